@@ -1,0 +1,1 @@
+"""Transcript files in, typed records out. No database."""
