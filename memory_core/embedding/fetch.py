@@ -1,0 +1,85 @@
+"""The child process of `Model.fetch`. On failure, its last line on stderr is the reason shown to the user."""
+
+import hashlib
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from memory_core.embedding import files, transformer
+from memory_core.embedding.model import DEFAULT_MODEL, MAX_TOKENS, normalise, open_encoder
+from memory_core.errors import MemcoreError
+
+# Stored vectors are centred on the mean of these texts: editing them calls for embedding everything again.
+SAMPLE = Path(__file__).with_name("sample.txt")
+
+# The checksums are the real pin. A mirror may not know the revision, and then its main branch must match them.
+REVISION = "d0638e6c9b1f30388df3fd3187951b547c422883"
+SHA256 = {
+    "tokenizer.json": "4f2842d568e2724370aec203652a42ac783c7937f8347a1a2cc7506d71f1582f",
+    "model.safetensors": "f3ea88b230492811046145513710e76b4cc8c2ad49e8708da0e7247e548903be",
+}
+
+
+def fetch(name: str, folder: Path) -> None:
+    """Build beside `folder` and rename. This process holds the lock, as it may outlive the one that started it."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    work = folder.with_suffix(".partial")
+    with FileLock(folder.with_suffix(".lock")):
+        if files.intact(folder):
+            return
+        shutil.rmtree(work, ignore_errors=True)
+        try:
+            _build(name, work / "download", work / "built")
+            if folder.exists():
+                folder.rename(work / "damaged")
+            (work / "built").rename(folder)
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+
+
+def _build(name: str, download: Path, built: Path) -> None:
+    built.mkdir(parents=True)
+    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_IMPLICIT_TOKEN="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
+    os.environ.update(HF_HOME=str(download / "home"))  # The client's own caches and logs go when the download does.
+    if name == DEFAULT_MODEL:
+        from memory_core.embedding.granite_build import convert
+
+        convert(_download("tokenizer.json", download), _download("model.safetensors", download), built, MAX_TOKENS)
+    else:
+        transformer.save(name, download, built)
+    vectors = open_encoder(name, built, threads=1).encode(SAMPLE.read_text(encoding="utf-8").splitlines())
+    np.save(built / files.MEAN, normalise(vectors).mean(axis=0))
+    files.seal(built)
+
+
+def _download(filename: str, into: Path) -> Path:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RevisionNotFoundError
+
+    try:
+        try:
+            path = hf_hub_download(DEFAULT_MODEL, filename, revision=REVISION, local_dir=into, token=False)
+        except RevisionNotFoundError:
+            path = hf_hub_download(DEFAULT_MODEL, filename, local_dir=into, token=False)
+    except Exception as error:  # The hub client, its HTTP library and its Xet backend share no base class.
+        raise MemcoreError(
+            f"the download of {filename} failed ({error}). "
+            "Check the connection to huggingface.co, or set HF_ENDPOINT to a mirror, then run `memcore index`."
+        ) from error
+    with open(path, "rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != SHA256[filename]:
+            raise MemcoreError(f"{filename} has the wrong checksum. Run `memcore index` again, or upgrade memcore.")
+    return Path(path)
+
+
+if __name__ == "__main__":
+    try:
+        fetch(sys.argv[1], Path(sys.argv[2]))
+    except MemcoreError as error:
+        sys.exit(" ".join(str(error).split()))
+    except OSError as error:
+        sys.exit(f"{error}. Check that the model cache is writable and has 400 MB free, then run `memcore index`.")
