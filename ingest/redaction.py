@@ -65,11 +65,11 @@ def _drop_private(text: str) -> str:
 
 def _masked(text: str, hits: list[tuple[int, int, int]]) -> Iterator[str]:
     spans: list[_Span] = []
-    hidden = range(0)
+    hidden = bytearray(len(text))
     for trigger, start, _ in hits:
-        if start not in hidden and (found := _RULES[trigger](text, start)):
-            spans += found
-            hidden = range(*found[-1])
+        for first, last in () if hidden[start] else _RULES[trigger](text, start):
+            spans.append((first, last))
+            hidden[first:last] = b"\1" * (last - first)
     position = 0
     for start, end in sorted(spans):
         if start >= position:
@@ -103,7 +103,8 @@ _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _ARGUMENTS = r"(?:[^\n|;&]|(?<=\\)\n){0,300}?\s"
 _ARGUMENT = r"""(?:"([^"\n]+)"|'([^'\n]+)'|\\?["']?+([^\s"'`\\;|)]+))"""
 _PLACES = {
-    "://": r"://[^\s/:\"'<>\[]{0,128}+:(?!\d{1,5}[/?#,])([^\s/\"'<>]{1,256}|[^\s@\"'<>]{1,64})@[\w\[$<{]",
+    "://": r"://(?:((?<!ssh://)(?=[\w-]{0,60}\d)[\w-]{24,256}+)(?::|:x-oauth-basic)?"
+    r"|[^\s/:\"'<>\[]{0,128}+:(?!\d{1,5}[/?#,])([^\s/\"'<>]{1,256}|[^\s@\"'<>]{1,64}))@[\w\[$<{]",
     "hooks.slack.com/": r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/-]{16,})",
     "/api/webhooks/": r"/api/webhooks/(\d{6,}/[\w-]{16,})",
     ".office.com/webhook": r"\.office\.com/webhook(?:b2)?/([\w@/-]{16,})",
@@ -118,8 +119,8 @@ _PLACES = {
     "mysql mariadb": r"\w{5,12}(?= )" + _ARGUMENTS + "-p" + _ARGUMENT,
     "sshpass": r"sshpass +-p *" + _ARGUMENT,
     "redis-cli": r"redis-cli" + _ARGUMENTS + "-a +" + _ARGUMENT,
-    "login mongo": r"(?:(?:(?<=docker )|(?<=podman )|(?<=az )|(?<=oc )|(?<=registry ))login|mongo[a-z]{0,7}(?= -| \S{0,9}:/))"
-    + (_ARGUMENTS + "-p +" + _ARGUMENT),
+    "login mongo": r"(?:(?:(?<=docker )|(?<=podman )|(?<=az )|(?<=oc )|(?<=registry ))login"
+    r"|mongo[a-z]{0,7}(?= -| \S{0,9}:/))" + (_ARGUMENTS + "-p +" + _ARGUMENT),
     "curl": r"curl"
     + _ARGUMENTS
     + r"(?:-[a-zA-Z]{0,4}[uU] *|--(?:proxy-)?user[ =])\\?[\"']?[^\s:\"']{0,99}:"
@@ -137,6 +138,11 @@ _PLACEHOLDER = re.compile(
 )
 
 
+def _is_placeholder(value: str) -> bool:
+    # Sparing a long value would have each trigger inside it read the rest again.
+    return len(value) <= 200 and bool(_PLACEHOLDER.match(value))
+
+
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.A)
@@ -144,7 +150,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 def _by_pattern(pattern: str, text: str, at: int) -> list[_Span]:
     match = _compiled(pattern).match(text, at)
-    if not match or _PLACEHOLDER.match(match[match.lastindex or 0]):
+    if not match or _is_placeholder(match[match.lastindex or 0]):
         return []
     return [match.span(match.lastindex or 0)]
 
@@ -159,7 +165,8 @@ _KEY_BODY = re.compile(
 _KEY_END = re.compile(r"(?:[^-]|-(?!----)){16,8000}+-----END [A-Z0-9 ]{0,40}-----")
 # Read backwards from an END line whose BEGIN was cut off.
 _KEY_TAIL = re.compile(
-    r"[A-Z0-9 ]{0,20} DNE-----(?:(?:\s|[nr]\\+)++[A-Za-z0-9+/=]{1,15}(?=\s|n\\))?(?:(?:\s|[nr]\\+)++[A-Za-z0-9+/=]{16,}(?!\\))+"
+    r"[A-Z0-9 ]{0,20} DNE-----(?:(?:\s|[nr]\\+)++[A-Za-z0-9+/=]{1,15}(?=\s|n\\))?"
+    r"(?:(?:\s|[nr]\\+)++[A-Za-z0-9+/=]{16,}(?!\\))+"
 )
 
 
@@ -178,7 +185,7 @@ def _private_key(text: str, at: int) -> list[_Span]:
     return [(at - tail.end(), header.end())] if tail else []
 
 
-_COOKIES = re.compile(r"cookie[\\\"']{0,8}(?::| =|) ?[\\\"']{0,8}(?=[\w.-]{1,64}=)", re.I)
+_COOKIES = re.compile(r"cookie[\\\"']{0,8}(?:: ?| = | |=)[\\\"']{0,8}(?=[\w.-]{1,64}=)", re.I)
 _COOKIE = re.compile(r"(?:; ?)?([\w.-]{1,64})=([^\s;\"'`\\]*)")
 
 
@@ -192,7 +199,7 @@ def _cookies(text: str, at: int) -> list[_Span]:
             break
         name, value, position = cookie[1].lower(), cookie[2], cookie.end()
         telling = len(value) >= 12 or re.search("sess|sid|auth|token|jwt|srf", name)
-        if telling and name not in ("path", "domain", "expires") and not _PLACEHOLDER.match(value):
+        if telling and not _is_placeholder(value) and (name not in ("path", "domain") or len(value) > 200):
             spans.append(cookie.span(2))
     return spans
 
@@ -206,7 +213,8 @@ _LABEL = re.compile(
         | secret(?:_key_base)?|token|key|credentials?|auth(?:orization)?|cookie|[密秘][钥鑰]|令牌|токен|ключ|секрет )
     (?:[_-]?(?:\d{1,2}|prod|dev|test|live|value|data|b64|base64|confirmation))?
     (?: (?:\\{0,7}["'`]\]?|\*\*)?
-        (?: (?::[ ]?(?:str|string|SecretStr|&str))?[ \t]{0,16}(?P<equals>:=|=>|\?=|=(?!=)) | [ ]?[:：](?!:)(?:\*\*(?=[ ]))?
+        (?: (?::[ ]?(?:str|string|SecretStr|&str))?[ \t]{0,16}(?P<equals>:=|=>|\?=|=(?!=))
+          | [ ]?[:：](?!:)(?:\*\*(?=[ ]))?
           | (?P<yaml>(?:\r?\n[ ]{1,40}|,[ ]?\\?")value\\?"?:) )
       | (?P<tag>>)
       | (?P<prose>
@@ -223,9 +231,7 @@ _SECRET_KEY = re.compile(
     r"|subscription|hmac|aes|shared)[ _.-]?\Z",
     re.I,
 )
-_HARMLESS_NAME = re.compile(
-    r"(?:public|pub|publishable|page|next|continuation|cache|idempotency|old(?=pwd))[ _-]?\Z", re.I
-)
+_HARMLESS_NAME = re.compile(r"(?:public|pub|publishable|page|next|continuation|cache|idempotency|\bo\Z)[ _-]?\Z", re.I)
 _QUOTED = re.compile(
     r"""[bfr]?(\\{0,7}["'`])(?:\1\1(?=\w))?(?![\s,)])((?:(?!\1)(?:\\(?:\\\\){0,3}.|.))*+)\1"""
     r"|[“‘「«]([^\n“”‘’「」«»]++)[”’」»]"
@@ -240,8 +246,9 @@ _CODE = re.compile(
     r"[(\[|>]|[!*&@:]{0,2}[A-Za-z_](?:[\w.:?]*(?:!?\(|\[|<)(?:$|[\w.]*(?:$|[)\]>,(\[=]))|[a-z]*(?:[_.]|::|->|\?\.)[A-Za-z_.]*$"
     r"|[A-Z]*_[A-Z0-9_]+$)|(?:self|this|os|process|settings|config|args|req|env|var)\.|-{1,2}[a-z]"
 )
+_TYPE = re.compile(r"[a-z]+\d\.[A-Za-z_.]+$|[A-Z][a-z]+\d+(?:[A-Z][a-z]{2,})+$")
 _IDENTIFIER = re.compile(
-    r"(?:[A-Z]?[a-z]{2,}|[A-Z]{2,5})(?:[A-Z][a-z]{2,}){1,6}$|(?:[Uu]int|[Bb]ase|sha|utf|[ui])-?\d+\w{0,5}$"
+    r"(?:[A-Z]?[a-z]{2,}|[A-Z]{2,5}[a-z]*)(?:[A-Z][a-z]{2,}){1,6}$|(?:[Uu]int|[Bb]ase|sha|utf|[ui])-?\d+\w{0,5}$"
 )
 _ORDINARY = re.compile(
     r"""(?:str|int|bool|bytes|text|any|number|boolean|object|unknown|optional|varchar|await|new|yes|not|the|that|this
@@ -249,7 +256,7 @@ _ORDINARY = re.compile(
     |good|bad|okay|safe|(?:in)?secure|hidden|known|sent|kept|read|lost|gone|here|there|below|above|what|where|also
     |still|mandatory|necessary|sensitive|public|private|plaintext|default|simple|random|unique|present|absent|stale
     |value|input|field|prompt|flag|option|argument|instead|from|with|when|will|must|does|hash|login|work|error
-    |include|omit|[a-z-]+(?:ed|ing|ly|ble)|[а-яё]+(?:ый|ий|ой|ен|ан|ся|ет|ит))$""",
+    |include|omit|requires|needs|[a-z-]+(?:ed|ing|ly|ble)|[а-яё]+(?:ый|ий|ой|ен|ан|ся|ет|ит))$""",
     re.I | re.X,
 )
 _CLAUSE_END = re.compile(r"[.!]?[ \t]*(?:$|[\r\n#\"'`]|\\n)|[.,] | and |[^\x00-\u052f]")
@@ -291,11 +298,11 @@ def _is_secret(label: re.Match[str], value: str, end: int, quoted: bool) -> bool
     flag = name.startswith("-")
     env = bool(label["equals"]) and label[0].isupper() and label[0].endswith("=")
     loose = label["space"] is not None and not flag
-    if _HARMLESS_NAME.search(before) or (not quoted and not env and _CODE.match(value)):
+    if _HARMLESS_NAME.search(before) or (not quoted and not env and _is_code(label, value, end)):
         return False
     if label["password"]:
-        if label["password"].lower() in ("pass", "pwd") and not (name[-1:] in ("_", "-") or flag or env):
-            return not loose and not name.endswith(("by", "com")) and _looks_random(value, 6)
+        if label["password"].lower() in ("pass", "pwd") and not (before[-1:] in ("_", "-", ";") or flag or env):
+            return not (loose or label["prose"]) and not name.endswith(("by", "com")) and _looks_random(value, 6)
         if loose:
             return _looks_random(value, 6) or (len(value) >= 6 and value.isdigit()) or (quoted and label[0].isupper())
         return _is_password(label, value, end, quoted, env or flag)
@@ -311,6 +318,16 @@ def _is_secret(label: re.Match[str], value: str, end: int, quoted: bool) -> bool
 
 
 _OPAQUE = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*[A-Za-z0-9]{16})[\w+/=-]+")
+
+
+def _is_code(label: re.Match[str], value: str, end: int) -> bool:
+    if not label["password"]:
+        return bool(_CODE.match(value) or _TYPE.match(value))
+    # A password may look like a name or an open bracket, but code does not end its line that way.
+    ends_line = label.string[end : end + 1] in ("", "\r", "\n")
+    if ends_line and re.fullmatch(r"\w+[(\[<]\w+" if label["equals"] else r"\w+[(\[<]\w+|[a-z]+(?:_[a-z]+)+", value):
+        return False
+    return bool(_CODE.match(value))
 
 
 def _is_password(label: re.Match[str], value: str, end: int, quoted: bool, setting: bool) -> bool:

@@ -5,12 +5,13 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 from ingest.redaction import redact, strip_controls
 
 _TOKEN = re.compile(
-    r"""(?P<heredoc><<-?[ ]*\\?["']?(?P<tag>[A-Za-z_][\w-]*)["']?) | (?P<redirect>[\d&]?(?:>>?|<<<|<)(?:&[\d-]|(?P<target>)))
-    | (?P<end>[\n;|&()]) | \#[^\n]* | \\\r?\n
+    r"""(?P<heredoc><<-?[ ]*\\?["']?(?P<tag>[A-Za-z_][\w-]*)["']?)
+    | [\d&]?(?:>>?|<<<|<)(?:&[\d-]|(?P<target>)) | (?P<end>[\n;|&()]) | \#[^\n]* | \\\r?\n
     | (?P<word>(?: "\$\(cat[ ]*<<-?[ ]*["']?(?P<inner>\w+)(?:.*?\n[ \t]*(?P=inner)\s*\)[^"]*"?|.*)
         | \$\([^()]*+\) | [^\s"'\\;|&()<>]++ | "(?:[^"\\]++|\\.)*+"? | '[^']*+'? | \\[^\n] )+)""",
     re.X | re.S,
@@ -54,7 +55,7 @@ def _split(line: str) -> Iterator[list[str]]:
         position = token.end()
         if word := token["word"]:
             if not is_target:
-                words.append(_QUOTING.sub(_unquoted, word))
+                words.append(word.replace('"$(', "$(", 1) if token["inner"] else _QUOTING.sub(_unquoted, word))
         elif token["tag"]:
             tags.append(token["tag"])
         elif token["end"]:
@@ -118,15 +119,16 @@ _NO_RUN = re.compile(
     r"|-h|-V|-list|-DskipTests(?:=true)?|-Dmaven.test.skip=true"
 )
 _NOISE = re.compile(
-    r"-[qvsx]+|-r[a-zA-Z]{1,4}|-n(?:\d+|auto)|-j\d+|-B|-count=\d+|-cover|--|--(?:quiet|verbose|silent|no-header|no-summary"
+    r"-[qvsx]+|-r[fEsxXpPaAN]+|-n(?:\d+|auto)|-j\d+|-B|-count=\d+|-cover|--|--(?:quiet|verbose|silent|no-header|no-summary"
     r"|(?:no-)?colou?rs?|disable-warnings|showlocals|full-trace|exitfirst|no-?capture|show-output|runInBand|ci|run|bail"
-    r"|no-cov|cov|coverage|no-coverage|no-fail-fast|no-daemon|stacktrace|info|batch-mode|watch(?:All)?=false)(?:=.*)?"
+    r"|no-cov|coverage|no-coverage|no-fail-fast|no-daemon|stacktrace|info|batch-mode|watch(?:All)?=false)(?:=.*)?"
 )
 _NOISE_WITH_VALUE = re.compile(
     r"(-[njpW]|-count|-parallel|-?-timeout|--(?:tb|capture|durations|maxfail|numprocesses|dist|jobs|reporter|workers"
-    r"|maxWorkers|test-threads|cov-report|junit-?xml|log-cli-level|console|verbosity))(=.*)?"
+    r"|maxWorkers|test-threads|cov|cov-report|junit-?xml|log-cli-level|console|verbosity))(=.*)?"
 )
 _SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "make", "just")
+_BEFORE_SCRIPT = re.compile(r"-|\d+$|\w+=|(?:run|run-script|workspace)$")
 _SCOPES = {"-C", "-f", "--prefix", "--filter", "-F", "-w", "--workspace", "--dir", "--cwd", "workspace"}
 
 
@@ -135,28 +137,27 @@ def runs_tests(command: str) -> str | None:
     if not _MAY_TEST.search(command):
         return None
     suites = dict.fromkeys(suite for words in _commands(command) if (suite := _suite(words)))
-    return redact(" && ".join(suites)) or None
+    return " && ".join(suites) or None
 
 
 def _suite(words: list[str]) -> str | None:
     words = _runner_first(words)
-    runner = _RUNNER.match(" ".join(words[:3]))
-    if not runner or any(map(_NO_RUN.fullmatch, words)):
+    runner = _RUNNER.match(" ".join(words[:3])[:200])
+    if not runner or any(map(_NO_RUN.fullmatch, words)) or (words[0] in ("make", "just") and "-n" in words):
         return None
     if runner["build"] and not any(_BUILD_GOAL.fullmatch(w) and words[at] != "-x" for at, w in enumerate(words[1:])):
         return None
     size = runner[0].count(" ") + 1
-    kept, rest = words[:size], iter(words[size:])
-    for word in rest:
-        noise = _NOISE_WITH_VALUE.fullmatch(word)
-        if noise and not (word == "-p" and words[0] == "cargo"):
-            if not noise[2]:
-                next(rest, None)
-        elif word == "--color" and words[0] in ("pytest", "cargo"):
-            next(rest, None)
-        elif not _NOISE.fullmatch(word) and (words[0], word) not in _DEFAULT_VERBS:
+    kept, is_value = words[:size], False
+    for word in words[size:]:
+        if is_value and not word.startswith("-"):
+            is_value = False
+            continue
+        noise = _NOISE_WITH_VALUE.fullmatch(word) if (words[0], word) != ("cargo", "-p") else None
+        is_value = bool(noise and not noise[2]) or (word == "--color" and words[0] in ("pytest", "cargo"))
+        if not noise and not _NOISE.fullmatch(word) and (words[0], word) not in _DEFAULT_VERBS:
             kept.append(word if words[0] == "go" else word.removeprefix("./") or ".")
-    return shlex.join(kept)
+    return redact(shlex.join(kept))
 
 
 _DEFAULT_VERBS = {("vitest", "run"), ("unittest", "discover"), ("mvn", "clean"), ("gradle", "clean")}
@@ -169,9 +170,11 @@ def _runner_first(words: list[str]) -> list[str]:
     if words[0] not in _SCRIPT_RUNNERS:
         return words
     at = 1
-    while at < len(words) and (words[at].startswith("-") or words[at] in ("run", "run-script", "workspace")):
+    while at < len(words) and _BEFORE_SCRIPT.match(words[at]):
         at += 2 if words[at] in _SCOPES else 1
     options = [word for word in words[1:at] if word not in ("run", "run-script")]
+    if words[0] in ("make", "just"):  # These take several targets.
+        at = next((n for n in range(at, len(words)) if re.fullmatch(_TARGET, words[n][:200])), at)
     script = "".join(words[at : at + 1])
     runner = [script] if script in ("jest", "vitest", "mocha", "playwright") else [words[0], script]
     return [*(["npm", "test"] if runner == ["npm", "t"] else runner), *words[at + 1 :], *options]
@@ -182,7 +185,20 @@ def covers(wide: str, narrow: str) -> bool:
     return wide == narrow or all(any(_covers(a, b) for a in _split(wide) if a) for b in _split(narrow) if b)
 
 
-_FILTERS = {"-k", "-t", "-run", "-g", "--grep", "--testNamePattern", "--tests", "-Dtest", "--deselect", "--ignore"}
+_FILTERS = {
+    "-k",
+    "-t",
+    "-run",
+    "-g",
+    "--grep",
+    "--test",
+    "--tests",
+    "--lib",
+    "-Dtest",
+    "--deselect",
+    "--ignore",
+    "--lf",
+}
 
 
 def _covers(wide: list[str], narrow: list[str]) -> bool:
@@ -201,7 +217,7 @@ def _covers(wide: list[str], narrow: list[str]) -> bool:
 
 
 def _selection(words: list[str]) -> tuple[str, list[str], set[tuple[str, str]]]:
-    match = _RUNNER.match(" ".join(words[:3]))
+    match = _RUNNER.match(" ".join(words[:3])[:200])
     runner = match[0] if match else words[0]
     paths, options, rest = [], set(), iter(words[runner.count(" ") + 1 :])
     for word in rest:
@@ -228,8 +244,8 @@ _NAMED_COUNT = re.compile(r"(run|fail|error|pass|skip)[a-z]*[:=]? ?(\d{1,9})", r
 _SUMMARY = re.compile(
     r"""^[ =]*+(?:
       (?P<counts>(?:Tests:?[ ]++|test[ ]result:[ ]\w+\.[ ]|Summary[ ]\[[^\]\n]*\][^:\n]*:[ ]|(?:ok|FAILED)[ ]\|[ ])?
-        \d+[ ](?:(?:fail|pass)(?:ed|ing)?|skipped|pending|errors?(?=[ ]in[ ]\d)|tests[ ]completed|(?:warnings?|deselected)(?=,))
-        (?:[,;].*|[ ](?:in[ ]\d|[(|]).*|[ =]*)$)
+        \d+[ ](?:(?:fail|pass)(?:ed|ing)?|skipped|pending|errors?(?=[ ]in[ ]\d)|tests[ ]completed
+          |(?:warnings?|deselected|xfailed)(?=,)) (?:[,;].*|[ ](?:in[ ]\d|[(|]).*|[ =]*)$)
     | (?P<named>(?:\[\w+\][ ])?Tests[ ]run:[ \w:,]+Skipped:[ ]\d+$|[#ℹ][ ](?:pass|fail)[ ]\d+$)
     | Ran[ ](?P<ran>\d+)[ ]tests?[ ]in[ ].*\n\s*+(?P<unittest>OK.*|FAILED.*)
     | (?P<package>ok|FAIL)[ \t]++\S++[ \t]++(?:[\d.]+s|\(cached\)|\[\w+[ ]failed\])(?!.*no[ ]tests[ ]to[ ]run)
@@ -237,8 +253,8 @@ _SUMMARY = re.compile(
     re.M | re.X,
 )
 _BROKEN = re.compile(
-    r"^(?:\[\w+\] )?(?:BUILD FAIL|error: could not compile|error: test failed|FAILED \S+::|--- FAIL|ImportError while load"
-    r"|make(?:\[\d\])?: \*\*\* \[|npm (?:ERR!|error) Test failed).*",
+    r"^(?:\[\w+\] )?(?:BUILD FAIL|error: could not compile|error: test failed|FAILED \S+::|--- FAIL"
+    r"|ImportError while load|make(?:\[\d\])?: \*\*\* \[|npm (?:ERR!|error) Test failed).*",
     re.M,
 )
 _NOT_RUN = re.compile(
@@ -293,15 +309,15 @@ def _counts(text: str) -> Counter[str]:
 
 
 def _ends(output: str) -> str:
-    """The head and tail of `output`, cut between words so that no part of a secret loses its prefix."""
+    """The head and tail of `output`, cut between lines so that no part of a secret loses its prefix."""
     if len(output) > 2 * _WINDOW:
         head, tail = output[:_WINDOW], output[-_WINDOW:]
-        output = head.rpartition("\n")[0] + "\n" + tail.partition("\n")[2]
+        output = (head.rpartition("\n")[0] or head) + "\n" + tail.partition("\n")[2]
     return strip_controls(output).replace("\r\n", "\n").replace("\r", "\n")
 
 
 _REASONS = (
-    re.compile(r"^(?:FAILED|ERROR) \S+(?:::| - )|^--- FAIL|^● |panicked at|^[\w.]*(?:Error|Exception)\b.*: |^E {2,}\S"),
+    re.compile(r"^(?:FAILED|ERROR) \S+(?:::| - )|^--- FAIL|^● |panicked at|^[\w.]*(?:Error|Exception)\b.*: |^E {2,}\w"),
     re.compile(r"(?i)\b(?:error|fatal|panic)\b.{0,12}:|\bERR!|not found|no such|denied|refused|timed out|cannot|can't"),
     re.compile(r"(?i)fail|error|invalid|unable"),
 )
@@ -312,7 +328,7 @@ def failure_excerpt(output: str) -> str:
     # The whole output is masked, since a private span or a key may begin in the part that is not read.
     lines = [line.strip()[: 2 * _LINE] for line in _ends(redact(output)).split("\n")]
     lines = [
-        line for line in lines if re.search(r"\w", line) and not re.match(r"Exit code:? \d+$|[=_-]{3,} [A-Z]+ ", line)
+        line for line in lines if re.search(r"\w", line) and not re.match(r"Exit code:? \d+$|[=_-]{3,} [A-Z]+S ", line)
     ]
     best = next((found for reason in _REASONS if (found := list(filter(reason.search, lines)))), lines[-3:])
     excerpt = "\n".join(dict.fromkeys(best))
@@ -342,8 +358,8 @@ def _committing(command: str) -> Iterator[list[str]]:
     if "git" not in command or not ("commit" in command or "revert" in command or "cherry-pick" in command):
         return
     for words in filter(None, map(_git, _commands(command))):
-        idle = {"--dry-run", "--help", "-h", "--abort", "--quit", "--no-commit", "-n" * (words[0] != "commit") or "-h"}
-        if words[0] in ("commit", "revert", "cherry-pick") and idle.isdisjoint(words):
+        verb_commits = words[0] == "commit" or (words[0] in ("revert", "cherry-pick") and "-n" not in words)
+        if verb_commits and {"--dry-run", "--help", "-h", "--abort", "--quit", "--no-commit"}.isdisjoint(words):
             yield words
 
 
@@ -354,13 +370,8 @@ def makes_commit(command: str) -> bool:
 
 def commit_subject(command: str) -> str | None:
     """The first line of the message that `command` gives to `git commit`."""
-    return next(
-        filter(None, (_subject(words, command) for words in _committing(command) if words[0] == "commit")), None
-    )
-
-
-def _subject(words: list[str], command: str) -> str | None:
-    for word, following in zip(words, [*words[1:], ""], strict=True):
+    words = next((words for words in _committing(command) if words[0] == "commit"), [])
+    for word, following in pairwise([*words, ""]):
         if option := re.fullmatch(r"(?:-[aqsnv]*m|--message=?)(.*)", word, re.S):
             message = option[1] or following
             if message.startswith("$(cat") and "<<" in message:
@@ -383,7 +394,8 @@ def find_commits(command: str, output: str) -> list[tuple[str | None, str]]:
     if not makes_commit(command):
         return []
     subject = commit_subject(command) or ""
-    refusal = _NO_COMMIT.search(text)
+    # A later `git status` prints a refusal's words too, but after `&&` it runs only if the commit worked.
+    refusal = None if re.search(r"&&\s*git status", command.partition("commit")[2]) else _NO_COMMIT.search(text)
     for line in _LOG_LINE.finditer(text, 0, refusal.start() if refusal else len(text)):
         if subject and redact(line[2]).strip().endswith(subject):
             return [(line[1], subject)]
@@ -393,21 +405,22 @@ def find_commits(command: str, output: str) -> list[tuple[str | None, str]]:
 # Look-arounds
 
 _PROBE = re.compile(
-    r"(?:[ef]?grep|rg|ag|ls|cat|find|fd|which|type|whereis|test|\[\[?|diff|cmp|head|tail|wc|stat|file|tree|pwd|echo|printf"
-    r"|cd|sort|uniq|cut|tr|nl|awk|sed|jq|du|df|ps|pgrep|lsof|readlink|realpath|printenv|date|true|sleep|for|command -v"
-    r"|git (?:status|diff|log|show|grep|blame|ls-files|ls-tree|rev-parse|check-ignore|describe|reflog|merge-base))(?: |$)"
-    r"|git (?:branch|remote|tag|stash list)(?: -[avr]+| --list| --show-current)?$|\S+ --(?:version|help)$"
+    r"(?:[ef]?grep|rg|ag|ls|cat|find|fd|which|type|whereis|test|\[\[?|diff|cmp|head|tail|wc|stat|file|tree|pwd|echo|cd"
+    r"|printf|sort|uniq|cut|tr|nl|awk|sed|jq|du|df|ps|pgrep|lsof|readlink|realpath|printenv|date|true|for|command -v"
+    r"|git (?:status|diff|log|show|grep|blame|ls-files|ls-tree|rev-parse|check-ignore|describe|reflog))(?: |$)"
+    r"|git (?:branch|remote|tag|stash list)(?: -[avr]+| --list| --show-current)?$|(?:\S+ ){1,4}--(?:version|help)$"
 )
-_WRITES = {"sed": re.compile(r"-[a-zA-Z]{0,3}i|--in-place"), "find": re.compile(r"-delete|-exec")}
+_WRITES = re.compile(r"sed.* (?:-[a-zA-Z]{0,3}i|--in-place)|find.* -(?:delete|exec(?:dir)? (?!grep|ls|wc|cat|head))")
 
 
 def is_probe(command: str) -> bool:
     """Whether `command` only looks around, so that its failure is no failure of the work."""
+    if re.search(r"\b(?:cat|echo|printf)\b[^\n|;&]{0,200}?(?<![2=-])>>? ?+(?!/dev/null|&)", command):
+        return False
     seen = False
     for words in _commands(command):
-        if not _PROBE.match(" ".join(["git", *_git(words)] if words[0] == "git" else words)):
-            return False
-        if words[0] in _WRITES and any(map(_WRITES[words[0]].match, words)):
+        line = " ".join(["git", *(_git(words) or words[1:])] if words[0] == "git" else words)
+        if not _PROBE.match(line) or _WRITES.match(line):
             return False
         seen = True
     return seen
