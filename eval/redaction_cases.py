@@ -42,6 +42,8 @@ _TEMPLATES = {
         "os.environ['API_KEY'] = '@@'",
         "//registry.example.test/:_authToken=@@",
         "X-Api-Key: @@",
+        "密码：\nX-Api-Key: @@",
+        "password: X-Api-Key: @@",
         "Authorization: Bearer @@",
         "Authorization: @@",
         '{"Authorization": "Basic @@"}',
@@ -216,7 +218,7 @@ Cookie: theme=dark
 -----BEGIN PUBLIC KEY-----
 Wrap it in `<private>` to keep it out.
 Use `<private>…</private>` tags.""".splitlines(),
-    f"commit {_fake(40, _HEX)}",
+    f"commit {_fake(40, _HEX)[::-1]}",
     f"session {_UUID}",
     f'{{"key": "{_UUID}"}}',
     f"sha256:{_fake(64, _HEX)}",

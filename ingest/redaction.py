@@ -69,7 +69,8 @@ def _masked(text: str, hits: list[tuple[int, int, int]]) -> Iterator[str]:
     for trigger, start, _ in hits:
         for first, last in () if hidden[start] else _RULES[trigger](text, start):
             spans.append((first, last))
-            hidden[first:last] = b"\1" * (last - first)
+            skipped = max(0, last - first - 32)  # What ends a value may be the label of the next secret.
+            hidden[first : first + skipped] = b"\1" * skipped
     position = 0
     for start, end in sorted(spans):
         if start >= position:
@@ -222,7 +223,7 @@ _LABEL = re.compile(
             (?:[ ](?:is|was)(?:[ ]now)?:?[ ]|[ ][—–-][ ]|[ ]это[ ]|:[ ])
           | [ ]?(?:就?是|[设改]置?[为成]|为|為)[:：]? | [ ]to[ ] )
       | (?P<space>[ ]|(?<![ -~])) )
-    (?:[ \t]{0,16}|(?<=[:：])\r?\n) (?=\S)""",
+    (?:[ \t]{0,16}|(?<=[:：])\r?\n(?!\S{0,40}:)) (?=\S)""",
     re.I | re.X,
 )
 _NAME = re.compile(r"[\w.-]{0,48}\Z", re.A)
