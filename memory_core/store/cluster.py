@@ -99,7 +99,8 @@ class Cluster:
             options += ("--auth-local=trust", "--auth-host=reject")
         if major >= 17:
             options += ("--locale-provider=builtin", "--builtin-locale=C.UTF-8")
-        runner.run("initdb", "-D", draft, "-U", USER, "-E", "UTF8", "--locale=C", "--no-sync", *options, major=major)
+        options += ("--encoding=UTF8", "--locale=C", "--no-sync", "--no-instructions")
+        runner.run("initdb", "-D", draft, "-U", USER, *options, major=major)
         return draft
 
     def publish(self, runner: Runner, draft: Path) -> None:

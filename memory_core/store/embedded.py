@@ -47,7 +47,7 @@ def start(home: Path) -> None:
     """Return once the server accepts connections, after creating, upgrading or starting it as needed."""
     cluster = Cluster(home)
     with _exclusive(cluster):
-        if _is_serving(cluster):
+        if _is_serving(cluster) and cluster.major() == MAJOR:
             return
         runner = Runner.for_folder(cluster.folder)
         upgrade.recover(cluster)
@@ -145,6 +145,8 @@ def _launch(cluster: Cluster, runner: Runner) -> None:
     with suppress(OSError):
         cluster.log.replace(cluster.log.with_suffix(".previous.log"))
     for _ in _polls(cluster, "start"):
+        if _is_serving(cluster):
+            return
         # Postgres would take a reused process id in either file for a running server. Its shared memory
         # still keeps it from starting beside the sessions of a killed server, which end by themselves.
         (cluster.data / "postmaster.pid").unlink(missing_ok=True)
