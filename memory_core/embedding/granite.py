@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from memory_core.embedding import files
 
 WIDTH = 384
-START, END = 179934, 179938
+START, END, UNKNOWN = 179_934, 179_938, 180_000
 WINDOW = 64  # In a local layer, a token sees this many tokens on each side.
 BATCH_TOKENS = 256  # Larger batches take more memory and are no faster.
 
@@ -31,6 +31,8 @@ class Granite:
         self._session = onnxruntime.InferenceSession(folder / files.GRAPH, options, ["CPUExecutionProvider"])
         # The vocabulary is a ranked byte-level BPE, which tiktoken loads far faster and smaller than tokenizers does.
         pattern, ranks = msgspec.msgpack.decode((folder / files.VOCABULARY).read_bytes())
+        # tiktoken panics on a byte that has no token. The published tokenizer drops such bytes, and so does `tokenize`.
+        ranks |= {bytes([byte]): UNKNOWN + byte for byte in range(256) if bytes([byte]) not in ranks}
         self._tokenizer = tiktoken.Encoding("granite", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
         self._table = np.load(folder / files.TABLE, mmap_mode="r")
         self._max_tokens = max_tokens
@@ -39,7 +41,8 @@ class Granite:
 
     def tokenize(self, text: str) -> list[int]:
         """A text that spells out a control token, such as `<|return|>`, is read as the plain text that it is."""
-        return [START, *self._tokenizer.encode_ordinary(text)[: self._max_tokens - 2], END]
+        ids = [token for token in self._tokenizer.encode_ordinary(text) if token < UNKNOWN]
+        return [START, *ids[: self._max_tokens - 2], END]
 
     def encode(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
         """Only texts of equal length share a batch, so nothing is padded. The model has no query prompt."""
