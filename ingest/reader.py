@@ -1,0 +1,108 @@
+"""What every client's reader shares."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import msgspec
+
+from ingest.records import Record
+
+_MAX_TOKENS = 2**31 - 1
+
+
+class State(msgspec.Struct, omit_defaults=True):
+    """What a reader must know to go on from a cursor. It holds no conversation text."""
+
+    session: str = ""
+    at: datetime | None = None
+    turn: int | None = None
+
+
+S = TypeVar("S", bound=State)
+
+
+class Reader(ABC, Generic[S]):
+    """Reads one file's lines in order, and appends what they hold to `records`."""
+
+    source: ClassVar[str]
+    label: ClassVar[str]
+    state_type: ClassVar[type[Any]]
+    version: ClassVar[int]
+    """Raise it when the reader learns to find more: files read by an earlier version are then read again."""
+
+    def __init__(self, path: Path, home: Path, state: bytes = b"{}") -> None:
+        self.path, self.home = path, home
+        self.state: S = msgspec.json.decode(state, type=self.state_type)
+        self.records: list[Record] = []
+        self.unknown = 0
+
+    @staticmethod
+    @abstractmethod
+    def default_homes() -> list[Path]:
+        """Where this client keeps its data for the current user."""
+
+    @staticmethod
+    @abstractmethod
+    def find(home: Path, unreadable: list[OSError]) -> Iterator[tuple[str, str]]:
+        """Each transcript's path, with a name that stays the same when the client moves the file."""
+
+    @staticmethod
+    @abstractmethod
+    def recognises(record: dict[str, Any]) -> bool:
+        """Whether this client wrote the record."""
+
+    @staticmethod
+    def order(name: str, modified: float) -> tuple[float, str]:
+        """Sorts files so that originals tend to be read before their copies."""
+        return modified, name
+
+    @abstractmethod
+    def read(self, line: bytes) -> None:
+        """Take in one record.
+
+        Raises:
+            msgspec.DecodeError: The line is not JSON, or a known record has an unknown shape.
+        """
+
+    def clock(self, stamp: object) -> datetime:
+        """The record's time. One without a believable time takes that of the record before it."""
+        try:
+            at = datetime.fromisoformat(stamp)  # type: ignore[arg-type]
+            if 2000 <= at.year <= 2200:
+                self.state.at = at if at.tzinfo else at.replace(tzinfo=UTC)
+        except (TypeError, ValueError):
+            pass
+        if self.state.at is None:
+            self.state.at = datetime.fromtimestamp(self.path.stat().st_mtime, UTC)
+        return self.state.at
+
+
+def token_count(reported: float | None) -> int:
+    return int(reported) if reported and 0 < reported <= _MAX_TOKENS else 0
+
+
+def walk(folder: Path, suffixes: tuple[str, ...], unreadable: list[OSError]) -> Iterator[str]:
+    """The files below a folder. Links are followed, each real folder once."""
+    root = os.path.realpath(folder)
+    pending, linked = [str(folder)], {root}
+    while pending:
+        try:
+            with os.scandir(pending.pop()) as entries:
+                for entry in entries:
+                    if entry.name.endswith(suffixes):
+                        yield entry.path
+                    elif entry.is_dir(follow_symlinks=False):
+                        pending.append(entry.path)
+                    elif entry.is_symlink() and os.path.isdir(entry.path):
+                        target = Path(os.path.realpath(entry.path))
+                        if not any(target.is_relative_to(seen) or Path(seen).is_relative_to(target) for seen in linked):
+                            linked.add(str(target))
+                            pending.append(entry.path)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            unreadable.append(error)

@@ -1,0 +1,140 @@
+"""What a reader yields. Every text in a record is already masked, except a `Result`'s output, which is never stored."""
+
+from datetime import datetime
+from hashlib import blake2b
+from typing import Literal
+
+from msgspec import Struct
+
+Role = Literal["user", "assistant", "command", "brief"]
+"""`user` is a human prompt, `command` a slash command or shell escape, `brief` a parent's task for a subagent."""
+
+Origin = Literal["agent", "script", "user"]
+"""Who made a call: the model itself, a script that the model wrote, or the human at a shell escape."""
+
+
+def key_of(text: str) -> int:
+    """A stable 64-bit identity, by which the same record is known in every copy of a transcript."""
+    return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest(), signed=True)
+
+
+class Session(Struct):
+    """Comes before the session's other records, and again whenever more is learned about it."""
+
+    source: str
+    id: str
+    cwd: str = ""
+    remote: str | None = None
+    parent: str | None = None
+    copied_from: str | None = None
+
+
+class Title(Struct):
+    """Names the session with this id or, in old Claude Code, the one whose turn ends with the part `leaf`."""
+
+    text: str
+    session: str | None = None
+    leaf: int | None = None
+
+
+class Turn(Struct, gc=False):
+    """A prompt, or one text block of a reply: blocks share the `key` and differ in `part`."""
+
+    key: int
+    session: str
+    role: Role
+    at: datetime
+    text: str
+    part: int
+    final: bool = False
+    model: str | None = None
+    branch: str | None = None
+    cwd: str | None = None
+    segment: int | None = None
+    ordinal: int | None = None
+    copy_of: str | None = None
+
+
+class Interim(Struct):
+    """The reply with this key was followed by more work, so it is not the answer."""
+
+    key: int
+
+
+class Rollback(Struct):
+    """The turns from `first` to `last` were undone."""
+
+    session: str
+    first: int
+    last: int
+
+
+class Revert(Struct):
+    """A new `segment` took over at `ordinal`: what earlier segments hold from there on was undone."""
+
+    session: str
+    segment: int
+    ordinal: int
+    at: datetime
+
+
+class Usage(Struct, gc=False):
+    """The tokens of one model response. `input` leaves out what was read from or written to the cache."""
+
+    key: int
+    session: str
+    turn: int | None
+    at: datetime
+    model: str | None
+    input: int
+    cache_read: int
+    cache_write: int
+    output: int
+
+
+class Step(Struct):
+    """A plan item. One with an `id` amends the plan; a list without ids replaces it."""
+
+    text: str = ""
+    status: str = "pending"
+    id: str | None = None
+
+
+class Commit(Struct):
+    sha: str | None
+    subject: str
+
+
+class Call(Struct, gc=False):
+    """A tool call, owned by the latest turn before it."""
+
+    key: int
+    session: str
+    turn: int | None
+    at: datetime
+    tool: str
+    origin: Origin = "agent"
+    command: str | None = None
+    suite: str | None = None
+    paths: list[str] | None = None
+    plan: list[Step] | None = None
+
+
+class Result(Struct, gc=False):
+    """How the call with this key ended. `ok` is None unless it ran to an end."""
+
+    key: int
+    ok: bool | None
+    output: str = ""
+    exit_code: int | None = None
+    paths: list[str] | None = None
+    task: str | None = None
+    sha: str | None = None
+
+
+class Damage(Struct):
+    offset: int
+    reason: str
+
+
+Record = Session | Title | Turn | Interim | Rollback | Revert | Usage | Call | Result

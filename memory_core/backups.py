@@ -1,0 +1,77 @@
+"""Backs the store up and restores it."""
+
+import secrets
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from memory_core.core import Core
+from memory_core.errors import MemcoreError
+from memory_core.store import archive, schema
+from memory_core.store.transaction import Tx
+
+
+def folder(core: Core) -> Path:
+    return core.settings.home / "backups"
+
+
+def back_up(core: Core, path: Path | None = None) -> Path:
+    if path is None or path.is_dir():
+        path = (path or folder(core)) / f"memcore-{core.now():%Y%m%d-%H%M%S}.zip"
+    with core.db.begin() as tx:
+        tx.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        archive.write(tx, path, schema.REVISIONS[-1], core.machine)
+    return path
+
+
+def restore(core: Core, path: Path) -> Path | None:
+    """Replace the store with a backup, all or nothing. Returns where what it held was saved."""
+    try:
+        with zipfile.ZipFile(path) as backup:
+            manifest = archive.manifest(backup)
+            schema.require_known(manifest["revision"], "That backup")
+            with replacing_store(core, manifest["revision"], manifest["ids"], manifest["machine"]) as (tx, saved):
+                archive.load(tx, backup)
+    except OSError as error:
+        raise MemcoreError(f"Cannot read {path}: {error.strerror}. `memcore db backups` lists backups.") from error
+    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, ValueError) as error:
+        raise MemcoreError(f"{path} is damaged or is no Memory Core backup. The store was not changed.") from error
+    return saved
+
+
+def holds_anything(tx: Tx) -> bool:
+    return bool(tx.value("SELECT EXISTS (TABLE projects) OR EXISTS (TABLE memories) OR EXISTS (TABLE candidates)"))
+
+
+@contextmanager
+def replacing_store(
+    core: Core, revision: str, last_ids: dict[str, int], machine: str | None
+) -> Iterator[tuple[Tx, Path | None]]:
+    """Empty tables of the given revision for the caller to fill; they are then migrated to this release's."""
+    with core.lock("ingest"), core.db.begin() as tx:
+        tx.lock("schema", "history", "memories", "vectors")
+        saved = folder(core) / f"before-restore-{core.now():%Y%m%d-%H%M%S-%f}.zip" if holds_anything(tx) else None
+        if saved:
+            archive.write(tx, saved, schema.REVISIONS[-1], core.machine)
+        given_out = archive.sequences(tx)
+        archive.drop_tables(tx)
+        schema.upgrade(tx, revision)
+        yield tx, saved
+        archive.advance_sequences(tx, last_ids)
+        schema.upgrade(tx, schema.REVISIONS[-1])
+        archive.advance_sequences(tx, given_out, archive.sequences(tx))
+        _adopt_folders(tx, machine, core.machine)
+        tx.set_fact("vector epoch", secrets.token_hex(8))
+        tx.driver.execute(b"ANALYZE " + ", ".join(archive.tables(tx)).encode())
+
+
+def _adopt_folders(tx: Tx, old: str | None, new: str) -> None:
+    """A store that moves to a new home still knows the projects that have no remote."""
+    tx.run(
+        """INSERT INTO folders SELECT %(new)s, path, project_id FROM folders WHERE machine = %(old)s
+           ON CONFLICT DO NOTHING""",
+        old=old,
+        new=new,
+    )

@@ -1,0 +1,17 @@
+"""Whom a door is serving just now. One process may serve many, each with its own project folder."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TextIO
+
+from memory_core.core import Core
+
+
+@dataclass(frozen=True)
+class Caller:
+    core: Core
+    folder: str | None
+    out: TextIO | None = None
+
+
+current: ContextVar[Caller] = ContextVar("caller")

@@ -1,0 +1,1 @@
+"""What may become a memory, and the receipts for each decision."""

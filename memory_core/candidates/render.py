@@ -1,0 +1,67 @@
+"""Candidates as text."""
+
+from memory_core.candidates.decisions import Resolved
+from memory_core.candidates.model import Candidate, Evidence, Receipt
+from memory_core.days import Calendar
+from memory_core.memories import render as memories
+from memory_core.text import count, line, quote
+
+_SHOWN_EVIDENCE = 5
+
+
+def candidate_line(candidate: Candidate, calendar: Calendar, limit: int = 500) -> str:
+    details = [
+        f"{candidate.status} {candidate.kind}",
+        f"proposed by {candidate.source} on {calendar.day(candidate.created_at)}",
+        f"project {line(candidate.project, 60)}" if candidate.project else "",
+        f"{count(len(candidate.evidence), 'observation')} for, {len(candidate.counter_evidence)} against",
+        f"confidence {candidate.confidence:.2f}" if candidate.confidence is not None else "",
+    ]
+    return f"[candidate {candidate.id}] {quote(candidate.description, limit)} ({'; '.join(filter(None, details))})"
+
+
+def candidate_text(candidate: Candidate, calendar: Calendar, shown: int = _SHOWN_EVIDENCE) -> str:
+    rows = [candidate_line(candidate, calendar)]
+    if candidate.contexts:
+        rows.append(f"  Contexts: {line('; '.join(candidate.contexts), 300)}")
+    rows += _evidence("For", candidate.evidence, shown)
+    rows += _evidence("Against", candidate.counter_evidence, shown) or ["  Against: no counter-evidence was given."]
+    if candidate.receipt:
+        rows.append("  " + _receipt(candidate.receipt, calendar))
+    return "\n".join(rows)
+
+
+def _evidence(side: str, evidence: list[Evidence], shown: int) -> list[str]:
+    rows = [f"  {side}: {e.date} {quote(e.summary)}{f' [{e.ref}]' if e.ref else ''}" for e in evidence[-shown:]]
+    return rows + [f"  {side}: {len(evidence) - shown} earlier."] * (len(evidence) > shown)
+
+
+def _receipt(receipt: Receipt, calendar: Calendar) -> str:
+    rows = [f"Receipt: {receipt.decision} on {calendar.stamp(receipt.at)}; {receipt.consent}."]
+    rows.append(f"Original wording: {quote(receipt.original, 500)}.")
+    if receipt.memory_id:
+        rows.append(f"Became [memory {receipt.memory_id}] {quote(receipt.confirmed or '', 500)}.")
+    if receipt.note:
+        rows.append(f"Note: {quote(receipt.note, 300)}.")
+    return " ".join(rows)
+
+
+def candidate_list(candidates: list[Candidate], total: int, offset: int, calendar: Calendar) -> str:
+    if not candidates:
+        return f"There are only {total}." if total else "No candidates."
+    rows = [candidate_text(candidate, calendar) for candidate in candidates]
+    if (rest := total - offset - len(candidates)) > 0:
+        rows.append(f"{rest:,} more: list them with offset={offset + len(candidates)}.")
+    return "\n".join(rows)
+
+
+def proposed(candidate: Candidate, calendar: Calendar) -> str:
+    advice = "It is not a memory. Show the user both sides, and pass their answer to resolve_pattern."
+    return f"Proposed {candidate_text(candidate, calendar)}\n{advice}"
+
+
+def resolved(result: Resolved, calendar: Calendar) -> str:
+    candidate = result.candidate
+    assert candidate.receipt
+    decided = f"[candidate {candidate.id}] is {candidate.status}. {_receipt(candidate.receipt, calendar)}"
+    return f"{memories.saved(result.saved, calendar)}\n{decided}" if result.saved else f"{decided} No memory was made."

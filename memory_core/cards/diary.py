@@ -1,0 +1,49 @@
+"""A day's entry: its card, with what depends on other days and on memory."""
+
+from datetime import date, datetime, time
+
+from msgspec import Struct
+
+from memory_core.cards import store
+from memory_core.cards.store import Card
+from memory_core.core import Core
+from memory_core.days import DAY, Calendar
+from memory_core.memories import queries
+from memory_core.memories.model import Memory
+from memory_core.store.transaction import Tx
+
+_DAWN = time(5)
+
+
+class Entry(Struct):
+    day: date | None
+    """None if there is no history at all."""
+    card: Card | None
+    learned: list[Memory]
+    stopped: datetime | None
+    stopped_day_before: datetime | None
+    latest: date | None
+
+
+def entry(tx: Tx, core: Core, period: str) -> Entry:
+    calendar = core.calendar
+    latest = store.latest_day(tx, calendar)
+    day = latest if period.strip().lower() in ("latest", "") else calendar.parse(period)
+    if day is None:
+        return Entry(None, None, [], None, None, None)
+    learned = queries.learned_between(tx, *calendar.bounds(day))
+    card = store.day_card(tx, calendar, day)
+    return Entry(day, card, learned, _stopped(tx, calendar, day), _stopped(tx, calendar, day - DAY), latest)
+
+
+def _stopped(tx: Tx, calendar: Calendar, day: date) -> datetime | None:
+    """The last turn of the waking day, which runs until five the next morning."""
+    dawn, next_dawn = (datetime.combine(d, _DAWN, calendar.zone).astimezone() for d in (day, day + DAY))
+    at: datetime | None = tx.value(
+        """SELECT max(at) FROM turns WHERE at >= %(dawn)s AND at < %(next)s AND NOT undone
+           HAVING min(at) < %(midnight)s""",
+        dawn=dawn,
+        next=next_dawn,
+        midnight=calendar.start(day + DAY),
+    )
+    return at

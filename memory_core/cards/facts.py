@@ -1,0 +1,69 @@
+"""What a card holds. Prose is rendered from it last."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from memory_core.turns.work import ChangedFile, Fact, MadeCommit, OpenStep, TestResult
+
+
+class Request(Fact):
+    text: str
+    session: int
+    answer: str | None = None
+    answer_turn: int | None = None
+
+
+class Stretch(Struct):
+    """Work with no idle gap in it."""
+
+    start: datetime
+    end: datetime
+
+    @property
+    def seconds(self) -> float:
+        return max((self.end - self.start).total_seconds(), 60)
+
+
+class SessionSpan(Struct):
+    id: int
+    name: str
+    source: str
+    stretches: list[Stretch]
+
+
+class ProjectFacts(Struct):
+    project_id: int | None
+    name: str
+    sessions: list[SessionSpan]
+    branches: list[str]
+    seconds: float
+    requests: list[Request]
+    files: list[ChangedFile]
+    commits: list[MadeCommit]
+    tests: list[TestResult]
+    open_steps: list[OpenStep]
+    unanswered: list[Request]
+    tested_commits: int
+    """Commits with a test run since the last edit before them."""
+
+
+class Tokens(Struct):
+    input: int
+    cache_read: int
+    cache_write: int
+    output: int
+
+
+class Facts(Struct):
+    projects: list[ProjectFacts]
+    stretches: list[Stretch]
+    prompts: int
+    switches: int
+    """How often one prompt was in another project than the prompt before."""
+    tools: dict[str, int]
+    tokens: Tokens
+
+    @property
+    def seconds(self) -> float:
+        return sum(stretch.seconds for stretch in self.stretches)

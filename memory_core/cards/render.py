@@ -1,0 +1,174 @@
+"""Cards as prose."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from typing import TypeVar
+
+from ingest.discovery import READERS
+from memory_core.cards.diary import Entry
+from memory_core.cards.facts import Facts, ProjectFacts, Request
+from memory_core.cards.store import Card
+from memory_core.days import DAY, Calendar
+from memory_core.text import count, duration, line, listing, quote
+from memory_core.turns.work import ChangedFile, Fact, MadeCommit, TestResult
+
+T = TypeVar("T")
+
+_BRIEF_PROJECTS = 5
+_BRIEF_REQUESTS = 14
+_BRIEF_ITEMS = 5
+_EVERYTHING = 10**9
+TEST_STATES = {
+    "fixed": "went from red to green",
+    "green": "passed",
+    "red": "stayed red",
+    "broken": "went from green to red",
+}
+
+
+def cite(fact: Fact) -> str:
+    return f" [turn {fact.turn}]" if fact.turn else ""
+
+
+def long_date(day: date) -> str:
+    return f"{day:%A}, {day.day} {day:%B %Y}"
+
+
+def day_entry(entry: Entry, calendar: Calendar, *, full: bool = False) -> str:
+    assert entry.day
+    if entry.card is None:
+        hint = f" The latest day with work is {entry.latest}." if entry.latest else ""
+        return "\n".join([f"No work is recorded on {long_date(entry.day)} ({entry.day}).{hint}", *_learned(entry)])
+    facts = entry.card.facts
+    heading = f"{long_date(entry.day)} ({entry.day}) [card {entry.card.id}], written by rule from your transcripts"
+    opening = " ".join(filter(None, [overview(facts, calendar), lateness(entry, calendar)]))
+    return "\n".join([heading, opening, *body(facts, calendar, full=full), *_learned(entry)])
+
+
+def session_entry(card: Card, calendar: Calendar, *, full: bool = False) -> str:
+    heading = f"[card {card.id}], written by rule. {overview(card.facts, calendar)}"
+    return "\n".join([heading, *body(card.facts, calendar, full=full)])
+
+
+def overview(facts: Facts, calendar: Calendar) -> str:
+    if not facts.stretches:
+        return "Everything here was undone."
+    first, last = (calendar.local(at) for at in (facts.stretches[0].start, facts.stretches[-1].end))
+    form = "%H:%M" if first.date() == last.date() else "%Y-%m-%d %H:%M"
+    when = (
+        f"at {first:{form}}" if f"{first:{form}}" == f"{last:{form}}" else f"between {first:{form}} and {last:{form}}"
+    )
+    names = [line(project.name, 60) for project in facts.projects]
+    where = listing(names) if len(names) <= 4 else f"{', '.join(names[:3])} and {len(names) - 3} other projects"
+    return f"You spent {duration(facts.seconds)} on {where}, {when}."
+
+
+def lateness(entry: Entry, calendar: Calendar) -> str:
+    if not (entry.stopped and entry.day):
+        return "That was the small hours of the night before."
+    stopped = calendar.local(entry.stopped)
+    said = f"You went on past midnight, until {stopped:%H:%M}" if stopped.date() > entry.day else ""
+    if not entry.stopped_day_before:
+        return said and said + "."
+    before = calendar.local(entry.stopped_day_before)
+    later = (stopped.replace(tzinfo=None) - DAY - before.replace(tzinfo=None)).total_seconds()
+    change = (
+        f"{duration(abs(later))} {'later' if later > 0 else 'earlier'} than"
+        if abs(later) >= 600
+        else "at about the same time as"
+    )
+    return f"{said + ',' if said else 'You stopped'} {change} the day before ({before:%H:%M})."
+
+
+def body(facts: Facts, calendar: Calendar, *, full: bool) -> list[str]:
+    shown = facts.projects[: _EVERYTHING if full else _BRIEF_PROJECTS]
+    requests = _EVERYTHING if full else max(_BRIEF_REQUESTS // max(len(shown), 1), 3)
+    items = _EVERYTHING if full else _BRIEF_ITEMS if len(shown) <= 2 else 3
+    rows = [row for project in shown for row in _project(project, calendar, requests, items)]
+    rows += ["", effort(facts)]
+    if len(facts.projects) > len(shown) or any(_is_cut(project, requests, items) for project in shown):
+        rows.append("This is the short form; `full` lists everything.")
+    return rows
+
+
+def _is_cut(project: ProjectFacts, requests: int, items: int) -> bool:
+    lists = (project.files, project.commits, project.tests, project.open_steps, project.unanswered)
+    return len(project.requests) > requests or max(len(listed) for listed in lists) > items
+
+
+def effort(facts: Facts) -> str:
+    calls, tokens = sum(facts.tools.values()), facts.tokens
+    favourites = listing([f"{line(tool, 50)} ({uses})" for tool, uses in list(facts.tools.items())[:4]])
+    tools = f" The agents made {count(calls, 'tool call')}{', mostly' if len(facts.tools) > 4 else ':'} {favourites}."
+    read = tokens.input + tokens.cache_read + tokens.cache_write
+    spent = f" {'They' if calls else 'The agents'} wrote {tokens.output:,} tokens and read {read:,} ({tokens.cache_read:,} from cache)."
+    return f"In all, you wrote {count(facts.prompts, 'prompt')}.{tools * bool(calls)}{spent * bool(read)}"
+
+
+def setting(project: ProjectFacts) -> str:
+    clients = listing(list(dict.fromkeys(READERS[session.source].label for session in project.sessions)))
+    branches = f", on {listing([line(branch, 50) for branch in project.branches[:3]])}" if project.branches else ""
+    return f"{duration(project.seconds)} in {count(len(project.sessions), 'session')} with {clients}{branches}"
+
+
+def _project(project: ProjectFacts, calendar: Calendar, requests: int, items: int) -> list[str]:
+    rows = ["", f"### {line(project.name, 80)}: {setting(project)}"]
+    chosen = _highlights(project.requests, requests)
+    if chosen:
+        rows.append(
+            "You asked:" if len(chosen) == len(project.requests) else f"Of your {len(project.requests)} requests:"
+        )
+    for request in chosen:
+        rows.append(f"- {calendar.local(request.at):%H:%M} {quote(request.text, 170)}{cite(request)}")
+        if request.answer:
+            rows.append(f"  Answer: {quote(request.answer, 130)} [turn {request.answer_turn}]")
+    if not project.requests:
+        rows.append("The agents worked on without a new request from you.")
+    if project.files:
+        rows.append(f"Changed {count(len(project.files), 'file')}: {_some(project.files, items, _file)}.")
+    if project.commits:
+        rows.append(f"Committed {_some(project.commits, items, describe_commit)}.")
+    if project.tests:
+        tests = sorted(project.tests[::-1], key=lambda test: test.state == "green")
+        rows.append(f"Tests: {_some(tests, items, describe_test, '; ')}.")
+    threads = [f"{quote(step.text, 100)}{' (under way)' * step.started}{cite(step)}" for step in project.open_steps]
+    threads += [f"no final answer to {quote(request.text, 80)}{cite(request)}" for request in project.unanswered]
+    if threads:
+        rows.append(f"Left open: {_some(threads, items, str, '; ')}.")
+    return rows
+
+
+def _highlights(requests: list[Request], limit: int) -> list[Request]:
+    """What opened each session and what was asked last; then the requests that say the most."""
+    if len(requests) <= limit:
+        return requests
+    openers = {request.turn for request in {r.session: r for r in reversed(requests)}.values()}
+    ranked = sorted(
+        requests, key=lambda r: (r is not requests[-1], r.turn not in openers, not r.answer, -min(len(r.text), 80))
+    )
+    return sorted(ranked[:limit], key=lambda request: request.at)
+
+
+def _some(items: Sequence[T], limit: int, describe: Callable[[T], str], separator: str = ", ") -> str:
+    more = [f"and {len(items) - limit} more"] if len(items) > limit else []
+    return separator.join([*map(describe, items[:limit]), *more])
+
+
+def _file(file: ChangedFile) -> str:
+    return f"{line(file.path, 120)}{f' ({file.edits} edits)' * (file.edits > 1)}{cite(file)}"
+
+
+def describe_commit(commit: MadeCommit) -> str:
+    return " ".join(filter(None, [commit.sha and commit.sha[:7], quote(commit.subject, 100)])) + cite(commit)
+
+
+def describe_test(test: TestResult) -> str:
+    state = "failed" if test.state == "red" and test.runs == 1 else TEST_STATES[test.state]
+    return f"`{line(test.suite, 90)}` {state}{f' ({line(test.summary, 80)})' * bool(test.summary)}{cite(test)}"
+
+
+def _learned(entry: Entry) -> list[str]:
+    if not entry.learned:
+        return []
+    learned = _some(entry.learned, _BRIEF_ITEMS, lambda m: f"{quote(m.content, 120)} [memory {m.id}]", "; ")
+    return [f"Learned that day: {learned}."]

@@ -1,0 +1,158 @@
+"""The rules that make a card's facts from all the turns and calls of a day or a session."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from memory_core.cards.facts import Facts, ProjectFacts, Request, SessionSpan, Stretch, Tokens
+from memory_core.store.transaction import Tx, ints
+from memory_core.text import line
+from memory_core.turns import work
+from memory_core.turns.rows import CallRow
+
+IDLE = timedelta(minutes=15)
+_EXCERPT = 300
+
+
+class _Turn(NamedTuple):
+    id: int
+    session_id: int
+    at: datetime
+    role: str
+    final: bool
+    branch: str | None
+    text: str
+
+
+def of_day(tx: Tx, starts: datetime, ends: datetime) -> Facts:
+    return _facts(tx, "r.at >= %(starts)s AND r.at < %(ends)s", starts=starts, ends=ends)
+
+
+def of_sessions(tx: Tx, ids: list[int]) -> Facts:
+    return _facts(tx, "r.session_id = ANY(%(ids)s::int[])", ids=ints(ids))
+
+
+def _facts(tx: Tx, scope: str, **params: Any) -> Facts:
+    turns = [
+        _Turn(*row)
+        for row in tx.tuples(
+            f"""SELECT id, session_id, at, role, final, branch, CASE WHEN final OR role <> 'assistant' THEN left(text, 800) END
+                FROM turns r WHERE {scope} AND NOT undone ORDER BY session_id, seq""",
+            **params,
+        )
+    ]
+    used = tx.tuples(
+        f"""SELECT r.session_id, r.at, CASE WHEN origin <> 'user' THEN tool END FROM calls r
+            LEFT JOIN turns t ON t.id = r.turn_id WHERE {scope} AND t.undone IS NOT TRUE""",
+        **params,
+    )
+    moments: dict[int, list[datetime]] = defaultdict(list)
+    for session_id, at in [(turn.session_id, turn.at) for turn in turns] + [row[:2] for row in used]:
+        moments[session_id].append(at)
+    sessions = tx.rows(
+        """SELECT s.id, s.name, source, parent, checkout, project_id, p.name AS project
+           FROM sessions s LEFT JOIN projects p ON p.id = project_id WHERE s.id = ANY(%(ids)s::int[]) ORDER BY first_at, s.name""",
+        ids=ints(moments),
+    )
+    calls = work.live_calls(tx, f"{scope} AND {work.NOTABLE}", **params)
+    plans = _plans(tx, calls)
+    projects = [
+        _project([s for s in sessions if s.project_id == project_id], turns, calls, plans, moments)
+        for project_id in dict.fromkeys(session.project_id for session in sessions)
+    ]
+    project_of = {session.id: session.project_id for session in sessions}
+    prompted = [project_of[turn.session_id] for turn in sorted(turns, key=lambda t: t.at) if turn.role == "user"]
+    [tokens] = tx.tuples(
+        f"SELECT sum(input), sum(cache_read), sum(cache_write), sum(output) FROM usage r WHERE {scope}", **params
+    )
+    return Facts(
+        projects=sorted(projects, key=lambda project: (-project.seconds, -len(project.requests))),
+        stretches=_stretches(at for times in moments.values() for at in times),
+        prompts=len(prompted),
+        switches=sum(before != after for before, after in pairwise(prompted)),
+        tools=dict(sorted(Counter(tool for _, _, tool in used if tool).items(), key=lambda t: (-t[1], t[0]))),
+        tokens=Tokens(*(total or 0 for total in tokens)),
+    )
+
+
+def _plans(tx: Tx, calls: list[CallRow]) -> dict[int, list[CallRow]]:
+    """Each session's planning up to its last here. A task may have been created on an earlier day."""
+    planned = [call for call in calls if call.plan is not None]
+    amended = {call.session_id for call in planned if any(step.id for step in call.plan or ())}
+    if amended:
+        condition = "r.plan IS NOT NULL AND r.session_id = ANY(%(ids)s::int[]) AND r.at < %(first)s"
+        planned = work.live_calls(tx, condition, ids=ints(amended), first=planned[0].at) + planned
+    plans = defaultdict(list)
+    for call in planned:
+        plans[call.session_id].append(call)
+    return plans
+
+
+def _project(
+    sessions: list[Any],
+    turns: list[_Turn],
+    calls: list[CallRow],
+    plans: dict[int, list[CallRow]],
+    moments: dict[int, list[datetime]],
+) -> ProjectFacts:
+    checkouts = {session.id: session.checkout for session in sessions}
+    turns = [turn for turn in turns if turn.session_id in checkouts]
+    calls = [call for call in calls if call.session_id in checkouts]
+    main = [session for session in sessions if session.parent is None]
+    requests = _requests(turns)
+    last_requests = {request.session: request for request in requests}.values()
+    steps = {step.text: step for session in main for step in work.open_steps(plans.get(session.id, []))}
+    return ProjectFacts(
+        project_id=sessions[0].project_id,
+        name=sessions[0].project or "(no folder)",
+        sessions=[SessionSpan(s.id, s.name, s.source, _stretches(moments[s.id])) for s in main or sessions],
+        branches=list(dict.fromkeys(turn.branch for turn in turns if turn.branch and turn.branch != "HEAD")),
+        seconds=sum(stretch.seconds for stretch in _stretches(at for s in sessions for at in moments[s.id])),
+        requests=sorted(requests, key=lambda request: request.at),
+        files=work.changed_files(calls, checkouts),
+        commits=work.commits(calls),
+        tests=work.test_results(calls),
+        open_steps=list(steps.values()),
+        unanswered=[request for request in last_requests if not request.answer and request.text[:1] not in "/!"],
+        tested_commits=_tested_commits(calls),
+    )
+
+
+def _requests(turns: list[_Turn]) -> list[Request]:
+    """Each prompt with the last answer before the next. A slash command counts if it set the agent to work."""
+    requests: list[tuple[_Turn, _Turn | None]] = []
+    for turn in turns:
+        if turn.role in ("user", "command"):
+            requests.append((turn, None))
+        elif turn.final and requests and requests[-1][0].session_id == turn.session_id:
+            requests[-1] = requests[-1][0], turn
+    return [
+        Request(
+            *(line(asked.text.replace("\\\n", "\n"), _EXCERPT), asked.session_id),
+            *(answer and line(work.gist(answer.text), _EXCERPT), answer and answer.id),
+            at=asked.at,
+            turn=asked.id,
+        )
+        for asked, answer in requests
+        if asked.role == "user" or (answer and asked.text.startswith("/"))
+    ]
+
+
+def _tested_commits(calls: list[CallRow]) -> int:
+    tested, count = False, 0
+    for call in calls:
+        tested = call.passed is not None or (tested and not call.paths)
+        count += len(call.commits or ()) * tested
+    return count
+
+
+def _stretches(moments: Iterable[datetime]) -> list[Stretch]:
+    stretches: list[Stretch] = []
+    for at in sorted(moments):
+        if stretches and at - stretches[-1].end <= IDLE:
+            stretches[-1].end = at
+        else:
+            stretches.append(Stretch(at, at))
+    return stretches

@@ -1,0 +1,113 @@
+"""Cards in the store. One that is missing or outdated is built when it is read, so none is ever stale."""
+
+from collections.abc import Iterator
+from datetime import date, datetime
+
+import msgspec
+
+from memory_core.cards import rules
+from memory_core.cards.facts import Facts
+from memory_core.core import Core
+from memory_core.days import Calendar
+from memory_core.store.transaction import Tx, as_json
+
+_decode = msgspec.json.Decoder(Facts).decode
+
+
+class Card(msgspec.Struct):
+    id: int
+    facts: Facts
+    day: date | None = None
+
+
+def active_days(tx: Tx, calendar: Calendar, since: date | None = None, until: date | None = None) -> Iterator[date]:
+    """The days with any turn, in order."""
+    start: datetime | None = calendar.start(since) if since else None
+    while at := tx.value(
+        "SELECT min(at) FROM turns WHERE at >= coalesce(%(start)s::timestamptz, '-infinity') AND NOT undone",
+        start=start,
+    ):
+        day = calendar.day(at)
+        if until and day > until:
+            return
+        yield day
+        start = calendar.bounds(day)[1]
+
+
+def latest_day(tx: Tx, calendar: Calendar, before: date | None = None) -> date | None:
+    """The last day with work, up to today: a wrong clock must not hide the real days behind a future one."""
+    limit = calendar.start(before) if before else calendar.bounds(calendar.today())[1]
+    at = tx.value("SELECT max(at) FROM turns WHERE at < %(limit)s AND NOT undone", limit=limit)
+    return calendar.day(at) if at else None if before else next(active_days(tx, calendar), None)
+
+
+def day_card(tx: Tx, calendar: Calendar, day: date) -> Card | None:
+    starts, ends = calendar.bounds(day)
+    span = {"day": day, "starts": starts, "ends": ends}
+    row = tx.row("SELECT id, facts FROM cards WHERE (day, starts, ends) = (%(day)s, %(starts)s, %(ends)s)", **span)
+    if row and row.facts:
+        return Card(row.id, _decode(row.facts), day)
+    if not tx.value(
+        "SELECT EXISTS (SELECT FROM turns WHERE at >= %(starts)s AND at < %(ends)s AND NOT undone)", **span
+    ):
+        return None
+    tx.lock("history")  # Or an ingest could commit between reading the turns and saving their card.
+    facts = rules.of_day(tx, starts, ends)
+    saved = {**span, "facts": as_json(facts)}
+    card_id = tx.value(
+        "UPDATE cards SET starts = %(starts)s, ends = %(ends)s, facts = %(facts)s WHERE day = %(day)s RETURNING id",
+        **saved,
+    ) or tx.value(
+        "INSERT INTO cards (day, starts, ends, facts) VALUES (%(day)s, %(starts)s, %(ends)s, %(facts)s) RETURNING id",
+        **saved,
+    )
+    return Card(card_id, facts, day)
+
+
+def session_card(tx: Tx, session_id: int) -> Card:
+    """The card of a session together with its subagents."""
+    row = tx.row("SELECT id, facts FROM cards WHERE session_id = %(id)s", id=session_id)
+    if row and row.facts:
+        return Card(row.id, _decode(row.facts))
+    tx.lock("history")
+    children = tx.values(
+        "SELECT c.id FROM sessions s JOIN sessions c ON (c.parent, c.source) = (s.name, s.source) WHERE s.id = %(id)s",
+        id=session_id,
+    )
+    facts = rules.of_sessions(tx, [session_id, *children])
+    saved = {"id": session_id, "facts": as_json(facts)}
+    card_id = tx.value(
+        "UPDATE cards SET facts = %(facts)s WHERE session_id = %(id)s RETURNING id", **saved
+    ) or tx.value("INSERT INTO cards (session_id, facts) VALUES (%(id)s, %(facts)s) RETURNING id", **saved)
+    return Card(card_id, facts)
+
+
+def day_cards(core: Core, since: date | None = None, until: date | None = None) -> list[Card]:
+    with core.db.begin() as tx:
+        days = list(active_days(tx, core.calendar, since, until))
+        return [card for day in days if (card := day_card(tx, core.calendar, day))]
+
+
+def build_days(core: Core) -> int:
+    """Build each day's card that is missing or outdated. Returns how many."""
+    with core.db.begin() as tx:
+        fresh = set(tx.tuples("SELECT day, starts, ends FROM cards WHERE day IS NOT NULL AND facts IS NOT NULL"))
+        days = [day for day in active_days(tx, core.calendar) if (day, *core.calendar.bounds(day)) not in fresh]
+    for first in range(0, len(days), 20):
+        with core.db.begin() as tx:
+            for day in days[first : first + 20]:
+                day_card(tx, core.calendar, day)
+    return len(days)
+
+
+def build_sessions(core: Core) -> int:
+    with core.db.begin() as tx:
+        ids = tx.values(
+            """SELECT s.id FROM sessions s LEFT JOIN cards c ON c.session_id = s.id
+               WHERE c.facts IS NULL AND parent IS NULL AND last_at IS NOT NULL ORDER BY first_at"""
+        )
+    for first in range(0, len(ids), 20):
+        with core.db.begin() as tx:
+            for session_id in ids[first : first + 20]:
+                session_card(tx, session_id)
+    return len(ids)

@@ -1,0 +1,55 @@
+"""Puts the commands together. An expected failure is one sentence, not a traceback."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from memory_core import __version__
+from memory_core.cli import candidates, daily, db, memory, running, sessions
+from memory_core.cli.console import say, warn
+from memory_core.errors import MemcoreError
+
+app = typer.Typer(
+    help="Local memory for Claude Code and Codex. Start with `memcore review`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for commands in (daily, running):
+    app.add_typer(commands.app)
+for group in (memory, candidates, sessions, db):
+    app.add_typer(group.app, name=group.__name__.rpartition(".")[2], no_args_is_help=True)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        say(f"memcore {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def run(arguments: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        app(arguments, prog_name="memcore")
+    except MemcoreError as error:
+        warn(f"memcore: {error}")
+        return 1
+    except OSError as error:
+        warn(
+            f"memcore: {error.filename or 'a file'}: {error.strerror}. Check the path, its permissions and the free space."
+        )
+        return 1
+    return 0

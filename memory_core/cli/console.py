@@ -1,0 +1,88 @@
+"""What the commands share: the caller, common options, output and progress."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import msgspec
+import typer
+
+from memory_core import caller
+from memory_core.core import Core
+from memory_core.errors import MemcoreError
+from memory_core.settings import load_settings
+from memory_core.text import printable
+
+MAX_ID = 2**31 - 1
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Id = Annotated[int, typer.Argument(min=1, max=MAX_ID)]
+Limit = Annotated[int, typer.Option(min=1, max=MAX_ID, help="How many at most.")]
+Offset = Annotated[int, typer.Option(min=0, max=MAX_ID, help="How many to pass over first.")]
+Project = Annotated[str | None, typer.Option(help="A project's name or folder, `current` or `all`.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+
+_STYLES = {r"(?m)^#{1,3} .*$": "1", r"\[(?:memory|turn|card|candidate|note) \d+\]": "2"}
+
+
+def _caller() -> caller.Caller:
+    if caller.current.get(None) is None:
+        caller.current.set(caller.Caller(Core(load_settings()), os.getcwd()))
+    return caller.current.get()
+
+
+def core() -> Core:
+    return _caller().core
+
+
+def folder() -> str | None:
+    return _caller().folder
+
+
+def say(text: str) -> None:
+    out = (active := caller.current.get(None)) and active.out
+    out, text = out or sys.stdout, printable(text)
+    if out.isatty() and not os.environ.get("NO_COLOR") and sys.platform != "win32":
+        for pattern, style in _STYLES.items():
+            text = re.sub(pattern, f"\x1b[{style}m\\g<0>\x1b[0m", text)
+    print(text, file=out)
+
+
+def warn(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def show(value: object, text: str | Callable[[], str], as_json: bool) -> None:
+    """Print a result: as data, or in the words that MCP clients get too."""
+    if not as_json:
+        return say(text if isinstance(text, str) else text())
+    data = msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode()
+    escaped = re.sub("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda found: f"\\u{ord(found[0]):04x}", data)
+    return print(escaped, file=_caller().out or sys.stdout)
+
+
+def confirm(question: str, yes: bool) -> None:
+    if yes:
+        return
+    try:
+        agreed = typer.confirm(question)
+    except typer.Abort:
+        agreed = False
+    if not agreed:
+        raise MemcoreError("Nothing was changed. Answer y, or pass --yes.")
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on a terminal; elsewhere nothing."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,50 @@
+"""Commands for daily use."""
+
+from typing import Annotated
+
+import typer
+
+from memory_core import review as reviews
+from memory_core.cli.console import AsJson, core, folder, progress, say, show, warn
+from memory_core.turns.capture import Report, catch_up
+from memory_core.turns.render import problems
+
+app = typer.Typer()
+
+Day = Annotated[str, typer.Argument(help="YYYY-MM-DD, `today`, `yesterday` or `latest`.")]
+Full = Annotated[bool, typer.Option("--full", help="List everything, not the short form.")]
+
+
+def read_transcripts() -> Report:
+    """Catch up where the user can see how far it is, and what could not be read."""
+    with progress("Reading transcripts") as advance:
+        report = catch_up(core(), progress=advance)
+    for problem in problems(report):
+        warn(problem)
+    return report
+
+
+@app.command()
+def review(day: Day = "latest", full: Full = False, as_json: AsJson = False) -> None:
+    """A day's card, with your memories and what awaits your decision."""
+    read_transcripts()
+    result = reviews.daily_review(core(), day, folder())
+    show(result, reviews.review_text(core(), result, full=full), as_json)
+
+
+@app.command()
+def card(day: Day = "latest", full: Full = False, as_json: AsJson = False) -> None:
+    """What you did on a day."""
+    read_transcripts()
+    entry = reviews.daily_card(core(), day)
+    show(entry, reviews.card_text(core(), entry, full=full), as_json)
+
+
+@app.command()
+def demo() -> None:
+    """A review of invented history, in a separate store."""
+    from memory_core.demo.store import BANNER, demo_store
+
+    with demo_store(core().settings) as invented:
+        text = reviews.review_text(invented, reviews.daily_review(invented, "latest"))
+    say(f"{BANNER}\n\n{text}\n\n{BANNER}")

@@ -1,0 +1,50 @@
+"""`memcore sessions`."""
+
+from typing import Annotated
+
+import msgspec
+import typer
+
+from memory_core.cards import render as cards
+from memory_core.cards.store import session_card
+from memory_core.cli.console import AsJson, Limit, Offset, Project, core, folder, show
+from memory_core.cli.daily import read_transcripts
+from memory_core.projects import identity
+from memory_core.turns import reading
+from memory_core.turns.render import session_line, turn_text
+
+app = typer.Typer(help="List and read sessions.")
+
+SessionId = Annotated[str, typer.Argument(metavar="ID", help="The client's own id, or a unique start of it.")]
+Source = Annotated[str | None, typer.Option(help="`claude` or `codex`.")]
+
+
+@app.command("list")
+def list_sessions(
+    project: Project = "all", source: Source = None, limit: Limit = 50, offset: Offset = 0, as_json: AsJson = False
+) -> None:
+    """Sessions, the latest first."""
+    read_transcripts()
+    with core().db.begin() as tx:
+        scope = identity.scope(tx, core(), project, folder())
+        found = reading.recent(tx, limit, offset, scope.id if scope else None, reading.source_named(source))
+    show(found, "\n".join(session_line(session, core().calendar) for session in found) or "No sessions.", as_json)
+
+
+@app.command("show")
+def show_session(name: SessionId, as_json: AsJson = False) -> None:
+    """A session's card and all its turns."""
+    read_transcripts()
+    calendar = core().calendar
+    with core().db.begin() as tx:
+        session = reading.find(tx, name)
+        card, turns = session_card(tx, session.id), reading.turns(tx, session.id)
+        subagents, totals = reading.subagents(tx, session), reading.totals(tx, session.id)
+    data = (
+        msgspec.to_builtins(session)
+        | msgspec.to_builtins(totals)
+        | {"card": card, "subagents": subagents, "turns": turns}
+    )
+    parts = [session_line(session, calendar), cards.session_entry(card, calendar)]
+    parts += ["Subagent: " + session_line(subagent, calendar) for subagent in subagents]
+    show(data, lambda: "\n\n".join(parts + [turn_text(turn, calendar) for turn in turns]), as_json)

@@ -1,0 +1,1 @@
+"""Invented history, for trying the product without any of your own."""

@@ -1,0 +1,63 @@
+"""The demo's own store, beside the real one and never mixed with it."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from filelock import FileLock
+
+from memory_core.core import Core
+from memory_core.demo import story
+from memory_core.memories import writes
+from memory_core.memories.model import COMMAND_LINE, Namespace
+from memory_core.paths import ensure_home
+from memory_core.settings import Config, Settings
+from memory_core.store import embedded
+from memory_core.turns.capture import catch_up
+
+BANNER = "DEMO: this history is invented, and is kept apart from your own."
+
+# Days ago, namespace, category, statement, and which of these it replaces.
+_MEMORIES: list[tuple[int, Namespace, str, str, int | None]] = [
+    (80, "operational", "tool_preference", "Use pip and venv for Python projects.", None),
+    (72, "operational", "coding_style", "Commit subjects are imperative and under 60 characters.", None),
+    (51, "operational", "schedule", "No deploys on Friday afternoons.", None),
+    (33, "operational", "tool_preference", "Use uv for Python projects, not pip.", 1),
+    (20, "reflective", "helpful_strategy", "Writing the failing test first makes bug fixes go faster for me.", None),
+    (9, "operational", "coding_style", "Keep commit subjects short and in the imperative.", None),
+    (1, "operational", "coding_style", "Explain a trade-off in two sentences before changing an API.", None),
+]
+
+
+@contextmanager
+def demo_store(real: Settings) -> Iterator[Core]:
+    """A fresh store of invented history, which is removed afterwards."""
+    home = real.home / "demo"
+    with FileLock(real.home / "locks" / "demo"):
+        embedded.stop(home)
+        shutil.rmtree(home, ignore_errors=True)
+        homes = {"claude": [home / "claude"], "codex": [home / "codex"]}
+        config = Config(timezone=real.config.timezone, auto_download=False)
+        settings = Settings(
+            home=ensure_home(home), config=config, database_url=None, model_dir=real.model_dir, client_homes=homes
+        )
+        core = Core(settings)
+        try:
+            _fill(core)
+            yield core
+        finally:
+            core.db.close()
+            embedded.stop(home)
+            shutil.rmtree(home, ignore_errors=True)
+
+
+def _fill(core: Core) -> None:
+    homes, clock = core.settings.client_homes, core.now
+    story.write_history(homes["claude"][0], homes["codex"][0], core.calendar, core.calendar.parse("yesterday"))
+    catch_up(core)
+    for days_ago, namespace, category, content, replaces in _MEMORIES:
+        core.now = lambda ago=timedelta(days=days_ago): clock() - ago  # type: ignore[misc]
+        new = writes.draft(core, content, namespace=namespace, category=category)
+        writes.remember(core, new, COMMAND_LINE, supersedes=replaces)
+    core.now = clock

@@ -1,0 +1,83 @@
+"""Reads memories."""
+
+from datetime import datetime
+
+from msgspec import Struct, structs
+
+from memory_core.errors import NotFound
+from memory_core.memories.model import Event, Memory, Scope
+from memory_core.store.transaction import Tx
+
+_SELECT = """SELECT m.id, namespace, category, content, project_id, p.name, source, source_turn, consent, created_at,
+                    affirmed_at, valid_at, closed_as, superseded_by
+             FROM memories m LEFT JOIN projects p ON p.id = project_id"""
+
+MATCHING = """(%(namespace)s = 'all' OR namespace = %(namespace)s)
+    AND (NOT %(one_project)s OR project_id IS NULL OR project_id = %(project_id)s::int)
+    AND (%(since)s::timestamptz IS NULL OR affirmed_at >= %(since)s)
+    AND (%(as_of)s::timestamptz IS NULL OR created_at < %(as_of)s)
+    AND (%(closed)s OR valid_at IS NULL OR valid_at >= %(as_of)s::timestamptz)"""
+
+
+class Selection(Struct, frozen=True):
+    """Which memories a read may see. User-wide ones belong to every project."""
+
+    namespace: Scope = "all"
+    one_project: bool = False
+    project_id: int | None = None
+    closed: bool = False
+    since: datetime | None = None
+    as_of: datetime | None = None
+
+    @property
+    def params(self) -> dict[str, object]:
+        return structs.asdict(self)
+
+
+class Record(Struct):
+    memory: Memory
+    replaced: list[Memory]
+    successor: Memory | None
+    events: list[Event]
+
+
+def where(tx: Tx, condition: str, **params: object) -> list[Memory]:
+    return [Memory(*row) for row in tx.tuples(f"{_SELECT} WHERE {condition}", **params)]
+
+
+def get(tx: Tx, memory_id: int) -> Memory:
+    for memory in where(tx, "m.id = %(id)s", id=memory_id):
+        return memory
+    raise NotFound(f"There is no memory {memory_id}. review_long_term_memory, or `memcore memory list`, gives the ids.")
+
+
+def newest(tx: Tx, selection: Selection, limit: int, offset: int = 0) -> list[Memory]:
+    order = "ORDER BY affirmed_at DESC, m.id DESC LIMIT %(limit)s OFFSET %(offset)s"
+    return where(tx, f"{MATCHING} {order}", limit=limit, offset=offset, **selection.params)
+
+
+def total(tx: Tx, selection: Selection) -> int:
+    return int(tx.value(f"SELECT count(*) FROM memories WHERE {MATCHING}", **selection.params))
+
+
+def learned_between(tx: Tx, starts: datetime, ends: datetime) -> list[Memory]:
+    """What was learned in that time and still held at its end."""
+    condition = "created_at >= %(starts)s AND created_at < %(ends)s AND (valid_at IS NULL OR valid_at >= %(ends)s)"
+    return where(tx, condition + " ORDER BY created_at DESC LIMIT 200", starts=starts, ends=ends)
+
+
+def record(tx: Tx, memory_id: int) -> Record:
+    memory = get(tx, memory_id)
+    replaced = where(
+        tx,
+        """m.id IN (WITH RECURSIVE earlier AS (
+                        SELECT id FROM memories WHERE superseded_by = %(id)s
+                        UNION SELECT o.id FROM memories o JOIN earlier e ON o.superseded_by = e.id)
+                    TABLE earlier) ORDER BY valid_at DESC""",
+        id=memory_id,
+    )
+    events = tx.tuples(
+        "SELECT at, action, consent, wording FROM memory_events WHERE memory_id = %(id)s ORDER BY id", id=memory_id
+    )
+    successor = get(tx, memory.superseded_by) if memory.superseded_by else None
+    return Record(memory, replaced, successor, [Event(*event) for event in events])

@@ -1,0 +1,96 @@
+"""Memories as text."""
+
+from memory_core.days import Calendar
+from memory_core.memories.model import Memory
+from memory_core.memories.queries import Record
+from memory_core.memories.recall import Recall
+from memory_core.memories.writes import Saved
+from memory_core.text import block, line, quote
+
+NO_MODEL = "The embedding model is not on this machine yet (`memcore index` fetches it)"
+
+
+def memory_line(memory: Memory, calendar: Calendar, limit: int = 600) -> str:
+    learned, affirmed = calendar.day(memory.created_at), calendar.day(memory.affirmed_at)
+    details = [
+        f"{memory.namespace}, {memory.category}",
+        f"project {line(memory.project, 60)}" if memory.project else "",
+        f"learned {learned} {'from the user' if memory.source == 'user' else 'through an agent'}",
+        f"affirmed {affirmed}" if affirmed != learned else "",
+        _closing(memory, calendar),
+    ]
+    return f"[memory {memory.id}] {quote(memory.content, limit)} ({'; '.join(filter(None, details))})"
+
+
+def _closing(memory: Memory, calendar: Calendar) -> str:
+    if not memory.valid_at:
+        return ""
+    link = "into" if memory.closed_as == "merged" else "by"
+    successor = f" {link} memory {memory.superseded_by}" if memory.superseded_by else ""
+    return f"NO LONGER HOLDS: {memory.closed_as}{successor} on {calendar.day(memory.valid_at)}"
+
+
+def memory_list(memories: list[Memory], total: int, offset: int, calendar: Calendar, limit: int = 400) -> str:
+    if not memories:
+        return f"There are only {total}." if total else "None yet."
+    rows = ["- " + memory_line(memory, calendar, limit) for memory in memories]
+    if (rest := total - offset - len(memories)) > 0:
+        rows.append(f"{rest:,} more: list them with offset={offset + len(memories)}.")
+    return "\n".join(rows)
+
+
+def saved(result: Saved, calendar: Calendar) -> str:
+    memory = result.memory
+    rows = [f"{result.action.capitalize()} {memory_line(memory, calendar)}"]
+    for closed in result.closed:
+        rows.append(f"Closed {memory_line(closed, calendar, 300)}. To undo: `memcore memory reopen {closed.id}`.")
+    if not result.embedded:
+        rows.append(f"{NO_MODEL}, so this is kept now and embedded later; until then it is found by its words.")
+    if result.no_clear_match:
+        rows.append(
+            "No single memory clearly conflicts, so none was closed. Ask the user which one it replaces, if any."
+        )
+    if result.neighbours:
+        rows.append("Similar memories, which still hold:")
+        rows += ["- " + memory_line(neighbour, calendar, 300) for neighbour in result.neighbours]
+        rows.append(
+            "If one says the same, repeat this write with same_as=<its id>; if this replaces one, "
+            "with supersedes=<its id>. If both hold, do nothing."
+        )
+    return "\n".join(rows)
+
+
+def recalled(result: Recall, calendar: Calendar) -> str:
+    rows = [
+        f"{rank}. {memory_line(hit.memory, calendar)} score {hit.score:.3f}"
+        f" = relevance {hit.relevance:.3f} x strength {hit.strength:.3f}"
+        for rank, hit in enumerate(result.hits, 1)
+    ] or ["No relevant memory."]
+    if result.by_words_only:
+        rows.append(f"{NO_MODEL}, so this was matched by words alone.")
+    return "\n".join(rows)
+
+
+def record(full: Record, calendar: Calendar) -> str:
+    memory = full.memory
+    stopped = calendar.stamp(memory.valid_at) if memory.valid_at else "null (it still holds)"
+    rows = [
+        memory_line(memory, calendar, 600),
+        *([block(memory.content)] if len(memory.content) > 600 or "\n" in memory.content else []),
+    ]
+    rows.append(f"created_at: {calendar.stamp(memory.created_at)}; valid_at: {stopped}")
+    rows.append(
+        f"Consent: {memory.consent}." + (f" Source: [turn {memory.source_turn}]." if memory.source_turn else "")
+    )
+    if full.successor:
+        rows.append(f"Followed by {memory_line(full.successor, calendar, 300)}")
+    rows += [f"Replaced {memory_line(earlier, calendar, 300)}" for earlier in full.replaced]
+    rows += [
+        f"{calendar.stamp(event.at)} {event.action}{f' as {quote(event.wording)}' if event.wording else ''}: {event.consent}"
+        for event in full.events
+    ]
+    return "\n".join(rows)
+
+
+def archived(memory: Memory, calendar: Calendar) -> str:
+    return f"Archived {memory_line(memory, calendar)}. To undo: `memcore memory reopen {memory.id}`."

@@ -1,0 +1,257 @@
+"""Writes memories. Similarity only finds neighbours: the same wording, the agent or the user merges them."""
+
+import secrets
+from typing import Literal
+
+from msgspec import Struct, field
+
+from memory_core.core import Core
+from memory_core.errors import MemcoreError, NotFound
+from memory_core.memories import queries
+from memory_core.memories.model import Consent, Memory, Namespace, category_for
+from memory_core.memories.queries import Selection
+from memory_core.memories.relevance import Match, matches
+from memory_core.search import index, vectors
+from memory_core.search.documents import MEMORY_RANK, Document, Kind
+from memory_core.search.sketches import Vector
+from memory_core.store.transaction import Tx
+from memory_core.text import statement, wording
+
+NEIGHBOUR = 0.5
+"""The relevance from which a memory is shown beside a new statement."""
+CLEAR_COSINE, CLEAR_LEAD = 0.6, 0.15
+"""A clear nearest match has at least this cosine, and leads the next by this much relevance."""
+
+
+class Draft(Struct, frozen=True):
+    content: str
+    namespace: Namespace
+    category: str
+    project_id: int | None
+    source_turn: int | None
+    vector: Vector | None
+
+
+class Saved(Struct):
+    memory: Memory
+    action: Literal["stored", "refreshed"]
+    embedded: bool
+    closed: list[Memory] = field(default_factory=list)
+    neighbours: list[Memory] = field(default_factory=list)
+    no_clear_match: bool = False
+
+
+def draft(
+    core: Core,
+    content: str,
+    *,
+    namespace: Namespace = "operational",
+    category: str = "other",
+    project_id: int | None = None,
+    source_turn: int | None = None,
+) -> Draft:
+    """A checked, masked and embedded statement, made before any transaction opens."""
+    content, category = statement(content, "memory"), category_for(namespace, category)
+    return Draft(content, namespace, category, project_id, source_turn, vectors.embed(core, content))
+
+
+def remember(
+    core: Core,
+    new: Draft,
+    consent: Consent,
+    *,
+    supersedes: int | None = None,
+    same_as: int | None = None,
+    supersedes_conflicting: bool = False,
+) -> Saved:
+    if same_as is not None and (supersedes is not None or supersedes_conflicting):
+        raise MemcoreError("A statement either is the same as a memory or replaces it. Give same_as or supersedes.")
+    with core.db.begin() as tx:
+        if same_as is not None:
+            return _affirm_as(tx, core, new, consent, same_as)
+        return save(tx, core, new, consent, supersedes=supersedes, replace_nearest=supersedes_conflicting)
+
+
+def save(
+    tx: Tx, core: Core, new: Draft, consent: Consent, *, supersedes: int | None = None, replace_nearest: bool = False
+) -> Saved:
+    _begin_write(tx, new.namespace, consent)
+    old = _open(tx, supersedes, new.namespace) if supersedes is not None else None
+    if old and old.project_id != new.project_id and new.project_id is None:
+        # A correction holds where the corrected memory held, unless it names a project itself.
+        new = Draft(new.content, new.namespace, new.category, old.project_id, new.source_turn, new.vector)
+    if same := _same_wording(tx, new):
+        saved = Saved(_affirm(tx, core, same, consent), "refreshed", new.vector is not None)
+    else:
+        saved = Saved(_insert(tx, core, new, consent), "stored", new.vector is not None)
+    nearby = _nearby(tx, core, new, but={saved.memory.id, old.id if old else None})
+    if replace_nearest and not old:
+        old = _clear_match([match for match in nearby if match.memory.project_id == new.project_id])
+        saved.no_clear_match = old is None
+    if old and old.id != saved.memory.id:
+        saved.closed = [_close(tx, core, old, "superseded", saved.memory.id, consent)]
+    saved.neighbours = [m.memory for m in nearby if m.relevance >= NEIGHBOUR and m.memory != old][:3]
+    return saved
+
+
+def edit(core: Core, memory_id: int, content: str, consent: Consent) -> Saved:
+    """Make a new version, and close the old one."""
+    with core.db.begin() as tx:
+        old = _open(tx, memory_id)
+    new = draft(core, content, namespace=old.namespace, category=old.category, project_id=old.project_id)
+    with core.db.begin() as tx:
+        _begin_write(tx, old.namespace, consent)
+        if new.content != old.content and wording(new.content) == wording(old.content):
+            # The user means this very spelling, so the old one has to make way first.
+            _close(tx, core, _open(tx, memory_id), "superseded", None, consent)
+            saved = save(tx, core, new, consent)
+            tx.run("UPDATE memories SET superseded_by = %(new)s WHERE id = %(id)s", new=saved.memory.id, id=memory_id)
+            saved.closed = [queries.get(tx, memory_id)]
+            return saved
+        return save(tx, core, new, consent, supersedes=memory_id)
+
+
+def archive(core: Core, memory_id: int, consent: Consent) -> Memory:
+    with core.db.begin() as tx:
+        tx.lock("memories")
+        memory = queries.get(tx, memory_id)
+        return (
+            memory
+            if memory.closed_as == "archived"
+            else _close(tx, core, _open(tx, memory_id), "archived", None, consent)
+        )
+
+
+def reopen(core: Core, memory_id: int, consent: Consent, *, keep_successor: bool = False) -> Saved:
+    """Undo an archive, a merge, an edit or a replacement. What replaced the memory is closed, unless both are to hold."""
+    with core.db.begin() as tx:
+        tx.lock("memories")
+        memory = queries.get(tx, memory_id)
+        if memory.valid_at is None:
+            raise MemcoreError(f"Memory {memory_id} is open, so there is nothing to undo.")
+        current = _last_version(tx, memory) if memory.closed_as == "superseded" and not keep_successor else memory
+        closed = [_close(tx, core, current, "superseded", memory_id, consent)] if current.valid_at is None else []
+        same = _same_wording(tx, memory)
+        if same:
+            raise MemcoreError(f"Memory {same.id} already says the same. Archive it first to reopen {memory_id}.")
+        tx.run(
+            "UPDATE memories SET valid_at = NULL, closed_as = NULL, superseded_by = NULL WHERE id = %(id)s",
+            id=memory_id,
+        )
+        return Saved(_affirm(tx, core, memory, consent, action="reopened"), "refreshed", True, closed)
+
+
+def _begin_write(tx: Tx, namespace: Namespace, consent: Consent) -> None:
+    if namespace == "reflective" and not consent.confirmed:
+        raise MemcoreError(
+            "Nothing was stored: a reflective memory needs the user's own yes. Ask them, then call again with "
+            "confirmed_by_user=true. For a pattern that you only noticed, use propose_pattern."
+        )
+    tx.lock("memories")
+
+
+def _last_version(tx: Tx, memory: Memory) -> Memory:
+    while memory.superseded_by:
+        memory = queries.get(tx, memory.superseded_by)
+    return memory
+
+
+def _open(tx: Tx, memory_id: int, namespace: Namespace | None = None) -> Memory:
+    memory = queries.get(tx, memory_id)
+    if memory.valid_at:
+        current = _last_version(tx, memory)
+        if current.valid_at is None:
+            raise MemcoreError(f"Memory {memory_id} was replaced by memory {current.id}; use that one.")
+        raise MemcoreError(f"Memory {memory_id} is closed. `memcore memory reopen {memory_id}` brings it back.")
+    if namespace and memory.namespace != namespace:
+        raise MemcoreError(f"Memory {memory_id} is {memory.namespace}. Call again with namespace={memory.namespace}.")
+    return memory
+
+
+def _same_wording(tx: Tx, new: Draft | Memory) -> Memory | None:
+    found = queries.where(
+        tx,
+        """wording = %(wording)s AND namespace = %(namespace)s AND valid_at IS NULL
+           AND project_id IS NOT DISTINCT FROM %(project)s""",
+        wording=wording(new.content),
+        namespace=new.namespace,
+        project=new.project_id,
+    )
+    return found[0] if found else None
+
+
+def _nearby(tx: Tx, core: Core, new: Draft, but: set[int | None]) -> list[Match]:
+    selection = Selection(new.namespace, one_project=True, project_id=new.project_id)
+    return [match for match in matches(tx, core, new.content, new.vector, selection) if match.memory.id not in but]
+
+
+def _clear_match(nearby: list[Match]) -> Memory | None:
+    if not nearby or (nearby[0].cosine or 0) < CLEAR_COSINE:
+        return None
+    return nearby[0].memory if len(nearby) == 1 or nearby[0].relevance - nearby[1].relevance >= CLEAR_LEAD else None
+
+
+def _insert(tx: Tx, core: Core, new: Draft, consent: Consent) -> Memory:
+    if new.source_turn is not None and not tx.value("SELECT true FROM turns WHERE id = %(id)s", id=new.source_turn):
+        raise NotFound(
+            f"There is no turn {new.source_turn}. Give the number from a [turn N] citation, or leave it out."
+        )
+    now = core.now()
+    memory_id = tx.value(
+        """INSERT INTO memories (key, namespace, category, content, wording, project_id, source, source_turn, consent,
+                                 created_at, affirmed_at)
+           VALUES (%(key)s, %(namespace)s, %(category)s, %(content)s, %(wording)s, %(project)s, %(source)s, %(turn)s,
+                   %(consent)s, %(now)s, %(now)s) RETURNING id""",
+        key=secrets.randbits(63),
+        namespace=new.namespace,
+        category=new.category,
+        content=new.content,
+        wording=wording(new.content),
+        project=new.project_id,
+        source=consent.source,
+        turn=new.source_turn,
+        consent=consent.how,
+        now=now,
+    )
+    index.add_embedded(tx, core, Kind.MEMORY, Document(memory_id, 0, now, new.content, MEMORY_RANK), new.vector)
+    return queries.get(tx, memory_id)
+
+
+def _affirm_as(tx: Tx, core: Core, new: Draft, consent: Consent, memory_id: int) -> Saved:
+    """The statement says what that memory says. If it was stored meanwhile, that copy is folded in."""
+    _begin_write(tx, new.namespace, consent)
+    memory, copy = _open(tx, memory_id, new.namespace), _same_wording(tx, new)
+    closed = [_close(tx, core, copy, "merged", memory_id, consent)] if copy and copy.id != memory_id else []
+    return Saved(_affirm(tx, core, memory, consent, said=new.content), "refreshed", True, closed)
+
+
+def _affirm(
+    tx: Tx, core: Core, memory: Memory, consent: Consent, *, action: str = "reaffirmed", said: str | None = None
+) -> Memory:
+    tx.run("UPDATE memories SET affirmed_at = %(now)s WHERE id = %(id)s", now=core.now(), id=memory.id)
+    _log(tx, core, memory.id, action, consent, said)
+    return queries.get(tx, memory.id)
+
+
+def _close(tx: Tx, core: Core, memory: Memory, how: str, successor: int | None, consent: Consent) -> Memory:
+    tx.run(
+        "UPDATE memories SET valid_at = %(now)s, closed_as = %(how)s, superseded_by = %(successor)s WHERE id = %(id)s",
+        now=core.now(),
+        how=how,
+        successor=successor,
+        id=memory.id,
+    )
+    _log(tx, core, memory.id, how, consent, None)
+    return queries.get(tx, memory.id)
+
+
+def _log(tx: Tx, core: Core, memory_id: int, action: str, consent: Consent, said: str | None) -> None:
+    tx.run(
+        """INSERT INTO memory_events (memory_id, at, action, consent, wording)
+           VALUES (%(id)s, %(now)s, %(action)s, %(consent)s, %(said)s)""",
+        id=memory_id,
+        now=core.now(),
+        action=action,
+        consent=consent.how,
+        said=said,
+    )

@@ -1,0 +1,1 @@
+"""Repositories, and what is known about each."""

@@ -1,0 +1,31 @@
+"""Runs git, read-only. A machine without git gets None for every question."""
+
+import os
+import subprocess
+
+_TIMEOUT = 10
+
+
+def git(folder: str, *arguments: str, stdin: str = "") -> str | None:
+    """What the command printed, or None if it failed."""
+    # A hook or a test runner may have pointed git at another repository.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false"]
+    try:
+        done = subprocess.run(
+            [*command, "-C", folder, *arguments],
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            env=env | {"LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1"},
+            timeout=_TIMEOUT,
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout if done.returncode == 0 else None
+
+
+def root_commit(folder: str) -> str | None:
+    roots = git(folder, "rev-list", "--max-parents=0", "--first-parent", "HEAD")
+    return roots.split()[-1] if roots else None

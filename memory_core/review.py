@@ -1,0 +1,72 @@
+"""The daily review: a day's card, both kinds of memory, and what awaits a decision, kept apart."""
+
+from msgspec import Struct, structs
+
+from ingest.discovery import READERS
+from memory_core.candidates import model as candidates
+from memory_core.candidates.render import candidate_line
+from memory_core.cards import diary
+from memory_core.cards.render import day_entry
+from memory_core.core import Core
+from memory_core.memories import queries, recall
+from memory_core.memories.model import Memory
+from memory_core.memories.render import memory_list
+from memory_core.text import HISTORY_NOTICE
+from memory_core.turns.capture import catch_up
+
+_MEMORIES = 10
+_CANDIDATES = 3
+
+
+class Review(Struct):
+    entry: diary.Entry
+    operational: list[Memory]
+    operational_total: int
+    reflective: list[Memory]
+    reflective_total: int
+    candidates: list[candidates.Candidate]
+    candidates_total: int
+
+
+def daily_card(core: Core, period: str) -> diary.Entry:
+    catch_up(core)
+    with core.db.begin() as tx:
+        return diary.entry(tx, core, period)
+
+
+def daily_review(core: Core, period: str, folder: str | None = None) -> Review:
+    entry = daily_card(core, period)
+    with core.db.begin() as tx:
+        operational = recall.select(tx, core, namespace="operational", folder=folder)
+        reflective = structs.replace(operational, namespace="reflective")
+        return Review(
+            entry,
+            *(queries.newest(tx, operational, _MEMORIES), queries.total(tx, operational)),
+            *(queries.newest(tx, reflective, _MEMORIES), queries.total(tx, reflective)),
+            *candidates.listed(tx, "pending", _CANDIDATES, project_id=operational.project_id),
+        )
+
+
+def card_text(core: Core, entry: diary.Entry, *, full: bool = False) -> str:
+    if entry.day:
+        return day_entry(entry, core.calendar, full=full)
+    homes = core.settings.client_homes
+    places = [f"- {READERS[source].label}: {home}" for source in homes for home in homes[source]]
+    advice = (
+        "Set CLAUDE_CONFIG_DIR or CODEX_HOME if yours are elsewhere. `memcore demo` shows a review of invented history."
+    )
+    return "\n".join(["No transcripts with any conversation were found. Looked in:", *places, advice])
+
+
+def review_text(core: Core, review: Review, *, full: bool = False) -> str:
+    calendar = core.calendar
+    waiting = ["- " + candidate_line(candidate, calendar, 200) for candidate in review.candidates]
+    if (rest := review.candidates_total - len(waiting)) > 0:
+        waiting.append(f"{rest} more await a decision.")
+    sections = {
+        "Daily card": card_text(core, review.entry, full=full),
+        "Operational memory": memory_list(review.operational, review.operational_total, 0, calendar, 200),
+        "Reflective memory": memory_list(review.reflective, review.reflective_total, 0, calendar, 200),
+        "Pending candidates (not confirmed by the user)": "\n".join(waiting) or "None.",
+    }
+    return "\n\n".join([*(f"## {title}\n{text}" for title, text in sections.items()), HISTORY_NOTICE])

@@ -1,0 +1,58 @@
+"""BM25 over posting lists, scaled so that a document of average length with every term once scores 1."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory_core.search.postings import Entries
+
+Floats = NDArray[np.floating]
+Ints = NDArray[np.integer]
+
+
+@dataclass(frozen=True)
+class Bm25:
+    k1: float
+    b: float
+    average_size: float
+
+    def weigh(self, tf: Floats, size: Floats) -> Floats:
+        return tf * (self.k1 + 1) / (tf + self.k1 * (1 - self.b + self.b * size / self.average_size))
+
+    def scores(self, lists: list[Entries], shares: Floats) -> tuple[Ints, Floats]:
+        """The documents that hold any term, in order of ref, each with the score of its best chunk."""
+        if not sum(map(len, lists)):
+            return np.zeros(0, np.int64), np.zeros(0)
+        refs, chunk, tf, size = (np.concatenate([e[field] for e in lists]) for field in ("ref", "chunk", "tf", "size"))
+        weights = self.weigh(tf.astype(np.float32), size.astype(np.float32)) * np.repeat(shares, list(map(len, lists)))
+        first = chunk == 0
+        best = np.bincount(refs[first], weights[first], minlength=refs.max() + 1).astype(np.float64)
+        later, owner = np.unique(refs[~first].astype(np.int64) << 16 | chunk[~first], return_inverse=True)
+        np.maximum.at(best, later >> 16, np.bincount(owner, weights[~first]))
+        found = np.flatnonzero(best)
+        return found, best[found]
+
+
+def idf_shares(lists: list[Entries], documents: int) -> Floats:
+    """Each term's part of the query's weight."""
+    frequencies = np.minimum([len(entries) for entries in lists], documents)
+    idf = np.log1p((documents - frequencies + 0.5) / (frequencies + 0.5))
+    shares: Floats = idf / idf.sum() if len(idf) else idf
+    return shares
+
+
+def top(refs: Ints, scores: Floats, count: int) -> list[int]:
+    """The best refs, best first; the newer of equals."""
+    if len(refs) > count:
+        chosen = np.argpartition(scores + refs * 1e-12, -count)[-count:]
+        refs, scores = refs[chosen], scores[chosen]
+    return list(refs[np.lexsort((-refs, -scores))].tolist())
+
+
+def look_up(refs: Ints, scores: Floats, wanted: list[int]) -> Floats:
+    """The score of each wanted ref, or 0."""
+    if not len(refs):
+        return np.zeros(len(wanted))
+    places = np.minimum(np.searchsorted(refs, wanted), len(refs) - 1)
+    return np.where(refs[places] == wanted, scores[places], 0)

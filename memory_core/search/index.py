@@ -1,0 +1,111 @@
+"""Keeps the indexes in step with what is stored. Words are indexed at once; vectors go through a backlog."""
+
+from collections.abc import Callable, Sequence
+
+from memory_core.core import Core
+from memory_core.errors import MemcoreError
+from memory_core.search import postings, vectors
+from memory_core.search.analysis import chunks
+from memory_core.search.documents import EMBEDDED, Document, Kind
+from memory_core.search.sketches import Vector
+from memory_core.store.transaction import Tx, ints
+
+MAX_EMBEDDED_CHUNKS = 48
+"""Beyond about 48 KB a turn is a pasted log, which is found by its words."""
+
+_BATCH = 32
+
+
+def add(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
+    postings.add(tx, kind, documents)
+    if kind in EMBEDDED and documents:
+        columns = {"kind": "int2", "ref": "int4", "rank": "int2", "at": "timestamptz"}
+        tx.copy("backlog", columns, ((kind.value, d.ref, d.rank, d.at) for d in documents))
+
+
+def add_embedded(tx: Tx, core: Core, kind: Kind, document: Document, vector: Vector | None) -> None:
+    """Index one short document whose vector the caller has, if there is a model."""
+    if vector is None or len(chunks(document.text)) > 1 or not vectors.adopt_model(tx, core):
+        add(tx, kind, [document])
+    else:
+        postings.add(tx, kind, [document])
+        vectors.store(tx, [(kind, document, 0, vector)])
+
+
+def remove(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
+    postings.remove(tx, kind, documents)
+    if kind in EMBEDDED and documents:
+        tx.lock("vectors")
+        for table in ("backlog", "vectors"):
+            tx.run(
+                f"DELETE FROM {table} WHERE kind = %(kind)s AND ref = ANY(%(refs)s::int[])",
+                kind=kind.value,
+                refs=ints(document.ref for document in documents),
+            )
+
+
+def waiting(tx: Tx, core: Core) -> int:
+    """How many documents have no vector from the configured model."""
+    if tx.fact("model") in (core.model.name, None):
+        return int(tx.value("SELECT count(*) FROM backlog"))
+    return sum(tx.value(f"SELECT count(*) FROM ({documents}) d") for documents in EMBEDDED.values())
+
+
+def embed_some(core: Core, *, at_least: int = 0, batch: int = _BATCH) -> int:
+    """Embed the next few documents of the backlog, of rank `at_least` or more. Returns how many."""
+    if not core.model.ready:
+        return 0
+    with core.db.begin() as tx:
+        documents = _next(tx, at_least, batch) if vectors.adopt_model(tx, core) else {}
+    if not documents:
+        return 0
+    pieces = [
+        (job, n, c) for job, (_, d) in documents.items() for n, c in enumerate(chunks(d.text)[:MAX_EMBEDDED_CHUNKS])
+    ]
+    embedded = core.model.embed([text for _, _, text in pieces])
+    with core.db.begin() as tx:
+        tx.lock("vectors")
+        # A job that is gone was done by another process, or its document was changed or forgotten meanwhile.
+        done = set(
+            tx.values(
+                """DELETE FROM backlog WHERE (rank, at, id) IN (
+                       SELECT * FROM unnest(%(ranks)s::smallint[], %(ats)s::timestamptz[], %(ids)s::int[])) RETURNING id""",
+                ranks=ints(document.rank for _, document in documents.values()),
+                ats=[document.at for _, document in documents.values()],
+                ids=ints(documents),
+            )
+        )
+        vectors.store(tx, [(*documents[j], n, v) for (j, n, _), v in zip(pieces, embedded, strict=True) if j in done])
+    return len(documents)
+
+
+def _next(tx: Tx, at_least: int, batch: int) -> dict[int, tuple[Kind, Document]]:
+    jobs = tx.rows(
+        "SELECT * FROM backlog WHERE rank >= %(rank)s ORDER BY rank DESC, at DESC, id DESC LIMIT %(batch)s",
+        rank=at_least,
+        batch=batch,
+    )
+    found = {}
+    for kind in {Kind(job.kind) for job in jobs}:
+        wanted = {job.ref: job for job in jobs if job.kind == kind}
+        for ref, session, _, text, _ in tx.tuples(
+            f"SELECT * FROM ({EMBEDDED[kind]}) d WHERE id = ANY(%(refs)s::int[])", refs=ints(wanted)
+        ):
+            found[wanted[ref].id] = kind, Document(ref, session, wanted[ref].at, text, wanted[ref].rank)
+    return found
+
+
+def embed_everything(core: Core, progress: Callable[[int, int], None] = lambda done, total: None) -> int:
+    """Fetch the model if need be, and work the backlog off. Stopping loses at most one batch."""
+    core.model.fetch()
+    with core.db.begin() as tx:
+        if not vectors.adopt_model(tx, core):
+            raise MemcoreError(
+                f"Another machine has switched this store to the model {tx.fact('model')}. "
+                "Set the same `model` in this machine's config.toml."
+            )
+        total, done = waiting(tx, core), 0
+    with core.lock("embedding"):
+        while count := embed_some(core):
+            progress(done := done + count, max(total, done))
+    return done

@@ -1,0 +1,98 @@
+"""Settings, from the environment and `config.toml`."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from ingest.discovery import READERS
+from memory_core.embedding.model import DEFAULT_MODEL
+from memory_core.errors import MemcoreError
+from memory_core.paths import default_home, ensure_home
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("it holds a control character; write Windows paths in 'single quotes'")
+    return text.strip()
+
+
+Text = Annotated[str, AfterValidator(_printable), Field(min_length=1)]
+
+
+class Config(BaseModel):
+    """`config.toml`. An unknown key is refused, since a misspelt `exclude` would let private work in."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    timezone: ZoneInfo | None = Field(
+        default=None, description="The zone that days are cut in, such as `Europe/Berlin`."
+    )
+    homes: dict[str, list[Text]] = Field(
+        default={}, description="More folders to read, by client: `claude` or `codex`."
+    )
+    exclude: list[Text] = Field(
+        default=[], description="Globs of folders, project names or remotes that are never read."
+    )
+    model: Text = Field(default=DEFAULT_MODEL, description="The embedding model: a Hugging Face name or a folder.")
+    auto_download: bool = Field(
+        default=True, description="Fetch the model in the background. If false, `memcore index` does."
+    )
+    decay_rate: float = Field(
+        default=0.01, ge=0, le=10, description="How fast a memory fades, for each day since affirmed."
+    )
+    decay_floor: float = Field(
+        default=0.8, ge=0, le=1, description="The share of its strength that a memory always keeps."
+    )
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    home: Path
+    config: Config
+    database_url: str | None
+    model_dir: Path
+    client_homes: dict[str, list[Path]]
+
+
+def load_settings() -> Settings:
+    home = ensure_home(default_home())
+    config = read_config(home / "config.toml")
+    client_homes = {}
+    for source, reader in READERS.items():
+        listed = [home / os.path.expanduser(extra) for extra in config.homes.get(source, [])]
+        folders = (os.path.realpath(os.path.expanduser(folder)) for folder in reader.default_homes() + listed)
+        client_homes[source] = [Path(folder) for folder in dict.fromkeys(folders)]
+    return Settings(
+        home=home,
+        config=config,
+        database_url=os.environ.get("MEMCORE_DATABASE_URL", "").strip() or None,
+        model_dir=Path(os.environ.get("MEMCORE_MODEL_DIR") or home / "models").expanduser().absolute(),
+        client_homes=client_homes,
+    )
+
+
+def read_config(path: Path) -> Config:
+    try:
+        config = Config.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except FileNotFoundError:
+        return Config()
+    except UnicodeDecodeError as error:
+        raise MemcoreError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise MemcoreError(f"Cannot read {path}: {error}. Correct the file, or remove it for the defaults.") from error
+    except ValidationError as error:
+        keys = ", ".join(Config.model_fields)
+        raise MemcoreError(f"{path}: {explain(error)}. The keys are: {keys}.") from error
+    if unknown := config.homes.keys() - READERS.keys():
+        raise MemcoreError(f"{path}: homes.{min(unknown)} is no known client. Use {' or '.join(READERS)}.")
+    return config
+
+
+def explain(error: ValidationError) -> str:
+    """Pydantic's complaints on one line, without the values, which may be secret."""
+    return "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}".removeprefix(": ") for e in error.errors()[:5])

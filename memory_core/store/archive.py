@@ -1,0 +1,101 @@
+"""The backup file: a zip of each table in COPY's text form, which any Postgres version reads."""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import IO, Any
+
+from psycopg import sql
+
+from memory_core.errors import MemcoreError
+from memory_core.store.transaction import Tx
+
+MANIFEST = "memory-core.json"
+_TABLES = (
+    *("facts", "projects", "folders", "cursors", "damage", "sessions", "turns", "calls", "usage", "reverts", "cards"),
+    *("memories", "memory_events", "candidates", "receipts", "postings", "vectors", "backlog"),
+)
+
+
+def tables(tx: Tx) -> list[str]:
+    """Our tables in this database, each after those that it refers to."""
+    rows = tx.rows(
+        """SELECT name, ARRAY(SELECT relname::text FROM pg_constraint JOIN pg_class ON pg_class.oid = confrelid
+                              WHERE conrelid = to_regclass(name) AND confrelid <> conrelid) AS parents
+           FROM unnest(%(names)s::text[]) name WHERE to_regclass(name) IS NOT NULL""",
+        names=list(_TABLES),
+    )
+    return list(TopologicalSorter({row.name: row.parents for row in rows}).static_order())
+
+
+def sequences(tx: Tx) -> dict[str, int]:
+    """The last id that each table has given out."""
+    rows = tx.rows(
+        """SELECT name, coalesce(pg_sequence_last_value(to_regclass(name || '_id_seq')), 0) AS last
+           FROM unnest(%(names)s::text[]) name""",
+        names=list(_TABLES),
+    )
+    return {row.name: row.last for row in rows if row.last}
+
+
+def advance_sequences(tx: Tx, *last_ids: dict[str, int]) -> None:
+    """Never give an id out twice: an old citation must not come to mean something else."""
+    for table in tables(tx):
+        if last := max(ids.get(table, 0) for ids in last_ids):
+            tx.run("SELECT setval(pg_get_serial_sequence(%(table)s, 'id'), %(last)s)", table=table, last=last)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A private file that takes the place of `path` only once it is whole and on disk."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise MemcoreError(f"Cannot write {path}: {error.strerror}. Free some space or choose another path.") from error
+    finally:
+        if os.path.exists(partial):
+            partial.unlink()
+
+
+def write(tx: Tx, path: Path, revision: str, machine: str | None = None) -> None:
+    """The transaction must see one state of the store: by a snapshot, or by holding every lock."""
+    with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for table in tables(tx):
+            statement = sql.SQL("COPY {} TO STDOUT").format(sql.Identifier(table))
+            with archive.open(table, "w", force_zip64=True) as member, tx.driver.cursor().copy(statement) as copy:
+                buffer = bytearray()
+                for row in copy:
+                    buffer += row
+                    if len(buffer) > 1 << 20:
+                        member.write(buffer)
+                        buffer.clear()
+                member.write(buffer)
+        archive.writestr(MANIFEST, json.dumps({"revision": revision, "machine": machine, "ids": sequences(tx)}))
+
+
+def manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
+    return dict(json.loads(archive.read(MANIFEST)))
+
+
+def load(tx: Tx, archive: zipfile.ZipFile) -> None:
+    """Fill empty tables of the archive's own revision."""
+    for table in tables(tx):
+        statement = sql.SQL("COPY {} FROM STDIN").format(sql.Identifier(table))
+        with archive.open(table) as member, tx.driver.cursor().copy(statement) as copy:
+            while data := member.read(1 << 20):
+                copy.write(data)
+
+
+def drop_tables(tx: Tx) -> None:
+    names = sql.SQL(", ").join(map(sql.Identifier, [*tables(tx), "alembic_version"]))
+    tx.driver.execute(sql.SQL("DROP TABLE IF EXISTS {}; DROP DOMAIN IF EXISTS embedding").format(names))

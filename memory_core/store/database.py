@@ -1,0 +1,107 @@
+"""Connections to Postgres, embedded or external. Driver failures are translated here."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import psycopg
+import sqlalchemy
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.json import set_json_dumps, set_json_loads
+
+from memory_core.errors import DatabaseUnavailable, MemcoreError
+from memory_core.store import embedded, schema
+from memory_core.store.transaction import Tx
+
+APPLICATION = "memcore"
+
+
+class Database:
+    def __init__(self, home: Path, url: str | None) -> None:
+        self.home, self.url = home, url
+        self.application = APPLICATION
+        self._migrated = False
+        self._migrating = threading.Lock()
+        self._engine = sqlalchemy.create_engine(
+            "postgresql+psycopg://",
+            creator=self._connect,
+            pool_pre_ping=True,
+            pool_use_lifo=True,
+            max_overflow=45,
+            hide_parameters=True,
+            use_native_hstore=False,
+        )
+
+    @contextmanager
+    def begin(self) -> Iterator[Tx]:
+        """A transaction on the current schema. The first one starts the server and migrates, as needed."""
+        with self._migrating:
+            if not self._migrated:
+                with self.begin_unmigrated() as tx:
+                    schema.migrate(tx, self.home)
+                self._migrated = True
+        with self.begin_unmigrated() as tx:
+            yield tx
+
+    @contextmanager
+    def begin_unmigrated(self) -> Iterator[Tx]:
+        try:
+            with self._engine.begin() as connection:
+                yield Tx(connection)
+        except (sqlalchemy.exc.DBAPIError, psycopg.Error) as error:
+            if failure := self._translate(getattr(error, "orig", error)):
+                raise failure from error
+            raise
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        if self.url:
+            connection = self._open({"connect_timeout": 5, **_parse(self.url)})
+        else:
+            try:
+                connection = self._open(embedded.connection_params(self.home))
+            except psycopg.OperationalError:
+                embedded.start(self.home)
+                connection = self._open(embedded.connection_params(self.home))
+        connection.execute("SET timezone = 'UTC'; SET jit = off; SET datestyle = 'ISO'")
+        connection.commit()
+        set_json_dumps(msgspec.json.encode, connection)
+        set_json_loads(msgspec.json.decode, connection)
+        return connection
+
+    def _open(self, params: dict[str, Any]) -> psycopg.Connection[Any]:
+        # No prepared statements: a generic plan cannot drop a filter that was not given.
+        params = {**params, "application_name": self.application, "client_encoding": "utf8"}
+        return psycopg.connect(**params, prepare_threshold=None)
+
+    def _translate(self, error: BaseException) -> MemcoreError | None:
+        reason = " ".join(str(error).partition("\n")[0].split())
+        if isinstance(error, psycopg.errors.DiskFull):
+            return DatabaseUnavailable("The database's disk is full. Free some space and try again; nothing was lost.")
+        if isinstance(error, psycopg.errors.InsufficientPrivilege) and "extension" in reason:
+            return DatabaseUnavailable("pgvector is not enabled. Have an administrator run: CREATE EXTENSION vector;")
+        if "vector" in reason and isinstance(error, psycopg.errors.FeatureNotSupported | psycopg.errors.UndefinedFile):
+            return DatabaseUnavailable("That Postgres has no pgvector. Install it on the server, and try again.")
+        if isinstance(error, psycopg.errors.DuplicateTable):
+            return DatabaseUnavailable(f"That database is in other use ({reason}). Give Memory Core an empty one.")
+        if isinstance(error, psycopg.OperationalError | psycopg.errors.InsufficientPrivilege):
+            remedy = "Check MEMCORE_DATABASE_URL and that the server is running" if self.url else "Try again"
+            return DatabaseUnavailable(f"The database is not available: {reason}. {remedy}.")
+        return None
+
+
+def _parse(url: str) -> dict[str, Any]:
+    scheme, separator, rest = url.partition("://")
+    try:
+        return conninfo_to_dict(scheme.partition("+")[0] + separator + rest if separator else url)
+    except psycopg.ProgrammingError:
+        # The driver's message would repeat the password.
+        raise DatabaseUnavailable(
+            "MEMCORE_DATABASE_URL is not a Postgres address. Write it as postgresql://user:password@host:5432/name, "
+            "with special characters percent-encoded."
+        ) from None

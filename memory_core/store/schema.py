@@ -1,0 +1,53 @@
+"""Brings a database up to this release's schema."""
+
+from pathlib import Path
+
+import migrations
+from memory_core.errors import DatabaseUnavailable
+from memory_core.store import archive
+from memory_core.store.transaction import Tx
+
+_FOLDER = Path(migrations.__file__).parent
+# Read from the file names, so that a store that is up to date never pays for importing Alembic.
+REVISIONS = sorted(path.name[1:5] for path in (_FOLDER / "versions").glob("r*.py"))
+
+
+def current(tx: Tx) -> str | None:
+    if not tx.value("SELECT to_regclass('alembic_version')"):
+        return None
+    revision: str | None = tx.value("SELECT version_num FROM alembic_version")
+    return revision
+
+
+def require_known(revision: str | None, what: str) -> None:
+    if revision and revision not in REVISIONS:
+        raise DatabaseUnavailable(
+            f"{what} was written by a newer release of Memory Core (schema {revision}; this one knows up to "
+            f"{REVISIONS[-1]}). Upgrade Memory Core. Nothing was changed."
+        )
+
+
+def migrate(tx: Tx, home: Path) -> None:
+    if current(tx) == REVISIONS[-1]:
+        return
+    tx.lock("schema", "history", "memories", "vectors")
+    # Another process may have migrated while this one waited; a new statement sees that only after a catalogue read.
+    tx.run("SELECT 1 FROM pg_class LIMIT 1")
+    revision = current(tx)
+    require_known(revision, "This database")
+    if revision == REVISIONS[-1]:
+        return
+    if revision:
+        archive.write(tx, home / "backups" / f"before-migration-{revision}.zip", revision)
+    elif tx.value("SHOW server_encoding") != "UTF8" or int(tx.value("SHOW server_version_num")) < 150000:
+        raise DatabaseUnavailable("Memory Core needs Postgres 15 or later, and a database created with ENCODING UTF8.")
+    upgrade(tx, REVISIONS[-1])
+
+
+def upgrade(tx: Tx, revision: str) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": tx.connection})
+    config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    command.upgrade(config, revision)

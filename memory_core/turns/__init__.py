@@ -1,0 +1,1 @@
+"""T1: sessions, turns and activity, as read from transcripts."""

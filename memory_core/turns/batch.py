@@ -1,0 +1,197 @@
+"""Merges records into the store. Merging the same records again, or in any pieces, changes nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from ingest import activity
+from ingest.cursor import Piece
+from ingest.records import Call, Interim, Result, Revert, Rollback, Session, Title, Turn, Usage
+from memory_core.cards import staleness
+from memory_core.store.transaction import Tx, ints
+from memory_core.turns.rows import CallRow, Merge, Row, TurnRow, UsageRow
+from memory_core.turns.sessions import Places, SessionRow, Sessions
+
+
+class Batch:
+    """One transaction's records. The caller holds the history lock."""
+
+    def __init__(self, tx: Tx, places: Places, pieces: Iterable[Piece]) -> None:
+        self.tx, self.places = tx, places
+        self._forks: set[int] = set()
+        self._records: dict[type, list[tuple[str, Any]]] = defaultdict(list)
+        for piece in pieces:
+            source, records = piece.transcript.source, self._records
+            for record in piece.records:
+                records[type(record)].append((source, record))
+        owned = [pair for kind in (Turn, Call, Usage, Title, Rollback, Revert) for pair in self._records[kind]]
+        names = {(source, record.session) for source, record in owned if record.session}
+        names |= {("claude", turn.copy_of) for turn in self._all(Turn) if turn.copy_of}
+        self.sessions = Sessions(tx, places, self._all(Session), names)
+        turn_keys = {record.key for record in self._all(Turn) + self._all(Interim)}
+        turn_keys |= {record.turn for record in self._all(Call) + self._all(Usage) if record.turn}
+        self.turns = Merge(tx, TurnRow, turn_keys)
+        self.calls = Merge(tx, CallRow, {record.key for record in self._all(Call) + self._all(Result)})
+        self.usage = Merge(tx, UsageRow, {record.key for record in self._all(Usage)})
+        self.sessions.include(row.session_id for row in self.turns.values())
+
+    def _all(self, kind: type) -> list[Any]:
+        return [record for _, record in self._records[kind]]
+
+    def _owned(self, kind: type) -> list[tuple[SessionRow, Any]]:
+        """The records of this kind whose session is not kept out."""
+        known = self.sessions.by_name
+        return [(session, r) for source, r in self._records[kind] if (session := known.get((source, r.session)))]
+
+    def write(self) -> int:
+        """Returns how many turns are new."""
+        for session, turn in self._owned(Turn):
+            self._merge_turn(session, turn)
+        for interim in self._all(Interim):
+            if row := self.turns.get(interim.key):
+                row.final = False
+        self._number(self.turns)
+        self._merge_calls()
+        self._merge_usage()
+        for session, title in self._owned(Title):
+            session.title = title.text[:200] or None
+        touched: list[Row] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
+        self.sessions.save()
+        self._retime(self._forks)
+        staleness.mark(self.tx, [(row.session_id, row.at) for row in touched] + self._undo())
+        return len(self.turns) - len(self.turns.stored)
+
+    def _number(self, merge: Merge[TurnRow] | Merge[CallRow]) -> None:
+        added: Sequence[TurnRow | CallRow] = merge.added()
+        for row, row_id in zip(added, self.tx.reserve_ids(merge.kind.table, len(added)), strict=True):
+            row.id = row_id
+
+    def _merge_turn(self, session: SessionRow, turn: Turn) -> None:
+        row = self.turns.get(turn.key)
+        if row is None:
+            original = self.sessions.by_name.get(("claude", turn.copy_of)) if turn.copy_of else None
+            if not self.places.excluded(turn.cwd) and not (original and original.last_seq):
+                self.turns[turn.key] = TurnRow(
+                    *(turn.key, session.id, turn.at, 0, _append(session, turn.at), turn.role, turn.text, [turn.part]),
+                    *(turn.final, False, turn.model, turn.branch, turn.segment, turn.ordinal),
+                )
+            return
+        if turn.part not in row.parts:
+            row.text, row.parts = f"{row.text}\n\n{turn.text}", [*row.parts, turn.part]
+            row.final &= turn.final
+        elif row.session_id != session.id and turn.part == row.parts[0] and self._is_original(session, turn, row):
+            self._forks.add(row.session_id)
+            row.session_id, row.at, row.seq = session.id, turn.at, _append(session, turn.at)
+        if turn.ordinal is not None:
+            row.ordinal = turn.ordinal
+
+    def _is_original(self, session: SessionRow, turn: Turn, copy: TurnRow) -> bool:
+        """Whether a stored turn was read from a fork of this session. Old forks are marked only by later times."""
+        holder = self.sessions.by_id[copy.session_id]
+        return session.name in holder.copied_from or (turn.at < copy.at and holder.name not in session.copied_from)
+
+    def _merge_calls(self) -> None:
+        for session, call in self._owned(Call):
+            turn = self.turns.get(call.turn)
+            if row := self.calls.get(call.key):
+                if turn.id if turn else row.turn_id == None:
+                    row.session_id, row.at = turn.session_id, min(row.at, call.at)
+            elif turn or not call.turn:  # What followed a turn that is kept out stays out with it.
+                self.calls[call.key] = CallRow(
+                    *(
+                        call.key,
+                        turn.session_id if turn else session.id,
+                        call.at,
+                        0,
+                        turn.id if turn else None,
+                        call.tool,
+                    ),
+                    *(call.origin, call.command, call.suite, call.paths, call.plan),
+                )
+        for result in self._all(Result):
+            if row := self.calls.get(result.key):
+                activity.finish(row, result)
+        self._number(self.calls)
+
+    def _merge_usage(self) -> None:
+        for session, usage in self._owned(Usage):
+            turn, row = self.turns.get(usage.turn), self.usage.get(usage.key)
+            if row is None:
+                self.usage[usage.key] = UsageRow(
+                    *(
+                        usage.key,
+                        turn.session_id if turn else session.id,
+                        usage.at,
+                        turn.id if turn else None,
+                        usage.model,
+                    ),
+                    *(usage.input, usage.cache_read, usage.cache_write, usage.output),
+                )
+                continue
+            # Each block of a reply repeats its usage, and the early ones may hold a placeholder.
+            row.at, row.input, row.output = (
+                min(row.at, usage.at),
+                max(row.input, usage.input),
+                max(row.output, usage.output),
+            )
+            row.cache_read, row.cache_write = (
+                max(row.cache_read, usage.cache_read),
+                max(row.cache_write, usage.cache_write),
+            )
+            if turn and (turn.key == usage.key or turn.id == row.turn_id):
+                row.session_id, row.turn_id = turn.session_id, turn.id
+
+    def _retime(self, session_ids: set[int]) -> None:
+        """Put right the span of the forks that gave turns back to their original."""
+        if session_ids:
+            self.tx.run(
+                """UPDATE sessions s SET (first_at, last_at) = (SELECT min(at), max(at) FROM turns WHERE session_id = s.id)
+                   WHERE id = ANY(%(ids)s::int[])""",
+                ids=ints(session_ids),
+            )
+
+    def _undo(self) -> list[tuple[int, datetime]]:
+        undone = []
+        for session, rollback in self._owned(Rollback):
+            undone += self.tx.tuples(
+                """UPDATE turns SET undone = true WHERE session_id = %(session)s AND NOT undone
+                   AND seq BETWEEN (SELECT seq FROM turns WHERE key = %(first)s) AND (SELECT seq FROM turns WHERE key = %(last)s)
+                   RETURNING session_id, at""",
+                session=session.id,
+                first=rollback.first,
+                last=rollback.last,
+            )
+        for session, revert in self._owned(Revert):
+            self.tx.run(
+                "INSERT INTO reverts VALUES (%(session)s, %(segment)s, %(ordinal)s, %(at)s) ON CONFLICT DO NOTHING",
+                session=session.id,
+                segment=revert.segment,
+                ordinal=revert.ordinal,
+                at=revert.at,
+            )
+        self._order_segments()
+        return undone + self.tx.tuples(
+            """UPDATE turns t SET undone = true FROM reverts r
+               WHERE r.session_id = ANY(%(ids)s::int[]) AND t.session_id = r.session_id AND NOT t.undone
+                 AND t.segment <> r.segment AND t.ordinal >= r.ordinal AND t.at <= r.at
+               RETURNING t.session_id, t.at""",
+            ids=ints(self.sessions.by_id),
+        )
+
+    def _order_segments(self) -> None:
+        """A reverted thread has several files, whose turns may have been read in any order."""
+        self.tx.run(
+            """UPDATE turns t SET seq = place FROM (
+                   SELECT id, row_number() OVER (PARTITION BY t.session_id ORDER BY r.at NULLS FIRST, seq) AS place
+                   FROM turns t LEFT JOIN reverts r USING (session_id, segment)
+                   WHERE t.session_id = ANY(ARRAY(SELECT session_id FROM reverts WHERE session_id = ANY(%(ids)s::int[])))
+               ) ordered WHERE t.id = ordered.id AND seq <> place""",
+            ids=ints(self.sessions.by_id),
+        )
+
+
+def _append(session: SessionRow, at: datetime) -> int:
+    session.first_at, session.last_at = min(session.first_at or at, at), max(session.last_at or at, at)
+    session.last_seq += 1
+    return session.last_seq

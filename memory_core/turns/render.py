@@ -1,0 +1,42 @@
+"""Sessions, turns and ingest reports as text."""
+
+from ingest.discovery import READERS
+from memory_core.days import Calendar
+from memory_core.text import block, count, line, quote
+from memory_core.turns.capture import Report
+from memory_core.turns.reading import Session, Turn
+
+SPEAKERS = {"user": "the user", "assistant": "the agent", "command": "a command", "brief": "a subagent's brief"}
+
+
+def session_line(session: Session, calendar: Calendar) -> str:
+    when = calendar.stamp(session.last_at) if session.last_at else "no turns"
+    place = f"{READERS[session.source].label}, {line(session.project or 'no folder', 60)}"
+    return f"session {line(session.name, 100)} ({when}; {place}) {quote(session.title, 90)}"
+
+
+def turn_text(turn: Turn, calendar: Calendar) -> str:
+    heading = f"[turn {turn.id}] {SPEAKERS[turn.role]}, {calendar.stamp(turn.at)}{' (undone)' * turn.undone}"
+    tools = f"\nThen called: {line(', '.join(dict.fromkeys(turn.tools)))}" if turn.tools else ""
+    return f"{heading}\n{block(turn.text)}{tools}"
+
+
+def report_text(report: Report) -> str:
+    read = f"{report.files_read:,} of {count(report.files, 'transcript')} ({report.bytes_read / 1e6:,.1f} MB)"
+    rows = [f"Read {read}: {count(report.new_turns, 'new turn')}."]
+    if report.unfinished_lines:
+        rows.append(
+            f"Waiting for the end of {count(report.unfinished_lines, 'unfinished last line')}: a line counts once it ends in a newline."
+        )
+    return "\n".join(rows + problems(report))
+
+
+def problems(report: Report) -> list[str]:
+    rows = []
+    if report.skipped_lines:
+        rows += [f"Skipped {count(report.skipped_lines, 'damaged line')}; the lines after were read:"]
+        rows += [f"- {place}" for place in report.damage]
+    if report.unreadable:
+        rows += [f"Could not read {count(len(report.unreadable), 'file')}; the next ingest tries again:"]
+        rows += [f"- {problem}" for problem in report.unreadable[:20]]
+    return rows

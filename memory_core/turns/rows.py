@@ -1,0 +1,106 @@
+"""The rows of turns, calls and usage, and how a batch of them is merged into its table."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import ClassVar, Generic, TypeVar
+
+import msgspec
+from msgspec import Struct, structs
+
+from ingest.records import Commit, Step
+from memory_core.store.transaction import Tx, ints
+
+
+class Row(Struct, gc=False):
+    table: ClassVar[str]
+    types: ClassVar[str]
+
+    key: int
+    session_id: int
+    at: datetime
+
+
+class TurnRow(Row):
+    table = "turns"
+    types = "int8 int4 timestamptz int4 int4 text text int8[] bool bool text text int8 int8"
+
+    id: int
+    seq: int
+    role: str
+    text: str
+    parts: list[int]
+    final: bool
+    undone: bool
+    model: str | None
+    branch: str | None
+    segment: int | None
+    ordinal: int | None
+
+
+class CallRow(Row):
+    table = "calls"
+    types = "int8 int4 timestamptz int4 int4 text text text text text[] jsonb bool int4 bool text jsonb"
+
+    id: int
+    turn_id: int | None
+    tool: str
+    origin: str
+    command: str | None
+    suite: str | None
+    paths: list[str] | None
+    plan: list[Step] | None
+    ok: bool | None = None
+    exit_code: int | None = None
+    passed: bool | None = None
+    summary: str | None = None
+    commits: list[Commit] | None = None
+
+
+class UsageRow(Row):
+    table = "usage"
+    types = "int8 int4 timestamptz int4 text int4 int4 int4 int4"
+
+    turn_id: int | None
+    model: str | None
+    input: int
+    cache_read: int
+    cache_write: int
+    output: int
+
+
+R = TypeVar("R", bound=Row)
+
+
+def load(tx: Tx, kind: type[R], condition: str, **params: object) -> list[R]:
+    """Rows of a table, which the condition knows as `r`."""
+    fields = kind.__struct_fields__
+    rows = tx.tuples(f"SELECT r.{', r.'.join(fields)} FROM {kind.table} r {condition}", **params)
+    return msgspec.convert([dict(zip(fields, row, strict=True)) for row in rows], list[kind])  # type: ignore[valid-type]
+
+
+class Merge(dict[int, R], Generic[R]):
+    """Rows by key: first the stored ones, which the caller then changes and adds to."""
+
+    def __init__(self, tx: Tx, kind: type[R], keys: Iterable[int]) -> None:
+        self.tx, self.kind = tx, kind
+        self.stored = {row.key: row for row in load(tx, kind, "WHERE key = ANY(%(keys)s::bigint[])", keys=ints(keys))}
+        super().__init__({key: structs.replace(row) for key, row in self.stored.items()})
+
+    def added(self) -> list[R]:
+        return [row for key, row in self.items() if key not in self.stored]
+
+    def changed(self) -> list[tuple[R, R]]:
+        """Each changed row as it was and as it is."""
+        return [(old, self[key]) for key, old in self.stored.items() if old != self[key]]
+
+    def save(self) -> list[R]:
+        """Write the new and changed rows. Returns them, with the old versions of the changed."""
+        changed = self.changed()
+        rows = [new for _, new in changed] + self.added()
+        if changed:
+            keys = ints(old.key for old, _ in changed)
+            self.tx.run(f"DELETE FROM {self.kind.table} WHERE key = ANY(%(keys)s::bigint[])", keys=keys)
+        if rows:
+            columns = dict(zip(self.kind.__struct_fields__, self.kind.types.split(), strict=True))
+            self.tx.copy(self.kind.table, columns, map(structs.astuple, rows))
+        return rows + [old for old, _ in changed]

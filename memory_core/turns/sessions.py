@@ -1,0 +1,115 @@
+"""The sessions that a batch of records belongs to."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec import Struct, structs
+
+from ingest.records import Session, key_of
+from ingest.repository import Repository
+from memory_core.projects import identity
+from memory_core.store.transaction import Tx, as_json, ints
+
+
+class SessionRow(Struct):
+    id: int
+    key: int
+    source: str
+    name: str
+    parent: str | None
+    copied_from: list[str]
+    project_id: int | None
+    cwd: str
+    checkout: str
+    title: str | None
+    last_seq: int
+    first_at: datetime | None
+    last_at: datetime | None
+
+
+def session_key(source: str, name: str) -> int:
+    return key_of(f"session {source} {name}")
+
+
+class Places:
+    """Folders and their projects, worked out once in a run."""
+
+    def __init__(self, machine: str, exclusions: identity.Exclusions) -> None:
+        self.machine, self.exclusions = machine, exclusions
+        self._repositories: dict[tuple[str, str | None], Repository] = {}
+        self._projects: dict[tuple[str, str | None], int] = {}
+        self._excluded: dict[tuple[str, str | None], bool] = {}
+
+    def repository(self, cwd: str, remote: str | None) -> Repository:
+        if (cwd, remote) not in self._repositories:
+            self._repositories[cwd, remote] = identity.repository_at(cwd, remote)
+        return self._repositories[cwd, remote]
+
+    def excluded(self, cwd: str | None, remote: str | None = None) -> bool:
+        if not cwd or not self.exclusions.globs:
+            return False
+        if (cwd, remote) not in self._excluded:
+            repository = self.repository(cwd, remote)
+            self._excluded[cwd, remote] = self.exclusions.cover(cwd, repository.root, repository.remote)
+        return self._excluded[cwd, remote]
+
+    def project_id(self, tx: Tx, cwd: str, remote: str | None) -> int:
+        if (cwd, remote) not in self._projects:
+            self._projects[cwd, remote] = identity.register(tx, self.machine, self.repository(cwd, remote)).id
+        return self._projects[cwd, remote]
+
+
+class Sessions:
+    """Stored and new sessions, changed in memory and saved at the end. Excluded ones are absent."""
+
+    def __init__(self, tx: Tx, places: Places, announced: list[Session], names: Iterable[tuple[str, str]]) -> None:
+        self.tx, self.places = tx, places
+        keys = {session_key(*name) for name in {*names, *((record.source, record.id) for record in announced)}}
+        self.by_id: dict[int, SessionRow] = {}
+        self.by_name: dict[tuple[str, str], SessionRow] = {}
+        self._stored: dict[int, SessionRow] = {}
+        self._load("key = ANY(%(keys)s::bigint[])", keys)
+        refused = {(s.source, s.id) for s in announced if places.excluded(s.cwd, s.remote)}
+        refused |= {name for name, row in self.by_name.items() if places.excluded(row.cwd)}
+        # Shorter folders first, so that a subfolder which is gone finds the project above it.
+        for record in sorted(announced, key=lambda record: (not record.cwd, len(record.cwd))):
+            if (record.source, record.id) not in refused:
+                self._merge(record)
+        for name in refused:
+            self.by_name.pop(name, None)
+
+    def include(self, ids: Iterable[int]) -> None:
+        if missing := set(ids) - self.by_id.keys():
+            self._load("id = ANY(%(keys)s::int[])", missing, writable=False)
+
+    def _load(self, condition: str, keys: Iterable[int], *, writable: bool = True) -> None:
+        for values in self.tx.tuples(f"SELECT * FROM sessions WHERE {condition}", keys=ints(keys)):
+            row = self.by_id[values[0]] = SessionRow(*values)
+            self._stored[row.id] = structs.replace(row)
+            if writable:
+                self.by_name[row.source, row.name] = row
+
+    def _merge(self, record: Session) -> None:
+        row = self.by_name.get((record.source, record.id))
+        if row is None:
+            if record.copied_from and not record.cwd:  # More about a session that was kept out.
+                return
+            key, [row_id] = session_key(record.source, record.id), self.tx.reserve_ids("sessions", 1)
+            row = SessionRow(row_id, key, record.source, record.id, None, [], None, "", "", None, 0, None, None)
+            self.by_name[record.source, record.id] = self.by_id[row_id] = row
+        row.parent = row.parent or record.parent
+        if record.copied_from and record.copied_from not in row.copied_from:
+            row.copied_from = [*row.copied_from, record.copied_from]
+        if record.cwd and not row.cwd:
+            row.cwd, row.project_id = record.cwd, self.places.project_id(self.tx, record.cwd, record.remote)
+            row.checkout = self.places.repository(record.cwd, record.remote).checkout
+
+    def save(self) -> None:
+        self.tx.run(
+            """INSERT INTO sessions SELECT * FROM jsonb_populate_recordset(NULL::sessions, %(rows)s::jsonb)
+               ON CONFLICT (id) DO UPDATE SET parent = excluded.parent, copied_from = excluded.copied_from,
+                   project_id = excluded.project_id, cwd = excluded.cwd, checkout = excluded.checkout,
+                   title = excluded.title, last_seq = excluded.last_seq, first_at = excluded.first_at,
+                   last_at = excluded.last_at""",
+            rows=as_json([row for row in self.by_id.values() if row != self._stored.get(row.id)]),
+        )

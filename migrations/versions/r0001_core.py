@@ -1,0 +1,239 @@
+"""Projects, turns, cards, memories, candidates and their indexes."""
+
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+SCHEMA = """
+CREATE EXTENSION IF NOT EXISTS vector;
+
+-- Half precision halves the disk used, where pgvector is new enough (0.7) to have it.
+DO $$ BEGIN
+    EXECUTE 'CREATE DOMAIN embedding AS ' || coalesce(to_regtype('halfvec'), 'vector');
+END $$;
+
+CREATE TABLE facts (name text PRIMARY KEY, value text NOT NULL);
+
+CREATE TABLE projects (
+    id serial PRIMARY KEY,
+    name text NOT NULL CONSTRAINT one_project_per_name UNIQUE,
+    remote text CONSTRAINT one_project_per_remote UNIQUE,
+    root_commit text,
+    is_git boolean NOT NULL
+);
+
+CREATE TABLE folders (
+    machine text,
+    path text,
+    project_id integer NOT NULL REFERENCES projects ON DELETE CASCADE,
+    PRIMARY KEY (machine, path)
+);
+
+CREATE TABLE cursors (
+    key bigint PRIMARY KEY,
+    machine text NOT NULL,
+    source text NOT NULL,
+    path text NOT NULL,
+    edition text NOT NULL,
+    signature bigint NOT NULL,
+    position bytea NOT NULL,
+    read_at timestamptz NOT NULL,
+    unknown_records integer NOT NULL,
+    bytes_without_turns bigint NOT NULL
+);
+
+CREATE TABLE damage (
+    cursor_key bigint REFERENCES cursors ON DELETE CASCADE,
+    byte_offset bigint,
+    reason text NOT NULL,
+    PRIMARY KEY (cursor_key, byte_offset)
+);
+
+CREATE TABLE sessions (
+    id serial PRIMARY KEY,
+    key bigint NOT NULL CONSTRAINT one_row_per_session UNIQUE,
+    source text NOT NULL,
+    name text NOT NULL,
+    parent text,
+    copied_from text[] NOT NULL,
+    project_id integer REFERENCES projects,
+    cwd text NOT NULL,
+    checkout text NOT NULL,
+    title text,
+    last_seq integer NOT NULL,
+    first_at timestamptz,
+    last_at timestamptz
+);
+CREATE INDEX sessions_of_project ON sessions (project_id);
+CREATE INDEX subagents_of_session ON sessions (parent) WHERE parent IS NOT NULL;
+
+-- Turns, calls and usage have no foreign keys: a trigger for each row would double the cost of an ingest.
+CREATE TABLE turns (
+    id serial PRIMARY KEY,
+    key bigint NOT NULL CONSTRAINT one_row_per_turn UNIQUE,
+    session_id integer NOT NULL,
+    seq integer NOT NULL,
+    at timestamptz NOT NULL,
+    role text NOT NULL,
+    final boolean NOT NULL,
+    undone boolean NOT NULL,
+    model text,
+    branch text,
+    segment bigint,
+    ordinal bigint,
+    parts bigint[] NOT NULL,
+    text text NOT NULL
+);
+CREATE INDEX turns_of_session ON turns (session_id, seq);
+CREATE INDEX turns_of_day ON turns (at);
+
+CREATE TABLE calls (
+    id serial,
+    key bigint PRIMARY KEY,
+    session_id integer NOT NULL,
+    turn_id integer,
+    at timestamptz NOT NULL,
+    tool text NOT NULL,
+    origin text NOT NULL,
+    command text,
+    suite text,
+    paths text[],
+    plan jsonb,
+    ok boolean,
+    exit_code integer,
+    passed boolean,
+    summary text,
+    commits jsonb
+);
+CREATE INDEX calls_of_session ON calls (session_id);
+CREATE INDEX calls_of_day ON calls (at);
+CREATE INDEX plans_of_session ON calls (session_id) WHERE plan IS NOT NULL;
+
+CREATE TABLE usage (
+    key bigint PRIMARY KEY,
+    session_id integer NOT NULL,
+    turn_id integer,
+    at timestamptz NOT NULL,
+    model text,
+    input integer NOT NULL,
+    cache_read integer NOT NULL,
+    cache_write integer NOT NULL,
+    output integer NOT NULL
+);
+CREATE INDEX usage_of_session ON usage (session_id);
+CREATE INDEX usage_of_day ON usage (at);
+
+-- Kept, because the segment that a revert undoes may be read after it.
+CREATE TABLE reverts (
+    session_id integer REFERENCES sessions ON DELETE CASCADE,
+    segment bigint,
+    ordinal bigint NOT NULL,
+    at timestamptz NOT NULL,
+    PRIMARY KEY (session_id, segment)
+);
+
+-- Whatever changes a card's turns sets its facts to null in the same transaction.
+CREATE TABLE cards (
+    id serial PRIMARY KEY,
+    day date CONSTRAINT one_card_per_day UNIQUE,
+    session_id integer CONSTRAINT one_card_per_session UNIQUE REFERENCES sessions ON DELETE CASCADE,
+    starts timestamptz,
+    ends timestamptz,
+    facts text,
+    CONSTRAINT card_is_of_a_day_or_a_session CHECK ((day IS NULL) <> (session_id IS NULL))
+);
+
+CREATE TABLE memories (
+    id serial PRIMARY KEY,
+    key bigint NOT NULL UNIQUE,
+    namespace text NOT NULL CONSTRAINT known_namespace CHECK (namespace IN ('operational', 'reflective')),
+    category text NOT NULL,
+    content text NOT NULL,
+    wording bigint NOT NULL,
+    project_id integer REFERENCES projects,
+    source text NOT NULL,
+    source_turn integer,
+    consent text NOT NULL,
+    created_at timestamptz NOT NULL,
+    affirmed_at timestamptz NOT NULL,
+    valid_at timestamptz,
+    closed_as text,
+    superseded_by integer REFERENCES memories ON DELETE SET NULL,
+    CONSTRAINT closed_memory_says_how CHECK ((valid_at IS NULL) = (closed_as IS NULL)),
+    CONSTRAINT only_closed_memory_has_successor CHECK (superseded_by IS NULL OR valid_at IS NOT NULL)
+);
+CREATE UNIQUE INDEX one_open_memory_per_wording ON memories (wording, namespace, coalesce(project_id, 0))
+    WHERE valid_at IS NULL;
+CREATE INDEX memories_of_day ON memories (created_at);
+CREATE INDEX memories_newest_first ON memories (namespace, affirmed_at, id);
+CREATE INDEX memories_replaced_by ON memories (superseded_by) WHERE superseded_by IS NOT NULL;
+
+CREATE TABLE memory_events (
+    id serial PRIMARY KEY,
+    memory_id integer NOT NULL REFERENCES memories ON DELETE CASCADE,
+    at timestamptz NOT NULL,
+    action text NOT NULL,
+    consent text NOT NULL,
+    wording text
+);
+CREATE INDEX events_of_memory ON memory_events (memory_id);
+
+CREATE TABLE candidates (
+    id serial PRIMARY KEY,
+    key bigint NOT NULL CONSTRAINT one_candidate_per_subject UNIQUE,
+    kind text NOT NULL,
+    description text NOT NULL,
+    evidence jsonb NOT NULL,
+    counter_evidence jsonb NOT NULL,
+    contexts text[] NOT NULL,
+    confidence real,
+    source text NOT NULL,
+    project_id integer REFERENCES projects,
+    status text NOT NULL CONSTRAINT known_status CHECK (status IN ('pending', 'confirmed', 'edited', 'rejected')),
+    created_at timestamptz NOT NULL
+);
+
+CREATE TABLE receipts (
+    candidate_id integer PRIMARY KEY REFERENCES candidates ON DELETE CASCADE,
+    decision text NOT NULL,
+    original text NOT NULL,
+    confirmed text,
+    note text,
+    consent text NOT NULL,
+    memory_id integer REFERENCES memories ON DELETE SET NULL,
+    at timestamptz NOT NULL,
+    CONSTRAINT rejection_makes_no_memory CHECK (decision <> 'reject' OR memory_id IS NULL)
+);
+
+-- Posting lists: packed entries, laid out in memory_core/search/postings.py. They do not compress.
+CREATE TABLE postings (term bigint NOT NULL, first_ref integer NOT NULL, last_ref integer NOT NULL, entries bytea NOT NULL);
+ALTER TABLE postings ALTER entries SET STORAGE EXTERNAL;
+CREATE INDEX postings_of_term ON postings (term);
+
+CREATE TABLE vectors (
+    id serial,
+    kind smallint,
+    ref integer,
+    chunk smallint,
+    sketch bytea NOT NULL,
+    embedding embedding NOT NULL,
+    PRIMARY KEY (kind, ref, chunk)
+);
+ALTER TABLE vectors ALTER embedding SET STORAGE MAIN;
+CREATE INDEX sketches_in_order ON vectors (kind, id) INCLUDE (sketch);
+
+-- What waits to be embedded: the highest rank first, then the newest.
+CREATE TABLE backlog (
+    id serial,
+    kind smallint NOT NULL,
+    ref integer NOT NULL,
+    rank smallint,
+    at timestamptz,
+    PRIMARY KEY (rank, at, id)
+);
+"""
+
+
+def upgrade() -> None:
+    op.get_bind().exec_driver_sql(SCHEMA)

@@ -1,0 +1,102 @@
+"""Every test gets scratch folders and, if it asks, a database cloned from a migrated template."""
+
+import itertools
+
+import psycopg
+import pytest
+from hypothesis import HealthCheck, settings
+from psycopg.conninfo import make_conninfo
+
+from memory_core.embedding.model import DEFAULT_MODEL, Model
+from memory_core.store import embedded
+from memory_core.store.database import Database
+from tests.harness import MODELS, User
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+_numbers = itertools.count()
+
+
+@pytest.fixture(autouse=True)
+def scratch_homes(tmp_path, monkeypatch):
+    for name in (
+        "HOME",
+        "USERPROFILE",
+        "MEMCORE_HOME",
+        "CLAUDE_CONFIG_DIR",
+        "CODEX_HOME",
+        "XDG_CONFIG_HOME",
+        "APPDATA",
+    ):
+        monkeypatch.setenv(name, str(tmp_path / "scratch" / name))
+    for name in ("MEMCORE_DATABASE_URL", "CODEX_SQLITE_HOME", "CLAUDE_PROJECT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def new_database(tmp_path_factory):
+    home = tmp_path_factory.mktemp("pg")
+    embedded.start(home)
+    params = embedded.connection_params(home)
+    with psycopg.connect(**params, autocommit=True) as admin:
+
+        def create(template="migrated", name=None):
+            name = name or f"test_{next(_numbers)}"
+            admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+            return make_conninfo(**params | {"dbname": name})
+
+        template = Database(home, create("template0", "migrated"))
+        with template.begin():
+            pass
+        template.close()
+        yield create
+    embedded.stop(home)
+
+
+@pytest.fixture
+def new_user(tmp_path, monkeypatch, new_database):
+    """Makes users, each with a new database unless given one, or `embedded` for their own server."""
+    users = []
+
+    def make(database=None, name=None):
+        url = None if database == "embedded" else database or new_database()
+        users.append(User(tmp_path / (name or f"user{len(users)}"), url, monkeypatch))
+        return users[-1]
+
+    yield make
+    for user in users:
+        user.close()
+        embedded.stop(user.home)
+
+
+@pytest.fixture
+def user(new_user):
+    return new_user()
+
+
+@pytest.fixture(scope="session")
+def models():
+    Model(DEFAULT_MODEL, MODELS).fetch()
+    return MODELS
+
+
+@pytest.fixture
+def embedding_user(user, models):
+    """A user who has the real model."""
+    return user.configure(MEMCORE_MODEL_DIR=models)
+
+
+def pytest_assertrepr_compare(op, left, right):
+    """Shows which rows differ between two snapshots of a store."""
+    if isinstance(left, dict) and isinstance(right, dict) and "turns" in left and left.keys() == right.keys():
+        rows = [
+            f"{table} {side}: {row}"
+            for table in left
+            for side, (a, b) in enumerate([(left, right), (right, left)])
+            for row in a[table]
+            if row not in b[table]
+        ]
+        return ["the stores differ", *rows[:12]] if rows else None
+    return None
