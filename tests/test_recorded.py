@@ -7,7 +7,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tests.harness import RECORDED, SHARED
@@ -147,7 +147,7 @@ def test_cutting_files_at_any_bytes_gives_the_same_store(new_user):
     whole.cli("ingest")
     files = [path for path in sorted(RECORDED.rglob("*.jsonl")) if "migrated" not in str(path)]
 
-    @settings(max_examples=8)
+    @settings(max_examples=12, phases=[Phase.generate])
     @given(st.integers())
     def check(seed):
         chance = random.Random(seed)

@@ -129,7 +129,7 @@ def _project(project: ProjectFacts, calendar: Calendar, requests: int, items: in
     if project.commits:
         rows.append(f"Committed {_some(project.commits, items, describe_commit)}.")
     if project.tests:
-        tests = sorted(project.tests[::-1], key=lambda test: test.state == "green")
+        tests = sorted(project.tests, key=lambda test: (test.state != "green", test.at), reverse=True)
         rows.append(f"Tests: {_some(tests, items, describe_test, '; ')}.")
     threads = [f"{quote(step.text, 100)}{' (under way)' * step.started}{cite(step)}" for step in project.open_steps]
     threads += [f"no final answer to {quote(request.text, 80)}{cite(request)}" for request in project.unanswered]

@@ -28,7 +28,10 @@ class Batch:
         owned = [pair for kind in (Turn, Call, Usage, Title, Rollback, Revert) for pair in self._records[kind]]
         names = {(source, record.session) for source, record in owned if record.session}
         names |= {("claude", turn.copy_of) for turn in self._all(Turn) if turn.copy_of}
+        names |= {(record.source, record.copied_from) for record in self._all(Session) if record.copied_from}
         self.sessions = Sessions(tx, places, self._all(Session), names)
+        for fork, original in self.sessions.unmasked_forks():
+            self._hand_back(fork, original)
         turn_keys = {record.key for record in self._all(Turn) + self._all(Interim)}
         turn_keys |= {record.turn for record in self._all(Call) + self._all(Usage) if record.turn}
         self.turns = Merge(tx, TurnRow, turn_keys)
@@ -90,6 +93,22 @@ class Batch:
         """Whether a stored turn was read from a fork of this session. Old forks are marked only by later times."""
         holder = self.sessions.by_id[copy.session_id]
         return session.name in holder.copied_from or (turn.at < copy.at and holder.name not in session.copied_from)
+
+    def _hand_back(self, fork: SessionRow, original: SessionRow) -> None:
+        """A fork is first marked on a reply, so the prompts that were stored before it are the original's first."""
+        moved = self.tx.tuples(
+            """WITH moved AS (
+                   UPDATE turns SET session_id = %(original)s, seq = seq - %(count)s WHERE session_id = %(fork)s
+                   AND NOT EXISTS (SELECT FROM turns WHERE session_id = %(fork)s AND role = 'assistant') RETURNING id, at),
+               calls AS (UPDATE calls SET session_id = %(original)s WHERE session_id = %(fork)s AND turn_id IN (SELECT id FROM moved)),
+               usage AS (UPDATE usage SET session_id = %(original)s WHERE session_id = %(fork)s AND turn_id IN (SELECT id FROM moved))
+               SELECT at FROM moved""",
+            original=original.id,
+            fork=fork.id,
+            count=fork.last_seq,
+        )
+        self._forks |= {fork.id, original.id}
+        staleness.mark(self.tx, [(session.id, at) for (at,) in moved for session in (fork, original)])
 
     def _merge_calls(self) -> None:
         for session, call in self._owned(Call):

@@ -104,6 +104,15 @@ class Sessions:
             row.cwd, row.project_id = record.cwd, self.places.project_id(self.tx, record.cwd, record.remote)
             row.checkout = self.places.repository(record.cwd, record.remote).checkout
 
+    def unmasked_forks(self) -> list[tuple[SessionRow, SessionRow]]:
+        """Sessions with stored turns that only now turn out to be forks, each with its original."""
+        return [
+            (row, original)
+            for row in self.by_name.values()
+            if row.copied_from and row.last_seq and not self._stored[row.id].copied_from
+            if (original := self.by_name.get((row.source, row.copied_from[0])))
+        ]
+
     def save(self) -> None:
         self.tx.run(
             """INSERT INTO sessions SELECT * FROM jsonb_populate_recordset(NULL::sessions, %(rows)s::jsonb)
