@@ -114,7 +114,7 @@ class Batch:
         for session, call in self._owned(Call):
             turn = self.turns.get(call.turn)
             if row := self.calls.get(call.key):
-                if turn.id if turn else row.turn_id == None:
+                if turn and turn.id == row.turn_id:
                     row.session_id, row.at = turn.session_id, min(row.at, call.at)
             elif turn or not call.turn:  # What followed a turn that is kept out stays out with it.
                 self.calls[call.key] = CallRow(
