@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from memory_core.days import Calendar
 from memory_core.embedding.model import Model
-from memory_core.search.sketches import Sketches
+from memory_core.index.sketches import Sketches
 from memory_core.settings import Settings
 from memory_core.store.database import Database
 

@@ -2,7 +2,7 @@
 
 from memory_core.cards import store as cards
 from memory_core.core import Core
-from memory_core.search import postings
+from memory_core.index import postings
 from memory_core.text import count
 from memory_core.turns.capture import Progress, catch_up
 from memory_core.turns.render import report_text

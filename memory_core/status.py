@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from memory_core.core import Core
-from memory_core.search import index
+from memory_core.index import upkeep
 from memory_core.text import count
 
 
@@ -45,7 +45,7 @@ def status(core: Core) -> Status:
         )
         return Status(
             **counts._asdict(),
-            unembedded=index.waiting(tx, core),
+            unembedded=upkeep.waiting(tx, core),
             model=core.model.name,
             model_ready=core.model.ready,
             database="external" if core.db.url else "embedded",

@@ -22,6 +22,7 @@ Id = Annotated[int, typer.Argument(min=1, max=MAX_ID)]
 Limit = Annotated[int, typer.Option(min=1, max=MAX_ID, help="How many at most.")]
 Offset = Annotated[int, typer.Option(min=0, max=MAX_ID, help="How many to pass over first.")]
 Project = Annotated[str | None, typer.Option(help="A project's name or folder, `current` or `all`.")]
+Source = Annotated[str | None, typer.Option(help="`claude` or `codex`.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 _STYLES = {r"(?m)^#{1,3} .*$": "1", r"\[(?:memory|turn|card|candidate|note) \d+\]": "2"}
@@ -54,10 +55,10 @@ def warn(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def show(value: object, text: str | Callable[[], str], as_json: bool) -> None:
+def show(value: object, text: str, as_json: bool) -> None:
     """Print a result: as data, or in the words that MCP clients get too."""
     if not as_json:
-        return say(text if isinstance(text, str) else text())
+        return say(text)
     data = msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode()
     escaped = re.sub("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda found: f"\\u{ord(found[0]):04x}", data)
     return print(escaped, file=_caller().out or sys.stdout)

@@ -4,8 +4,12 @@ from typing import Annotated
 
 import typer
 
+from memory_core import lookup
 from memory_core import review as reviews
-from memory_core.cli.console import AsJson, core, folder, progress, say, show, warn
+from memory_core.cli.console import AsJson, Project, Source, core, folder, progress, say, show, warn
+from memory_core.search import history
+from memory_core.search.render import results_text
+from memory_core.search.scope import Filters
 from memory_core.turns.capture import Report, catch_up
 from memory_core.turns.render import problems
 
@@ -38,6 +42,29 @@ def card(day: Day = "latest", full: Full = False, as_json: AsJson = False) -> No
     read_transcripts()
     entry = reviews.daily_card(core(), day)
     show(entry, reviews.card_text(core(), entry, full=full), as_json)
+
+
+@app.command()
+def search(
+    query: Annotated[list[str], typer.Argument(help='Words or a question. "Quoted phrases" match exactly.')],
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="How many turns at most.")] = 10,
+    project: Project = None,
+    source: Source = None,
+    since: Annotated[str | None, typer.Option(help="The first day to search.")] = None,
+    until: Annotated[str | None, typer.Option(help="The last day to search.")] = None,
+    undone: Annotated[bool, typer.Option("--include-undone", help="Include turns that were rolled back.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Search everything said: in this project or, outside any, in all."""
+    read_transcripts()
+    results = history.search(core(), " ".join(query), Filters(project, source, since, until, undone, folder()), limit)
+    show(results.turns + results.others, results_text(results, core().calendar), as_json)
+
+
+@app.command()
+def read(reference: Annotated[list[str], typer.Argument(metavar="REF", help="Such as `turn 1207`.")]) -> None:
+    """Open a citation: a turn with its neighbours, a session, a card, a memory or a note."""
+    say(lookup.read(core(), " ".join(reference)))
 
 
 @app.command()

@@ -9,7 +9,7 @@ from memory_core import nightly as nightly_job
 from memory_core import status as statuses
 from memory_core.cards.store import build_days
 from memory_core.cli.console import AsJson, core, progress, say, show
-from memory_core.search.index import embed_everything
+from memory_core.index.upkeep import embed_everything
 from memory_core.store import embedded
 from memory_core.text import count
 from memory_core.turns.capture import catch_up

@@ -5,18 +5,17 @@ from typing import Annotated
 import msgspec
 import typer
 
-from memory_core.cards import render as cards
+from memory_core import lookup
 from memory_core.cards.store import session_card
-from memory_core.cli.console import AsJson, Limit, Offset, Project, core, folder, show
+from memory_core.cli.console import AsJson, Limit, Offset, Project, Source, core, folder, say, show
 from memory_core.cli.daily import read_transcripts
 from memory_core.projects import identity
 from memory_core.turns import reading
-from memory_core.turns.render import session_line, turn_text
+from memory_core.turns.render import session_line
 
 app = typer.Typer(help="List and read sessions.")
 
 SessionId = Annotated[str, typer.Argument(metavar="ID", help="The client's own id, or a unique start of it.")]
-Source = Annotated[str | None, typer.Option(help="`claude` or `codex`.")]
 
 
 @app.command("list")
@@ -35,9 +34,10 @@ def list_sessions(
 def show_session(name: SessionId, as_json: AsJson = False) -> None:
     """A session's card and all its turns."""
     read_transcripts()
-    calendar = core().calendar
     with core().db.begin() as tx:
         session = reading.find(tx, name)
+        if not as_json:
+            return say(lookup.session_text(tx, core(), session))
         card, turns = session_card(tx, session.id), reading.turns(tx, session.id)
         subagents, totals = reading.subagents(tx, session), reading.totals(tx, session.id)
     data = (
@@ -45,6 +45,4 @@ def show_session(name: SessionId, as_json: AsJson = False) -> None:
         | msgspec.to_builtins(totals)
         | {"card": card, "subagents": subagents, "turns": turns}
     )
-    parts = [session_line(session, calendar), cards.session_entry(card, calendar)]
-    parts += ["Subagent: " + session_line(subagent, calendar) for subagent in subagents]
-    show(data, lambda: "\n\n".join(parts + [turn_text(turn, calendar) for turn in turns]), as_json)
+    return show(data, "", as_json)

@@ -6,11 +6,11 @@ from typing import Literal
 from msgspec import Struct
 
 from memory_core.core import Core
+from memory_core.index import vectors
 from memory_core.memories.model import Memory, Scope
 from memory_core.memories.queries import Selection
 from memory_core.memories.relevance import matches
 from memory_core.projects import identity
-from memory_core.search import vectors
 from memory_core.store.transaction import Tx
 from memory_core.text import MAX_QUERY, statement
 

@@ -4,13 +4,13 @@ import numpy as np
 from msgspec import Struct
 
 from memory_core.core import Core
+from memory_core.index import bm25, postings, vectors
+from memory_core.index.analysis import query_terms
+from memory_core.index.documents import Kind
+from memory_core.index.sketches import Filter, Vector
 from memory_core.memories import queries
 from memory_core.memories.model import Memory
 from memory_core.memories.queries import Selection
-from memory_core.search import bm25, postings, vectors
-from memory_core.search.analysis import query_terms
-from memory_core.search.documents import Kind
-from memory_core.search.sketches import Filter, Vector
 from memory_core.store.transaction import Tx, ints
 
 WORDS_WEIGHT = 0.25

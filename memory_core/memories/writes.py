@@ -7,13 +7,13 @@ from msgspec import Struct, field
 
 from memory_core.core import Core
 from memory_core.errors import MemcoreError, NotFound
+from memory_core.index import upkeep, vectors
+from memory_core.index.documents import MEMORY_RANK, Document, Kind
+from memory_core.index.sketches import Vector
 from memory_core.memories import queries
 from memory_core.memories.model import Consent, Memory, Namespace, category_for
 from memory_core.memories.queries import Selection
 from memory_core.memories.relevance import Match, matches
-from memory_core.search import index, vectors
-from memory_core.search.documents import MEMORY_RANK, Document, Kind
-from memory_core.search.sketches import Vector
 from memory_core.store.transaction import Tx
 from memory_core.text import statement, wording
 
@@ -213,7 +213,7 @@ def _insert(tx: Tx, core: Core, new: Draft, consent: Consent) -> Memory:
         consent=consent.how,
         now=now,
     )
-    index.add_embedded(tx, core, Kind.MEMORY, Document(memory_id, 0, now, new.content, MEMORY_RANK), new.vector)
+    upkeep.add_embedded(tx, core, Kind.MEMORY, Document(memory_id, 0, now, new.content, MEMORY_RANK), new.vector)
     return queries.get(tx, memory_id)
 
 

@@ -1,1 +1,1 @@
-"""The word and vector indexes, and ranking on top of them."""
+"""Finds what was said and done."""

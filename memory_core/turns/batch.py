@@ -10,6 +10,7 @@ from ingest.cursor import Piece
 from ingest.records import Call, Interim, Result, Revert, Rollback, Session, Title, Turn, Usage
 from memory_core.cards import staleness
 from memory_core.store.transaction import Tx, ints
+from memory_core.turns import indexing
 from memory_core.turns.rows import CallRow, Merge, Row, TurnRow, UsageRow
 from memory_core.turns.sessions import Places, SessionRow, Sessions
 
@@ -61,6 +62,7 @@ class Batch:
             session.title = title.text[:200] or None
         touched: list[Row] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
         self.sessions.save()
+        indexing.update(self.tx, self.turns, self.calls)
         self._retime(self._forks)
         staleness.mark(self.tx, [(row.session_id, row.at) for row in touched] + self._undo())
         return len(self.turns) - len(self.turns.stored)

@@ -100,14 +100,21 @@ def subagents(tx: Tx, session: Session) -> list[Session]:
     return where(tx, condition, name=session.name, source=session.source)
 
 
-def turns(tx: Tx, session_id: int, first_seq: int = 0, limit: int | None = None) -> list[Turn]:
+def place_of(tx: Tx, turn_id: int) -> tuple[Session, int]:
+    """The turn's session, and its place there."""
+    for session_id, seq in tx.tuples("SELECT session_id, seq FROM turns WHERE id = %(id)s", id=turn_id):
+        return where(tx, "s.id = %(id)s", id=session_id)[0], seq
+    raise NotFound(f"There is no turn {turn_id}. A search gives the ids.")
+
+
+def turns(tx: Tx, session_id: int, first_seq: int = -(2**31), last_seq: int = 2**31) -> list[Turn]:
     """Turns in the order of the file, each with the tools and tokens that followed it up to the next."""
     rows = tx.tuples(
         """SELECT id, role, text, at, final, undone, model, branch FROM turns
-           WHERE session_id = %(id)s AND seq >= %(first)s ORDER BY seq LIMIT %(limit)s""",
+           WHERE session_id = %(id)s AND seq BETWEEN %(first)s AND %(last)s ORDER BY seq""",
         id=session_id,
         first=first_seq,
-        limit=limit,
+        last=last_seq,
     )
     found = {row[0]: Turn(*row) for row in rows}
     owned = "WHERE session_id = %(id)s AND turn_id = ANY(%(turns)s::int[])"

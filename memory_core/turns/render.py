@@ -15,10 +15,10 @@ def session_line(session: Session, calendar: Calendar) -> str:
     return f"session {line(session.name, 100)} ({when}; {place}) {quote(session.title, 90)}"
 
 
-def turn_text(turn: Turn, calendar: Calendar) -> str:
+def turn_text(turn: Turn, calendar: Calendar, limit: int | None = None) -> str:
     heading = f"[turn {turn.id}] {SPEAKERS[turn.role]}, {calendar.stamp(turn.at)}{' (undone)' * turn.undone}"
     tools = f"\nThen called: {line(', '.join(dict.fromkeys(turn.tools)))}" if turn.tools else ""
-    return f"{heading}\n{block(turn.text)}{tools}"
+    return f"{heading}\n{block(turn.text[:limit])}{'…' * (len(turn.text) > (limit or len(turn.text)))}{tools}"
 
 
 def report_text(report: Report) -> str:

@@ -108,6 +108,7 @@ CREATE TABLE calls (
 );
 CREATE INDEX calls_of_session ON calls (session_id);
 CREATE INDEX calls_of_day ON calls (at);
+CREATE INDEX findable_calls ON calls (id) WHERE paths IS NOT NULL OR commits IS NOT NULL OR summary IS NOT NULL;
 CREATE INDEX plans_of_session ON calls (session_id) WHERE plan IS NOT NULL;
 
 CREATE TABLE usage (
@@ -179,6 +180,14 @@ CREATE TABLE memory_events (
 );
 CREATE INDEX events_of_memory ON memory_events (memory_id);
 
+-- Near twins that the user has said both hold.
+CREATE TABLE coexisting (
+    older integer REFERENCES memories ON DELETE CASCADE,
+    newer integer REFERENCES memories ON DELETE CASCADE,
+    PRIMARY KEY (older, newer),
+    CONSTRAINT pair_is_in_order CHECK (older < newer)
+);
+
 CREATE TABLE candidates (
     id serial PRIMARY KEY,
     key bigint NOT NULL CONSTRAINT one_candidate_per_subject UNIQUE,
@@ -206,7 +215,7 @@ CREATE TABLE receipts (
     CONSTRAINT rejection_makes_no_memory CHECK (decision <> 'reject' OR memory_id IS NULL)
 );
 
--- Posting lists: packed entries, laid out in memory_core/search/postings.py. They do not compress.
+-- Posting lists: packed entries, laid out in memory_core/index/postings.py. They do not compress.
 CREATE TABLE postings (term bigint NOT NULL, first_ref integer NOT NULL, last_ref integer NOT NULL, entries bytea NOT NULL);
 ALTER TABLE postings ALTER entries SET STORAGE EXTERNAL;
 CREATE INDEX postings_of_term ON postings (term);

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_core.search.documents import Document, Kind, minute_of
+from memory_core.index.documents import Document, Kind, minute_of
 from memory_core.store.transaction import Tx
 
 Vector = NDArray[np.float32]

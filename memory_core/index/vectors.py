@@ -8,8 +8,8 @@ from pgvector import HalfVector
 
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
-from memory_core.search.documents import EMBEDDED, Document, Kind
-from memory_core.search.sketches import Vector, sketch
+from memory_core.index.documents import EMBEDDED, Document, Kind
+from memory_core.index.sketches import Vector, sketch
 from memory_core.store.transaction import Tx, ints
 
 log = logging.getLogger(__name__)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
-from memory_core.search import postings, vectors
-from memory_core.search.analysis import chunks
-from memory_core.search.documents import EMBEDDED, Document, Kind
-from memory_core.search.sketches import Vector
+from memory_core.index import postings, vectors
+from memory_core.index.analysis import chunks
+from memory_core.index.documents import EMBEDDED, Document, Kind
+from memory_core.index.sketches import Vector
 from memory_core.store.transaction import Tx, ints
 
 MAX_EMBEDDED_CHUNKS = 48

@@ -72,6 +72,7 @@ def _identifier(name: str) -> list[str]:
     whole = list(_word("".join(parts)))
     if len(name) >= 7 and re.fullmatch(r"[0-9a-f]+", name):  # A hash, which git shortens to seven digits.
         return list(dict.fromkeys([*whole, *_word(name[:7])]))
+    parts += [segment for segment in name.split("_") if segment not in parts and segment != name]
     return whole + [term for part in parts if len(part) > 1 for term in _word(part)]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_core.search.postings import Entries
+from memory_core.index.postings import Entries
 
 Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
@@ -17,15 +17,19 @@ class Bm25:
     b: float
     average_size: float
 
-    def weigh(self, tf: Floats, size: Floats) -> Floats:
-        return tf * (self.k1 + 1) / (tf + self.k1 * (1 - self.b + self.b * size / self.average_size))
+    def damp(self, tf: Ints, size: Ints) -> Floats:
+        """A term's count, as if its text were of average length."""
+        return tf / (np.float32(1 - self.b) + np.float32(self.b / self.average_size) * size)
+
+    def saturate(self, tf: Floats) -> Floats:
+        return tf * (self.k1 + 1) / (tf + self.k1)
 
     def scores(self, lists: list[Entries], shares: Floats) -> tuple[Ints, Floats]:
         """The documents that hold any term, in order of ref, each with the score of its best chunk."""
         if not sum(map(len, lists)):
             return np.zeros(0, np.int64), np.zeros(0)
         refs, chunk, tf, size = (np.concatenate([e[field] for e in lists]) for field in ("ref", "chunk", "tf", "size"))
-        weights = self.weigh(tf.astype(np.float32), size.astype(np.float32)) * np.repeat(shares, list(map(len, lists)))
+        weights = self.saturate(self.damp(tf, size)) * np.repeat(shares, list(map(len, lists)))
         first = chunk == 0
         best = np.bincount(refs[first], weights[first], minlength=refs.max() + 1).astype(np.float64)
         later, owner = np.unique(refs[~first].astype(np.int64) << 16 | chunk[~first], return_inverse=True)
@@ -50,7 +54,7 @@ def top(refs: Ints, scores: Floats, count: int) -> list[int]:
     return list(refs[np.lexsort((-refs, -scores))].tolist())
 
 
-def look_up(refs: Ints, scores: Floats, wanted: list[int]) -> Floats:
+def look_up(refs: Ints, scores: Floats, wanted: Ints | list[int]) -> Floats:
     """The score of each wanted ref, or 0."""
     if not len(refs):
         return np.zeros(len(wanted))

@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_core.search.analysis import chunks, packed_terms, term_id
-from memory_core.search.documents import Document, Kind, minute_of
+from memory_core.index.analysis import chunks, packed_terms, term_id
+from memory_core.index.documents import Document, Kind, minute_of
 from memory_core.store.transaction import Tx, ints
 
 ENTRY = np.dtype(

@@ -1,0 +1,60 @@
+"""Opens what a citation points to."""
+
+from memory_core.candidates import model as candidates
+from memory_core.candidates.render import candidate_text
+from memory_core.cards import diary
+from memory_core.cards import render as cards
+from memory_core.cards.store import session_card
+from memory_core.core import Core
+from memory_core.errors import NotFound
+from memory_core.memories import queries
+from memory_core.memories import render as memories
+from memory_core.store.transaction import Tx
+from memory_core.text import HISTORY_NOTICE, parse_id, parse_reference
+from memory_core.turns import reading
+from memory_core.turns.capture import catch_up
+from memory_core.turns.render import session_line, turn_text
+
+KINDS = ("turn", "session", "card", "memory", "candidate")
+_NEIGHBOUR_SIZE = 1_500
+
+
+def read(core: Core, reference: str, around: int = 2) -> str:
+    kind, name = parse_reference(reference, KINDS)
+    catch_up(core)
+    with core.db.begin() as tx:
+        match kind:
+            case "turn":
+                text = _turn(tx, core, parse_id(name), around)
+            case "session":
+                text = session_text(tx, core, reading.find(tx, name))
+            case "card":
+                text = _card(tx, core, parse_id(name))
+            case "memory":
+                text = memories.record(queries.record(tx, parse_id(name)), core.calendar)
+            case _:
+                text = candidate_text(candidates.get(tx, parse_id(name)), core.calendar, shown=100)
+    return f"{text}\n{HISTORY_NOTICE}"
+
+
+def session_text(tx: Tx, core: Core, session: reading.Session) -> str:
+    calendar = core.calendar
+    parts = [session_line(session, calendar), cards.session_entry(session_card(tx, session.id), calendar)]
+    parts += ["Subagent: " + session_line(subagent, calendar) for subagent in reading.subagents(tx, session)]
+    return "\n\n".join(parts + [turn_text(turn, calendar) for turn in reading.turns(tx, session.id)])
+
+
+def _turn(tx: Tx, core: Core, turn_id: int, around: int) -> str:
+    session, seq = reading.place_of(tx, turn_id)
+    turns = reading.turns(tx, session.id, seq - around, last_seq=seq + around)
+    parts = [turn_text(turn, core.calendar, None if turn.id == turn_id else _NEIGHBOUR_SIZE) for turn in turns]
+    return "\n\n".join([f"Turn {turn_id} and its neighbours, in {session_line(session, core.calendar)}", *parts])
+
+
+def _card(tx: Tx, core: Core, card_id: int) -> str:
+    card = tx.row("SELECT day, session_id FROM cards WHERE id = %(id)s", id=card_id)
+    if card is None:
+        raise NotFound(f"There is no card {card_id}. get_daily_card finds a card by its date.")
+    if card.day:
+        return cards.day_entry(diary.entry(tx, core, str(card.day)), core.calendar, full=True)
+    return cards.session_entry(session_card(tx, card.session_id), core.calendar, full=True)

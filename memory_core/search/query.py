@@ -1,0 +1,79 @@
+"""A search as the user wrote it, taken apart."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from memory_core.days import DAY, Calendar
+from memory_core.index.analysis import query_terms, terms
+from memory_core.index.bm25 import Floats, Ints
+from memory_core.index.documents import minute_of
+from memory_core.search import dates
+from memory_core.text import MAX_QUERY, statement
+
+MAX_TERMS = 64
+
+_PHRASE = re.compile(r'"([^"]+)"|“([^“”]+)”|«([^«»]+)»|「([^「」]+)」')
+_IDENTIFIER = re.compile(r"[A-Za-z0-9][_./\\:][A-Za-z0-9_]{2}|[a-z][A-Z]|[A-Za-z]-?\d\d|\d[A-Za-z]+\d|\d{5}|^E[A-Z]{4}")
+_TOKEN = re.compile(r"[A-Za-z0-9_./\\:-]+")
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    terms: list[str]
+    identifiers: list[str]
+    """The terms that are a name, path or code as a whole. Meaning is a poor guide to those."""
+    phrases: list[str]
+    days: list[dates.Span]
+    spans: list[tuple[int, int, float]]
+    """Minutes from, minutes until, and how well a time between them fits the query's dates."""
+
+    def date_fit(self, minutes: Ints) -> Floats:
+        fit = np.zeros(len(minutes))
+        for first, end, weight in self.spans:
+            fit = np.maximum(fit, weight * ((minutes >= first) & (minutes < end)))
+        return fit
+
+
+def parse(text: str, calendar: Calendar) -> Query:
+    text = statement(text, "query", MAX_QUERY)
+    phrases = [" ".join(found[found.lastindex or 0].split()) for found in _PHRASE.finditer(text)]
+    likely, earlier, rest = dates.extract(" ".join(_PHRASE.sub(" ", text).split()), calendar.today())
+    words = " ".join([*phrases, rest])
+    # A full date may also be what a turn says, as in a file's name.
+    wanted = (query_terms(words) + re.findall(r"\b\d{4}-\d\d-\d\d\b", text) * bool(query_terms(words)))[:MAX_TERMS]
+
+    def span(first: date, end: date, weight: float) -> tuple[int, int, float]:
+        return minute_of(calendar.start(first)), minute_of(calendar.start(end)), weight
+
+    # People talk about a day on its eve, and for some days after.
+    spans = [span(*days, 1) for days in likely] + [span(*days, 0.8) for days in earlier]
+    spans += [span(first - DAY, end + 7 * DAY, 0.6) for first, end in likely + earlier]
+    return Query(text, list(dict.fromkeys(wanted)), identifiers(words), list(filter(None, phrases)), likely, spans)
+
+
+def identifiers(text: str) -> list[str]:
+    return [found[0] for token in _TOKEN.findall(text) if _IDENTIFIER.search(token) and (found := terms(token))]
+
+
+def phrase_terms(phrase: str) -> list[str]:
+    """Terms that every text with this phrase has."""
+    pieces = [terms(piece, query=True) for piece in re.split(r"[\W_]+", phrase) if piece]
+    return [piece[0] for piece in pieces if piece]
+
+
+def phrase_pattern(phrase: str) -> str:
+    """A regular expression for Postgres and Python alike: any case, whatever the database's locale, and any spacing."""
+
+    def one(character: str) -> str:
+        cases = {case for case in (character, character.lower(), character.upper()) if len(case) == 1}
+        if len(cases) > 1:
+            return f"[{''.join(sorted(cases))}]"
+        return r"\s+" if character == " " else re.escape(character)
+
+    edges = [r"(?<![A-Za-z0-9])", r"(?![A-Za-z0-9])"]
+    start, end = (edge * (c.isascii() and c.isalnum()) for edge, c in zip(edges, (phrase[0], phrase[-1]), strict=True))
+    return start + "".join(map(one, phrase)) + end
