@@ -1,0 +1,63 @@
+"""Runs evals on throwaway databases, and updates their figures in the results file."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from eval import coding, corrections, decay, dedup, locomo, memories, redaction, results, savings, superseded, tokens
+from eval.inputs import ROOT, Inputs, NotGiven
+from eval.results import Figure
+from memory_core.errors import MemcoreError
+
+PARTS: dict[str, Callable[[Inputs], Iterator[Figure]]] = {
+    "locomo": locomo.run,
+    "coding": coding.run,
+    "dedup": dedup.run,
+    "corrections": corrections.run,
+    "memories": memories.run,
+    "decay": decay.run,
+    "superseded": superseded.run,
+    "tokens": tokens.run,
+    "redaction": redaction.run,
+    "savings": savings.run,
+}
+
+
+def _part(name: str) -> str:
+    if name not in PARTS:
+        raise argparse.ArgumentTypeError(f"{name} is not one of {', '.join(PARTS)}")
+    return name
+
+
+def _folder(text: str) -> Path:
+    if not Path(text).is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is not a folder")
+    return Path(text).resolve()
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="python -m eval", description=__doc__)
+    parser.add_argument("parts", nargs="*", type=_part, metavar="PART", help=f"{', '.join(PARTS)}; by default all")
+    parser.add_argument("--locomo", type=_folder, metavar="DIR", help="LoCoMo, one JSON file for each conversation")
+    parser.add_argument("--transcripts", type=_folder, metavar="DIR", help="what the coding questions are about")
+    parser.add_argument("--output", type=Path, metavar="FILE", default=ROOT / "eval/results.json")
+    given = parser.parse_args(arguments)
+    commit = results.commit()
+    for name in dict.fromkeys(given.parts or PARTS):
+        try:
+            figures = list(PARTS[name](Inputs(given.locomo, given.transcripts)))
+        except NotGiven as option:
+            print(f"{name}: skipped, since it needs {option} DIR (see eval/data/README.md).", flush=True)
+            continue
+        results.update(given.output, name, figures, commit)
+        print(f"{name}:", *(f"  {figure}" for figure in figures), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a sandbox still stops its Postgres.
+    try:
+        main(sys.argv[1:])
+    except MemcoreError as error:
+        sys.exit(f"eval: {error}")

@@ -1,0 +1,32 @@
+"""The data that ships with the evals, and the folders that the user gives."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@dataclass(frozen=True)
+class Inputs:
+    locomo: Path | None = None
+    transcripts: Path | None = None
+
+
+class NotGiven(Exception):
+    """Names the option without which a part is skipped."""
+
+
+def required(folder: Path | None, option: str) -> Path:
+    if folder is None:
+        raise NotGiven(option)
+    return folder
+
+
+def json_lines(data: bytes) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in data.splitlines() if line.strip()]
+
+
+def dataset(name: str) -> list[dict[str, Any]]:
+    return json_lines((ROOT / f"eval/data/{name}.jsonl").read_bytes())

@@ -1,0 +1,22 @@
+"""Scores for one ranking, and how scores are summed up."""
+
+from collections.abc import Collection, Iterable, Sequence
+from statistics import fmean
+
+
+def recall(ranking: Sequence[int], wanted: Collection[int], k: int) -> float:
+    """The share of the wanted items that are in the top `k`."""
+    return len(set(wanted).intersection(ranking[:k])) / len(set(wanted))
+
+
+def reciprocal_rank(ranking: Sequence[int], wanted: Collection[int], k: int) -> float:
+    return next((1 / rank for rank, item in enumerate(ranking[:k], 1) if item in wanted), 0)
+
+
+def ahead(ranking: Sequence[int], item: int, rivals: Collection[int]) -> bool:
+    """The item is listed, and no rival is listed before it."""
+    return item in ranking and not set(rivals).intersection(ranking[: ranking.index(item)])
+
+
+def percent(scores: Iterable[float]) -> float:
+    return round(100 * fmean(scores), 1)
