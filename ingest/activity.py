@@ -1,17 +1,13 @@
 """Turns a tool call and its result into activity: commands, test runs, commits and changed files."""
 
-import ntpath
-import posixpath
-import re
 from typing import Protocol
 
-from ingest import shell
+from ingest import commits, shell, suites
 from ingest.records import Call, Commit, Result, Step
 from ingest.redaction import redact
 
 MAX_COMMAND = 4_000
 _OUTPUT_ENDS = 8_000
-_WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 
 class Activity(Protocol):
@@ -30,9 +26,7 @@ class Activity(Protocol):
 
 def set_command(call: Call, command: str, cwd: str) -> None:
     call.command = redact(command)[:MAX_COMMAND]
-    suite = shell.runs_tests(command)
-    # A suite is the same whether its path was given in full or from the working directory.
-    call.suite = suite and redact(suite.replace(f" {cwd}/", " ") if cwd else suite)[:MAX_COMMAND]
+    call.cwd, call.runs = redact(cwd), suites.find_runs(command, cwd) or None
 
 
 def make_step(text: object, status: object, task: str | None = None) -> Step:
@@ -40,9 +34,7 @@ def make_step(text: object, status: object, task: str | None = None) -> Step:
 
 
 def absolute(path: str, cwd: str) -> str:
-    """The path as the transcript's machine meant it, which may be another system than this one."""
-    flavour = ntpath if _WINDOWS_PATH.match(cwd) or _WINDOWS_PATH.match(path) else posixpath
-    return redact(flavour.normpath(flavour.join(cwd, path)))
+    return redact(shell.join(path, cwd))
 
 
 def trim_output(output: str) -> str:
@@ -63,16 +55,8 @@ def finish(call: Activity, result: Result) -> None:
     if call.command is None:
         return
     if call.suite:
-        call.passed, call.summary = shell.judge_tests(result.output, result.ok)
+        call.passed, call.summary = suites.judge_tests(result.output, result.ok)
     if result.ok is False and not call.summary:
         call.summary = shell.failure_excerpt(result.output)
-    if result.sha or shell.makes_commit(call.command):
-        call.commits = _commits(call.command, result) or None
-
-
-def _commits(command: str, result: Result) -> list[Commit]:
-    found = [Commit(sha, subject) for sha, subject in shell.find_commits(command, result.output)]
-    if result.sha and not any(commit.sha for commit in found):
-        return [Commit(redact(result.sha), found[0].subject if found else "")]
-    # Without git's own line, only a command that succeeded shows that a commit was made.
-    return [commit for commit in found if commit.sha or result.ok]
+    if result.sha or commits.makes_commit(call.command):
+        call.commits = commits.find_commits(call.command, result.output, result.ok, result.sha) or None

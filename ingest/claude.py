@@ -10,10 +10,11 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from ingest import activity
-from ingest.reader import Reader, State, token_count, walk
+from ingest import activity, private
+from ingest.reader import Reader, State, identifier, token_count, walk
 from ingest.records import Call, Interim, Result, Role, Session, Title, Turn, Usage, key_of
 from ingest.redaction import redact
+from ingest.repository import within
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MACHINE_TEXT = (
@@ -39,7 +40,7 @@ _READ_TYPES = {"user", "assistant", "attachment", "system", "custom-title", "ai-
 _IGNORED_TYPES = {
     *("queue-operation", "last-prompt", "call-started", "declined-call", "cost-state", "file-history-snapshot"),
     *("api-request", "api-request-blob", "api-request-shape", "api-request-route", "mode", "permission-mode"),
-    *("tools-used", "agent-name", "atis-latch", "progress", "worktree-state", "relocated"),
+    *("tools-used", "agent-name", "atis-latch", "progress", "relocated"),
 }
 
 
@@ -86,6 +87,11 @@ class _Attachment(Struct, rename="camel", gc=False):
 
 class _ForkMark(Struct, rename="camel", gc=False):
     session_id: str | None = None
+
+
+class _Worktree(Struct, rename="camel", gc=False):
+    original_cwd: str = ""
+    worktree_path: str = ""
 
 
 class _Details(Struct, rename="camel", gc=False):
@@ -139,6 +145,7 @@ class _Line(Struct, rename="camel", gc=False):
     ai_title: str | None = None
     summary: str | None = None
     leaf_uuid: str | None = None
+    worktree_session: _Worktree | None = None
 
 
 _decode_line = msgspec.json.Decoder(_Line).decode
@@ -155,13 +162,16 @@ class ClaudeState(State):
     shell_escape: int | None = None
     warmup: bool = False
     named: bool = False
+    worktree: _Worktree | None = None
+    reply: int | None = None
 
 
 class ClaudeReader(Reader[ClaudeState]):
     source = "claude"
     label = "Claude Code"
+    folders = ("projects",)
     state_type = ClaudeState
-    version = 1
+    version = 2
 
     @staticmethod
     def default_homes() -> list[Path]:
@@ -202,6 +212,9 @@ class ClaudeReader(Reader[ClaudeState]):
                     self._user(record, text)
             case "custom-title" | "ai-title" | "summary":
                 self._title(record)
+            case "worktree-state":
+                tree = record.worktree_session
+                self.state.worktree = tree and _Worktree(redact(tree.original_cwd), redact(tree.worktree_path))
             case other if other not in _IGNORED_TYPES and other not in ("attachment", "system"):
                 self.unknown += 1
 
@@ -210,15 +223,14 @@ class ClaudeReader(Reader[ClaudeState]):
         state = self.state
         if not state.main:
             stem = self.path.stem
-            state.main = redact(stem if _UUID.fullmatch(stem) else record.session_id or stem)
+            state.main = identifier(stem if _UUID.fullmatch(stem) else record.session_id or stem)
         session = state.main
         if record.is_sidechain:
             own_file = self.path.stem if self.path.stem.startswith("agent-") else "agent"
-            session += "/" + redact(f"agent-{record.agent_id}" if record.agent_id else own_file)
+            session += "/" + identifier(f"agent-{record.agent_id}" if record.agent_id else own_file)
         if session != state.session:
             if session not in state.turns:
-                parent = state.main if record.is_sidechain else None
-                self.records.append(Session(self.source, session, redact(record.cwd or ""), parent=parent))
+                self._announce(session, record)
             state.turns[state.session] = state.turn
             state.session, state.turn = session, state.turns.get(session)
         marked = record.forked_from.session_id if record.forked_from else record.request_session_id or record.session_id
@@ -227,15 +239,23 @@ class ClaudeReader(Reader[ClaudeState]):
             self.records.append(Session(self.source, session, copied_from=marked))
         return self.clock(record.timestamp)
 
+    def _announce(self, name: str, record: _Line) -> None:
+        session, tree = Session(self.source, name, redact(record.cwd or "")), self.state.worktree
+        session.parent = self.state.main if record.is_sidechain else None
+        session.in_git = record.git_branch not in (None, "", "HEAD")  # `HEAD` is also written outside git.
+        if tree and tree.worktree_path and within(session.cwd, tree.worktree_path) is not None:
+            session.worktree_of = tree.original_cwd
+        self.records.append(session)
+
     def _title(self, record: _Line) -> None:
         if record.summary and record.leaf_uuid:
             self.records.append(Title(redact(record.summary), leaf=key_of(record.leaf_uuid)))
         elif text := record.custom_title or (not self.state.named and record.ai_title):
             self.state.named |= bool(record.custom_title)
-            self.records.append(Title(redact(text), session=self.state.main or redact(record.session_id or "")))
+            self.records.append(Title(redact(text), session=self.state.main or identifier(record.session_id or "")))
 
     def _say(self, record: _Line, role: Role, key: int, part: int, at: datetime, text: str) -> Turn | None:
-        text = redact(text) or ("[private]" if text and role == "user" else "")
+        text = redact(text) or (private.MARKER if text and role == "user" else "")
         if self.state.warmup or not text.strip():
             return None
         turn = Turn(key, self.state.session, role, at, text, part)
@@ -251,7 +271,7 @@ class ClaudeReader(Reader[ClaudeState]):
             return
         if record.is_meta or record.is_compact_summary or (record.origin and record.origin.kind != "human"):
             return
-        text = _without_injected(_text_of(content)).strip()
+        text, self.state.private = _without_injected(_text_of(content)).strip(), ""
         key = key_of(record.uuid or f"{self.state.session} {at} {text}")
         if text.startswith(_MACHINE_TEXT):
             if self.state.shell_escape and text.startswith("<bash-std"):
@@ -284,6 +304,8 @@ class ClaudeReader(Reader[ClaudeState]):
         idle = state.turn is None and state.reply_with_tools is None and record.agent_id
         if (text := _text_of(message.content)) and not (idle and (record.version or "").startswith("2.0.")):
             part = key_of(record.uuid or text)
+            text, state.private = private.carry(text, state.private, same_reply=state.reply == key)
+            state.reply = key
             if turn := self._say(record, "assistant", key, part, at, text):
                 turn.model, turn.final = model, not record.is_aborted_mid_stream and state.reply_with_tools != key
         for block in message.content if isinstance(message.content, list) else ():
@@ -298,7 +320,7 @@ class ClaudeReader(Reader[ClaudeState]):
             self.records.append(Usage(key, state.session, state.turn, at, model, fresh, read, written, output))
 
     def _call(self, block: _Block, at: datetime, cwd: str) -> Call:
-        call = Call(key_of(block.id), self.state.session, self.state.turn, at, redact(block.name))
+        call = Call(key_of(block.id), self.state.session, self.state.turn, at, redact(block.name), cwd=redact(cwd))
         if block.name not in _ACTIVITY_TOOLS or not isinstance(given := _decode_input(block.input), _Input):
             return call
         if block.name in _SHELL_TOOLS and isinstance(given.command, str):

@@ -11,10 +11,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from ingest import codex_tools
+from ingest import codex_tools, private
 from ingest.codex_lines import LINE_TYPES, Item, Line, Payload, Tokens, decode_line, decode_payload, message_of, text_of
 from ingest.files import READ_ERRORS, open_transcript
-from ingest.reader import Reader, State, token_count, walk
+from ingest.reader import Reader, State, identifier, token_count, walk
 from ingest.records import Call, Interim, Origin, Revert, Role, Rollback, Session, Title, Turn, Usage, key_of
 from ingest.redaction import redact
 
@@ -28,7 +28,9 @@ _CALL_TYPES = {
     "image_generation_call",
 }
 _ITEM_TOOLS = {"CommandExecution": "exec_command", "FileChange": "apply_patch"}
+_BARE_TYPES = {"message", "reasoning", "function_call", "function_call_output", "local_shell_call"}
 _MAX_REMEMBERED = 200
+_MAX_ORDINAL = 2**63 - 1
 
 
 class CodexState(State):
@@ -42,6 +44,8 @@ class CodexState(State):
     """The parent thread, while the lines are its copied history."""
     copied: int | None = 0
     """How many messages have matched the parent's; None when turn ids mark the boundary instead."""
+    matched_prompt: tuple[int, str] | None = None
+    """The place among the parent's messages, and the time here, of the last prompt that matched."""
     imported: bool = False
     messages: int = 0
     unphased: bool = False
@@ -55,8 +59,9 @@ class CodexState(State):
 class CodexReader(Reader[CodexState]):
     source = "codex"
     label = "Codex"
+    folders = ("sessions", "archived_sessions")
     state_type = CodexState
-    version = 1
+    version = 2
 
     @staticmethod
     def default_homes() -> list[Path]:
@@ -64,7 +69,7 @@ class CodexReader(Reader[CodexState]):
 
     @staticmethod
     def find(home: Path, unreadable: list[OSError]) -> Iterator[tuple[str, str]]:
-        for folder in ("sessions", "archived_sessions"):
+        for folder in CodexReader.folders:
             for path in walk(home / folder, (".jsonl", ".jsonl.zst"), unreadable):
                 if not (path.endswith(".zst") and os.path.exists(path[:-4])):
                     yield path, rollout_id(path)
@@ -86,8 +91,16 @@ class CodexReader(Reader[CodexState]):
         if state.generation == "skipped":
             return None
         record = decode_line(line)
+        if record.ordinal is not None and not 0 <= record.ordinal <= _MAX_ORDINAL:
+            record.ordinal = None
         if not state.generation:
-            self._header(record, record.payload or decode_payload(line))
+            meta = record.payload or decode_payload(line)
+            if self.path.name == NAMES_FILE:
+                self.records.append(Title(redact(meta.thread_name or ""), session=identifier(meta.id or "")))
+            elif _shows_generation(record, meta):
+                self._header(record, meta)
+                if not record.payload and record.type:
+                    return self._bare(meta)
         if record.type not in LINE_TYPES:
             self.unknown += bool(record.type)
         elif record.payload and self._is_own(record, record.payload):
@@ -96,13 +109,10 @@ class CodexReader(Reader[CodexState]):
 
     def _header(self, record: Line, meta: Payload) -> None:
         state = self.state
-        if self.path.name == NAMES_FILE:
-            self.records.append(Title(redact(meta.thread_name or ""), session=redact(meta.id or "")))
-            return
         # Where line 1 is damaged, the file's name still says which thread this is.
         named = _UUID.search(self.path.name)
         is_header = record.type in ("session_meta", "")
-        state.session = redact((is_header and meta.id) or (named[0] if named else self.path.stem))
+        state.session = identifier((is_header and meta.id) or (named[0] if named else self.path.stem))
         paginated = meta.history_mode == "paginated" or record.ordinal is not None
         state.generation = "bare" if not record.payload else "paginated" if paginated else "legacy"
         at = self.clock(record.timestamp)
@@ -119,12 +129,21 @@ class CodexReader(Reader[CodexState]):
             state.branch, state.remote = redact(meta.git.branch or "") or None, meta.git.repository_url
             state.remote = state.remote and redact(re.sub(r"(?<=://)[^/@]*@", "", state.remote))
         state.copying = None if meta.history_base else meta.forked_from_id
-        forked = None if state.subagent else meta.forked_from_id and redact(meta.forked_from_id)
+        forked = None if state.subagent else meta.forked_from_id and identifier(meta.forked_from_id)
         self.records.append(
-            Session(self.source, state.session, state.cwd, state.remote, parent and redact(parent), forked)
+            Session(
+                self.source,
+                state.session,
+                state.cwd,
+                state.remote,
+                parent and identifier(parent),
+                forked,
+                bool(state.branch),
+            )
         )
         if meta.history_base and rollout_id(self.path.name) != state.session and "_" in self.path.name:
-            self.records.append(Revert(state.session, self._segment, meta.history_base.end_ordinal_exclusive, at))
+            ordinal = min(max(meta.history_base.end_ordinal_exclusive, 0), _MAX_ORDINAL)
+            self.records.append(Revert(state.session, self._segment, ordinal, at))
 
     def _is_own(self, record: Line, payload: Payload) -> bool:
         """False while a fork or subagent repeats its parent's history."""
@@ -140,16 +159,27 @@ class CodexReader(Reader[CodexState]):
             if began >= born:
                 state.copying = None
         elif state.copied is not None and (message := message_of(record)):
-            if self._parents_messages[state.copied : state.copied + 1] == [hash(message)]:
-                state.copied += 1
-            elif message[0] == "user" or not self._parents_messages:
-                state.copying = None
+            self._compare(message, state.copied, record)
         if payload.info:
             state.total = payload.info.total_token_usage
         return state.copying is None or record.type == "turn_context"
 
+    def _compare(self, message: tuple[str, str], place: int, record: Line) -> None:
+        """The copy ends at the first message that is not the parent's."""
+        state, parents = self.state, self._parents_messages
+        if parents[place : place + 1] == [message]:
+            state.copied = place + 1
+            if message[0] == "user":
+                state.matched_prompt = place, f"{record.timestamp}"
+            return
+        state.copying = None
+        if message[0] == "assistant" and state.matched_prompt:  # Another answer shows that the prompt was asked anew.
+            place, when = state.matched_prompt
+            for prompt in parents[place : place + 1]:
+                self._say(*prompt, when, self.clock(when), None, None)
+
     @cached_property
-    def _parents_messages(self) -> list[int]:
+    def _parents_messages(self) -> list[tuple[str, str]]:
         messages = []
         for path, name in self.find(self.home, []):
             if name == self.state.copying:
@@ -157,7 +187,7 @@ class CodexReader(Reader[CodexState]):
                     for line in lines:
                         with suppress(ValueError):
                             if message := message_of(decode_line(line)):
-                                messages.append(hash(message))
+                                messages.append(message)
                 break
         return messages
 
@@ -194,7 +224,9 @@ class CodexReader(Reader[CodexState]):
     def _move_to(self, cwd: str | None) -> None:
         state = self.state
         if cwd and not state.cwd:
-            self.records.append(Session(self.source, state.session, redact(cwd), state.remote))
+            self.records.append(
+                Session(self.source, state.session, redact(cwd), state.remote, in_git=bool(state.branch))
+            )
         state.cwd = redact(cwd or "") or state.cwd
 
     def _event(self, record: Line, event: Payload, at: datetime) -> None:
@@ -214,6 +246,7 @@ class CodexReader(Reader[CodexState]):
         elif event.type == "task_started":
             state.imported, state.unphased = (event.turn_id or "").startswith("external-import-turn-"), False
         elif event.type == "thread_rolled_back" and event.num_turns > 0 and state.prompts and state.turn:
+            # Codex cuts the model's history at user messages, so a prompt that steered a running task counts as a turn.
             self.records.append(Rollback(state.session, state.prompts[-event.num_turns :][0], state.turn))
             del state.prompts[-event.num_turns :]
         elif event.type == "thread_name_updated" and event.thread_name:
@@ -239,7 +272,10 @@ class CodexReader(Reader[CodexState]):
         if role == "user":
             state.prompts = [*state.prompts[-_MAX_REMEMBERED:], key]
             role, raw = "brief" if state.subagent else "user", _typed(raw) or "[image]"
-        if not (text := redact(raw).strip() or ("[private]" if role == "user" else "")):
+            state.private = ""
+        elif role == "assistant":
+            raw, state.private = private.carry(raw, state.private, same_reply=False)
+        if not (text := redact(raw).strip() or (private.MARKER if role == "user" else "")):
             return
         turn = Turn(key, state.session, role, at, text, key, branch=state.branch, cwd=state.cwd or None)
         turn.segment, turn.ordinal = self._segment, ordinal
@@ -264,7 +300,8 @@ class CodexReader(Reader[CodexState]):
             self.records.append(Usage(key, state.session, state.turn, at, model, fresh, cached, 0, output))
 
     def _call(self, call_id: str, tool: str, at: datetime, origin: Origin = "agent") -> Call:
-        return Call(self._call_key(call_id), self.state.session, self.state.turn, at, redact(tool), origin)
+        state = self.state
+        return Call(self._call_key(call_id), state.session, state.turn, at, redact(tool), origin, cwd=state.cwd)
 
     def _call_key(self, call_id: str) -> int:
         return key_of(f"{self.state.session} {call_id}")
@@ -293,11 +330,21 @@ class CodexReader(Reader[CodexState]):
             return
         origin: Origin = "user" if item.source == "user_shell" else "script" if item_id.startswith("exec-") else "agent"
         call = self._call(item_id, tool, at, origin)
-        codex_tools.set_command(call, item.command, self.state.cwd)
+        call.cwd = codex_tools.folder(item.cwd, call.cwd)
+        codex_tools.set_command(call, item.command, call.cwd)
         if origin == "user" and call.command:
             self._say("command", "!" + call.command, item_id, at, None, ordinal)
             call.turn = self.state.turn
-        self.records += [call, codex_tools.item_result(call.key, item, self.state.cwd)]
+        result = codex_tools.item_result(call.key, item, call.cwd)
+        call.paths = call.paths or result.paths
+        self.records += [call, result]
+
+
+def _shows_generation(record: Line, meta: Payload) -> bool:
+    """False for junk, which must not be taken for the header of a bare rollout."""
+    if record.payload:
+        return record.type in LINE_TYPES
+    return record.type in _BARE_TYPES if record.type else bool(meta.id and meta.timestamp)
 
 
 def rollout_id(path: str) -> str:

@@ -55,6 +55,7 @@ class Item(Struct, gc=False):
     content: Raw = _NULL
     phase: str | None = None
     command: list[str] | str | None = None
+    cwd: str | None = None
     source: Any = None
     status: Any = None
     exit_code: int | None = None
@@ -67,7 +68,6 @@ class Item(Struct, gc=False):
 class Payload(Item):
     id: str | None = None  # type: ignore[assignment]
     timestamp: Any = None
-    cwd: str | None = None
     model: str | None = None
     git: Git | None = None
     history_mode: str | None = None

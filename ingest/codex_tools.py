@@ -3,6 +3,7 @@
 import re
 import shlex
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 
@@ -35,13 +36,20 @@ def describe(call: Call, payload: Payload, cwd: str) -> None:
     """Fill in the command, the changed paths or the plan."""
     if call.tool in _SHELL_TOOLS:
         given = arguments_of(payload)
-        set_command(
-            call, given.get("cmd") or given.get("command"), activity.absolute(str(given.get("workdir") or ""), cwd)
-        )
+        call.cwd = folder(given.get("workdir") or given.get("working_directory"), cwd)
+        set_command(call, given.get("cmd") or given.get("command"), call.cwd)
     elif call.tool == "apply_patch":
         call.paths = _patched(str(arguments_of(payload).get("input")), cwd)
     elif call.tool == "update_plan" and isinstance(steps := arguments_of(payload).get("plan"), list):
         call.plan = [activity.make_step(s.get("step"), s.get("status")) for s in steps if isinstance(s, dict)]
+
+
+def folder(given: object, cwd: str) -> str:
+    """Where a command ran. Newer clients give a file URL."""
+    path = str(given or "")
+    if path.startswith("file://"):
+        path = re.sub(r"^/(?=[A-Za-z]:)", "", unquote(path.removeprefix("file://")))
+    return activity.absolute(path, cwd) if path else cwd
 
 
 def set_command(call: Call, command: object, cwd: str) -> None:

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
-from ingest.records import Record
+from ingest.records import Record, bounded
+from ingest.redaction import redact
 
 _MAX_TOKENS = 2**31 - 1
 
@@ -20,6 +21,8 @@ class State(msgspec.Struct, omit_defaults=True):
     session: str = ""
     at: datetime | None = None
     turn: int | None = None
+    private: str = ""
+    """The private tags that the reply's last block left open."""
 
 
 S = TypeVar("S", bound=State)
@@ -30,6 +33,8 @@ class Reader(ABC, Generic[S]):
 
     source: ClassVar[str]
     label: ClassVar[str]
+    folders: ClassVar[tuple[str, ...]]
+    """Where in its home the client writes transcripts."""
     state_type: ClassVar[type[Any]]
     version: ClassVar[int]
     """Raise it when the reader learns to find more: files read by an earlier version are then read again."""
@@ -73,12 +78,17 @@ class Reader(ABC, Generic[S]):
         try:
             at = datetime.fromisoformat(stamp)  # type: ignore[arg-type]
             if 2000 <= at.year <= 2200:
-                self.state.at = at if at.tzinfo else at.replace(tzinfo=UTC)
+                self.state.at = at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
         except (TypeError, ValueError):
             pass
         if self.state.at is None:
             self.state.at = datetime.fromtimestamp(self.path.stat().st_mtime, UTC)
         return self.state.at
+
+
+def identifier(text: str) -> str:
+    """A session's id as it may be stored."""
+    return bounded(redact(text))
 
 
 def token_count(reported: float | None) -> int:

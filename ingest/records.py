@@ -18,6 +18,11 @@ def key_of(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest(), signed=True)
 
 
+def bounded(name: str) -> str:
+    """A name that fits in a database index, and still differs from other long names."""
+    return name if len(name) <= 300 else f"{name[:280]}…{key_of(name) % 2**64:016x}"
+
+
 class Session(Struct):
     """Comes before the session's other records, and again whenever more is learned about it."""
 
@@ -27,6 +32,10 @@ class Session(Struct):
     remote: str | None = None
     parent: str | None = None
     copied_from: str | None = None
+    in_git: bool = False
+    """The client saw a git branch in `cwd`."""
+    worktree_of: str | None = None
+    """The folder from which the worktree that holds `cwd` was made."""
 
 
 class Title(Struct):
@@ -100,9 +109,17 @@ class Step(Struct):
     id: str | None = None
 
 
-class Commit(Struct):
+class Commit(Struct, omit_defaults=True):
     sha: str | None
     subject: str
+    amends: bool = False
+
+
+class Run(Struct):
+    """A test runner with what selects its tests, and the folder that it ran in."""
+
+    suite: str
+    folder: str
 
 
 class Call(Struct, gc=False):
@@ -115,7 +132,8 @@ class Call(Struct, gc=False):
     tool: str
     origin: Origin = "agent"
     command: str | None = None
-    suite: str | None = None
+    cwd: str = ""
+    runs: list[Run] | None = None
     paths: list[str] | None = None
     plan: list[Step] | None = None
 

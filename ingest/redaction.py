@@ -10,6 +10,8 @@ from functools import cache, partial
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
+from ingest import private
+
 MASK = "[redacted]"
 
 _Span = tuple[int, int]
@@ -18,7 +20,6 @@ _Rule = Callable[[str, int], list[_Span]]
 _PASSES = 5
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()#][0-9A-Z]|[78=>DEMc])?")
-_PRIVATE = re.compile(r"(?<!\w)`</?private>(?:(?:…|\.\.\.)?</private>)?`|<(?P<slash>/?)private>", re.I)
 
 
 def redact(text: str) -> str:
@@ -35,7 +36,7 @@ def redact(text: str) -> str:
             return text
         cleaned = strip_controls(text)
         if "<private>" in folded:
-            cleaned = _drop_private(cleaned)
+            cleaned = private.drop(cleaned)
         if cleaned == text:
             cleaned = "".join(_masked(text, hits))
         if cleaned == text:
@@ -48,19 +49,6 @@ def strip_controls(text: str) -> str:
     """Remove NULs and ANSI escape sequences."""
     text = text.replace("\0", "")
     return _ANSI.sub("", text) if "\x1b" in text else text
-
-
-def _drop_private(text: str) -> str:
-    kept, position, depth = [], 0, 0
-    for tag in _PRIVATE.finditer(text):
-        if tag["slash"] == "":
-            if not depth:
-                kept.append(text[position : tag.start()])
-            depth += 1
-        elif tag["slash"] and depth:
-            depth -= 1
-            position = tag.end()
-    return "".join(kept) + ("" if depth else text[position:])
 
 
 def _masked(text: str, hits: list[tuple[int, int, int]]) -> Iterator[str]:
@@ -105,7 +93,8 @@ _ARGUMENTS = r"(?:[^\n|;&]|(?<=\\)\n){0,300}?\s"
 _ARGUMENT = r"""(?:"([^"\n]+)"|'([^'\n]+)'|\\?["']?+([^\s"'`\\;|)]+))"""
 _PLACES = {
     "://": r"://(?:((?<!ssh://)(?=[\w-]{0,60}\d)[\w-]{24,256}+)(?::|:x-oauth-basic)?"
-    r"|[^\s/:\"'<>\[]{0,128}+:(?!\d{1,5}[/?#,])([^\s/\"'<>]{1,256}|[^\s@\"'<>]{1,64}))@[\w\[$<{]",
+    r"|[^\s/:\"'<>\[]{0,128}+:(?!\d{1,5}(?:[/,]|[?#][^\s@]{0,256}?[=/]))"
+    r"([^\s/\"'<>]{1,256}|[^\s@\"'<>]{1,64}))@[\w\[$<{]",
     "hooks.slack.com/": r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/-]{16,})",
     "/api/webhooks/": r"/api/webhooks/(\d{6,}/[\w-]{16,})",
     ".office.com/webhook": r"\.office\.com/webhook(?:b2)?/([\w@/-]{16,})",
@@ -131,7 +120,8 @@ _PLACES = {
 
 _PLACEHOLDER = re.compile(
     r"""\[redacted | \$[{(] | \$[a-z_]+$ | (?-i:\$[A-Z_][A-Z0-9_]*(?![a-z])) | \$\d$ | \$env: | %\w+%$ | %\(?\w*\)?s$
-    | \#?\{ | <[^>]*>?$ | \[[a-z _-]*\]?$ | [\W_]*$ | (?:[a-z]{1,8}[_-]){0,3}(?:x{3,}[x_-]*|\*{3,}|\.{3}|…)$
+    | \#?\{(?:[{%\s"']|[\w.]*(?:[(\[:].*|![rsa])?\}|[a-z_.]+\d{0,2}(?:[(\[:,].*|![rsa])?$) | <[^>]*>$ | <[\w .:/-]*$
+    | \[[a-z _-]*\]?$ | [\W_]*$ | (?:[a-z]{1,8}[_-]){0,3}(?:x{3,}[x_-]*|\*{3,}|\.{3}|…)$
     | (?:your|insert|replace|enter)[_ -] | your[a-z]*$ | .{0,40}[_ -]here$ | (?:env|op|vault):
     | (?:none|null|nil|true|false|undefined|redacted|placeholder|example|todo|string|pass|password|token|secret)$
     | (?-i:(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD|PASS))$""",
@@ -238,8 +228,16 @@ _QUOTED = re.compile(
     r"|[“‘「«]([^\n“”‘’「」«»]++)[”’」»]"
 )
 _BARE_CHARACTER = r"""(?:(?![&;,][\w.-]{1,40}[=:]|&&|</|\\[nrt"'\\])[^\s"'`\u2e80-\u9fff\uff00-\uffef])"""
-_BARE = re.compile(rf"""(?:\\{{0,7}}["'`](?=\w))?({_BARE_CHARACTER}{{1,128}})""")
-_BARE_REST = re.compile(_BARE_CHARACTER + "*+")
+_BARE = re.compile(rf"""(?:\\{{0,7}}["'`](?=\w))?((?:{_BARE_CHARACTER}){{1,128}})""")
+_BARE_REST = re.compile(f"(?:{_BARE_CHARACTER})*+")
+# Outside a query string, `&` is one more character of the value.
+_SETTING, _SETTING_REST = (
+    re.compile(bare.pattern.replace(_BARE_CHARACTER, rf"{_BARE_CHARACTER}|&(?!&?\s)")) for bare in (_BARE, _BARE_REST)
+)
+_QUERY_NAME = re.compile(r"[?&][\w.-]{0,48}\Z")
+_BLOCK = re.compile(r"[|>][-+\d]{0,2}(?: +#[^\n]{0,200})? *\r?\n(?:[ \r]*+\n)*+( ++)(?=\S)")
+_BASE64 = re.compile(r"[A-Za-z0-9+/=]{20,}")
+_JUMBLE = re.compile(r"[a-z](?=[A-Z][^a-z]|[A-Z][a-z][^a-z])|\d(?=[A-Za-z])|[A-Z](?=[A-Z][a-z])|\+")
 _PATH = re.compile(
     r"(?:~|\.{1,2})/|/(?:[a-z.][a-z0-9_.-]*(?:/|$)|Users/)|[A-Z]:[\\/]|\w+://|[\w./-]+\.(?:pem|key|json|txt|p12)$"
 )
@@ -270,18 +268,38 @@ def _labelled(text: str, at: int) -> list[_Span]:
         return []
     if label["space"] is not None and not _may_follow_space(text, label):
         return []
+    if block := _BLOCK.match(text, label.end()):
+        return _block_scalar(label, block)
+    in_query = (label[0].endswith("=") and not label[0].isupper()) or _QUERY_NAME.search(text, max(0, at - 49), at)
+    first, whole = (_BARE, _BARE_REST) if in_query else (_SETTING, _SETTING_REST)
     if quoted := _QUOTED.match(text, label.end()):
         start, end = quoted.span(quoted.lastindex or 0)
-    elif bare := _BARE.match(text, label.end()):
+    elif bare := first.match(text, label.end()):
         start, end = bare.start(1), bare.start(1) + len(bare[1].rstrip(".,;:)]}"))
     else:
         return []
     value = text[start : min(end, start + 128)]
-    if _PLACEHOLDER.match(value) or _PATH.match(value) or not _is_secret(label, value, end, bool(quoted)):
+    if _PLACEHOLDER.match(value) or _is_path(value) or not _is_secret(label, value, end, bool(quoted)):
         return []
-    if not quoted and (rest := _BARE_REST.match(text, start)):
+    if not quoted and (rest := whole.match(text, start)):
         end = start + len(rest[0].rstrip(".,;:)]}"))
     return [(start, end)]
+
+
+def _is_path(value: str) -> bool:
+    """Base64 may begin with a slash too, but it jumbles cases and digits as names do not."""
+    return bool(_PATH.match(value)) and not (_BASE64.fullmatch(value) and len(_JUMBLE.findall(value)) >= 3)
+
+
+def _block_scalar(label: re.Match[str], block: re.Match[str]) -> list[_Span]:
+    """The indented lines after YAML's `password: |`."""
+    text, indent = label.string, len(block[1])
+    before = text[max(0, label.start() - 200) : label.start()].rpartition("\n")[2]
+    any_key = label[0].lower().startswith("key") and not _SECRET_KEY.search(before)
+    if any_key or _HARMLESS_NAME.search(before) or indent <= len(before) - len(before.lstrip(" -")):
+        return []
+    body = re.compile(rf"[^\r\n]*+(?:(?:[ \r]*+\n)++ {{{indent}}}[^\r\n]++)*+").match(text, block.end())
+    return [body.span()] if body and ("\n" in body[0] or not _is_placeholder(body[0])) else []
 
 
 _NOT_A_WORD = re.compile(r"[\"'“«]|[!-~]{0,40}?\d")

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ingest.records import bounded
 from ingest.redaction import redact
 
 _CLIENT_WORKTREE = re.compile(r"[\\/]\.claude[\\/]worktrees[\\/].*")
+_WORKTREE_PART = re.compile(r"/\.claude/worktrees/[^/]+")
 _REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*(.+?)\s*$', re.MULTILINE)
 _URL = re.compile(r"(?:[\w+]+://)?(?:[^/@]*@)?(?P<host>[^/:]+)(?::\d+(?=/))?[:/]+(?P<path>.+)")
 
@@ -24,21 +26,27 @@ class Repository(Struct):
 
 def locate(folder: str) -> Repository:
     if not os.path.isabs(folder):  # Written on another system.
-        return Repository(_CLIENT_WORKTREE.sub("", folder), folder)
+        return Repository(bounded(_CLIENT_WORKTREE.sub("", folder)), folder)
     path = Path(os.path.realpath(folder))
     for checkout in (path, *path.parents):
         # A dotfiles repository in the home folder does not make every folder below it one project.
         if (checkout == path or checkout != Path.home()) and (common := _common_dir(checkout)):
             root = common.parent if common.name == ".git" else checkout if "modules" in common.parts else common
-            return Repository(redact(str(root)), redact(str(checkout)), _remote(common, root), is_git=True)
-    return Repository(redact(_CLIENT_WORKTREE.sub("", str(path))), redact(str(path)))
+            return Repository(bounded(redact(str(root))), redact(str(checkout)), _remote(common, root), is_git=True)
+    return Repository(bounded(redact(_CLIENT_WORKTREE.sub("", str(path)))), redact(str(path)))
+
+
+def within(folder: str, root: str) -> str | None:
+    """The way from `root` down to `folder`, if there is one. A client's worktree stands for its repository."""
+    folder, root = (_WORKTREE_PART.sub("", path.replace("\\", "/")).rstrip("/") + "/" for path in (folder, root))
+    return folder[len(root) : -1] if folder.startswith(root) else None
 
 
 def normalise_remote(url: str) -> str:
     """One spelling for a remote, whether it is reached by SSH or HTTPS, and without credentials."""
     url = url.strip().strip('"').removeprefix("file://").rstrip("/").removesuffix(".git").rstrip("/")
     parts = None if os.path.isabs(url) else _URL.fullmatch(url)
-    return redact(f"{parts['host']}/{parts['path']}".lower() if parts else url)
+    return bounded(redact(f"{parts['host']}/{parts['path']}".lower() if parts else url))
 
 
 def _read(path: Path) -> str:

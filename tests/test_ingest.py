@@ -1,6 +1,7 @@
 """Cursors, damage, projects and what is kept out."""
 
 import json
+import random
 import shutil
 from datetime import timedelta
 
@@ -8,6 +9,7 @@ import pytest
 import zstandard
 
 from ingest import cursor
+from memory_core.turns import work
 from tests.harness import MONDAY, git, repository
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -247,3 +249,124 @@ def test_a_file_that_is_no_transcript_is_refused(user):
     (user.root / "notes.txt").write_text("hello\n", encoding="utf-8")
     assert "not a Claude Code or Codex transcript" in user.fails("ingest", "--file", user.root / "notes.txt")
     assert "No such file" in user.fails("ingest", "--file", user.root / "missing.jsonl")
+
+
+def codex_runs(session, call, command, workdir, output="", code=0):
+    given = json.dumps({"cmd": command, "workdir": workdir})
+    session.record("response_item", type="function_call", name="exec_command", call_id=call, arguments=given)
+    output = f"Process exited with code {code}\nOutput:\n{output}"
+    session.record("response_item", type="function_call_output", call_id=call, output=output)
+
+
+def calls(user):
+    user.cli("ingest")
+    with user.core.db.begin() as tx:
+        return work.live_calls(tx, "true")
+
+
+def test_calls_that_reach_into_an_excluded_folder_are_dropped(user):
+    claude = user.claude().ask("go").run("make open", "").edit("../client-x/confidential.py")
+    claude.run("cd ../client-x && make confidential", "").run("git -C /home/dev/client-x commit -qm confidential", "")
+    claude.cwd = "/home/dev/client-x"
+    claude.run("make confidential", "error: confidential", 1).save()
+    codex = user.codex().ask("go")
+    codex_runs(codex, "a", "make confidential", "../client-x")
+    for item in (
+        {"type": "CommandExecution", "command": "make confidential", "cwd": "file:///home/dev/client-x"},
+        {"type": "FileChange", "changes": {"/home/dev/client-x/confidential.py": {}}},
+    ):
+        codex.record("event_msg", type="item_completed", item={"id": item["type"], **item})
+    codex.save()
+    user.configure('exclude = ["/home/dev/client-x"]')
+    assert [call.command for call in calls(user)] == ["make open"]
+    assert "confidential" not in user.everything_stored()
+
+
+@pytest.mark.parametrize(("tag", "first"), [("<private>", "a [private]"), ("<PRIVATE>", "a <PRIVATE>b")])
+def test_a_private_span_runs_on_into_the_next_block(user, tag, first):
+    session = user.claude().ask("go").say(f"a {tag}b", final=False).save()
+    said(user)
+    session.say("hidden</private>c").ask("more").say("d").save()
+    assert said(user, "assistant") == [f"{first}\n\nc", "d"]
+
+
+def test_suites_in_different_folders_are_different(user):
+    claude = user.claude().ask("go").run("cd api && mvn test", "", 1).run("cd web && mvn test", "")
+    claude.run("pytest", "", 1).run("cd /home/dev/shop && pytest", "")
+    claude.cwd = "/home/dev/shop/docs"
+    claude.run("pytest", "", 1).save()
+    codex = user.codex(at=MONDAY + timedelta(hours=1)).ask("go")
+    codex_runs(codex, "a", "mvn test", "/home/dev/shop/web", code=1)
+    codex.save()
+    assert {result.suite: result.state for result in work.test_results(calls(user))} == {
+        "mvn test (in api)": "red",
+        "mvn test (in web)": "broken",
+        "pytest": "fixed",
+        "pytest (in docs)": "red",
+    }
+
+
+def test_an_amended_commit_replaces_the_one_before(user):
+    session = user.claude().ask("go").commit("aaaaaaa", "One").commit("bbbbbbb", "Tow")
+    session.run("git commit --amend -m Two", "[main ccccccc] Two").save()
+    assert [(c.sha, c.subject) for c in work.commits(calls(user))] == [("aaaaaaa", "One"), ("ccccccc", "Two")]
+    session.run("git commit -q --amend --no-edit", "").save()
+    assert [(c.sha, c.subject) for c in work.commits(calls(user))] == [("aaaaaaa", "One"), (None, "Two")]
+
+
+@pytest.mark.parametrize(
+    ("top", "branch", "projects"),
+    [("/gone/data", "", 3), ("/gone/data", "HEAD", 3), ("/gone/data", "main", 1), ("/home/gone", "main", 3)],
+)
+def test_a_folder_joins_the_one_above_only_if_that_was_a_repository(user, top, branch, projects):
+    for cwd in (top, f"{top}/p1/api", f"{top}/p2/api"):
+        user.claude(cwd, branch=branch).ask(cwd).save()
+    assert len({session["project"] for session in user.json("sessions", "list")}) == projects
+
+
+def test_a_removed_worktree_goes_to_its_repository(user):
+    session = user.claude("/gone/trees/coupons")
+    tree = {"originalCwd": "/gone/shop", "worktreePath": "/gone/trees/coupons"}
+    session.write(type="worktree-state", worktreeSession=tree)
+    session.ask("go").save()
+    assert [session["project"] for session in user.json("sessions", "list")] == ["shop"]
+
+
+def test_a_rollback_counts_each_prompt_of_a_task(user):
+    events = [{"type": "task_started"}, *exchange("one", "a"), *exchange("steer", "b")]
+    legacy_rollout(user, ONE, [*events, {"type": "thread_rolled_back", "num_turns": 1}])
+    assert said(user) == ["one", "a"]
+
+
+def test_a_fork_keeps_a_prompt_that_its_parent_also_went_on_with(user):
+    legacy_rollout(user, ONE, exchange("one", "a") + exchange("continue", "b"))
+    legacy_rollout(user, TWO, exchange("one", "a") + exchange("continue", "c"), forked_from_id=ONE)
+    assert said(user) == ["one", "a", "continue", "b", "continue", "c"]
+
+
+@pytest.mark.parametrize("junk", ["{}", '{"type":"x"}', '{"payload":{}}', '{"id":"x"}', "[]"])
+def test_junk_before_a_rollouts_header_hides_nothing(user, junk):
+    session = user.codex().ask("one").say("a").save()
+    session.path.write_bytes(f"{junk}\n".encode() + session.path.read_bytes())
+    assert said(user) == ["one", "a"]
+    assert user.sql("SELECT name, cwd FROM sessions") == [(session.id, "/home/dev/shop")]
+
+
+@pytest.mark.parametrize("odd", [random.Random(0).randbytes(4000).hex(), "a\0b"], ids=["long", "nul"])
+def test_names_that_postgres_would_refuse_block_nothing(user, odd):
+    meta = {"id": odd, "cwd": f"/{odd}", "git": {"repository_url": f"https://h/{odd}"}, "forked_from_id": odd + "f"}
+    legacy_rollout(user, ONE, exchange("one", "a"), **meta)
+    legacy_rollout(user, TWO, exchange("two", "b"), id=odd + "2", cwd=f"C:\\{odd}", parent_thread_id=odd)
+    path = user.claude_home / "projects/x/renamed.jsonl"
+    path.parent.mkdir(parents=True)
+    line = {"type": "user", "sessionId": odd, "agentId": odd, "isSidechain": True, "message": {"content": "three"}}
+    path.write_text(json.dumps(line | {"cwd": f"/c/{odd}"}) + "\n", encoding="utf-8")
+    assert sorted(said(user)) == ["a", "b", "one", "three", "two"]
+
+
+def test_numbers_and_times_that_postgres_would_refuse_block_nothing(user):
+    session = user.codex().ask("one").save()
+    lines = [json.loads(line) for line in session.path.read_bytes().splitlines()]
+    odd = {"ordinal": 2**63, "timestamp": "2026-03-02T09:00:00+23:00"}
+    session.path.write_text("".join(json.dumps(line | odd) + "\n" for line in lines), encoding="utf-8")
+    assert said(user) == ["one"]

@@ -2,24 +2,22 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.shell import (
-    commit_subject,
-    covers,
-    failure_excerpt,
-    find_commits,
-    is_probe,
-    judge_tests,
-    makes_commit,
-    runs_tests,
-)
+from ingest import commits
+from ingest.commits import commit_subject, makes_commit
+from ingest.shell import failure_excerpt, is_probe
+from ingest.suites import covers, judge_tests, runs_tests
 
 KEY = "ghp_" + "a1B2" * 9
+
+
+def find_commits(command, output):
+    return [(commit.sha, commit.subject) for commit in commits.find_commits(command, output, True)]
 
 
 @pytest.mark.parametrize(
     ("command", "suite"),
     [
-        ("cd a && uv run pytest -q tests/x.py 2>&1 | tail", "pytest tests/x.py"),
+        ("cd a && uv run pytest -q tests/x.py 2>&1 | tail", "pytest tests/x.py (in a)"),
         ("CI=1 timeout 60 .venv/bin/python3.12 -m pytest -xvs --tb short -n 4 ./tests >log", "pytest tests"),
         ("uv run --with rich pytest --color=yes --cov src \\\n  -k 'a and b'", "pytest -k 'a and b'"),
         (r".venv\Scripts\pytest.exe tests", "pytest tests"),
@@ -37,7 +35,10 @@ KEY = "ghp_" + "a1B2" * 9
         ("./mvnw -B clean test -Dtest=CartTest", "mvn test -Dtest=CartTest"),
         ("./gradlew :app:test --no-daemon", "gradle :app:test"),
         ("make -j 4 lint test", "make test"),
-        ("(cd api; pytest -q) && just test-web", "pytest && just test-web"),
+        ("(cd api; pytest -q) && just test-web", "pytest (in api) && just test-web"),
+        ("cd 'my api' && mvn test; cd ../web && mvn test", "mvn test (in 'my api') && mvn test (in web)"),
+        ("pushd api; make; popd; pytest", "pytest"),
+        ('cd api; cd "$(git rev-parse --show-toplevel)" && pytest', "pytest"),
         (f"npm test -- --token={KEY}", "npm test --token=[redacted]"),
     ],
 )
@@ -66,6 +67,7 @@ def test_a_mention_of_a_runner_is_no_test_run():
         ("cargo test", "cargo test total"),
         ("unittest tests", "unittest tests.test_cart"),
         ("pytest && npm test", "npm test"),
+        ("pytest (in api) && jest", "pytest a.py (in api)"),
     ],
 )
 def test_a_wide_suite_covers_a_narrow_one_but_not_the_reverse(wide, narrow):
@@ -77,6 +79,8 @@ def test_a_suite_does_not_cover_tests_that_it_may_leave_out():
     assert not covers("pytest -k a", "pytest tests/x.py")
     assert not covers("pytest tests/a", "pytest tests/ab")
     assert not covers("pytest", "jest")
+    assert not covers("mvn test (in web)", "mvn test (in api)")
+    assert not covers("pytest", "pytest (in api)") and not covers("pytest (in api)", "pytest")
     assert not covers("go test", "go test ./cart")
     assert not covers("cargo test", "cargo test --features slow")
 
@@ -144,6 +148,14 @@ def test_a_refused_commit_is_no_commit():
     assert find_commits("git commit -m Fix; git log --oneline", "nothing to commit\nabc1234 Fix") == []
 
 
+def test_success_shows_a_commit_only_if_it_was_quiet_and_the_status_is_its_own():
+    own = ["git commit -qm x", "(git commit -qm x) && git log | head", "git commit -m x >/dev/null\n"]
+    others = ["git commit -m x 2>&1 | tail -2", "git commit -m x", "git commit -qm x | cat", "git commit -qm x; ls"]
+    others += ["git commit -qm x || true", "git diff --quiet || git commit -qm x", "git commit -qm x && ls; ls"]
+    assert [command for command in own + others if find_commits(command, "lint....Failed")] == own
+    assert commits.find_commits(own[0], "", False) == []
+
+
 def test_a_clean_status_after_a_quiet_commit_does_not_hide_it():
     command = "git commit -qm Fix && git status"
     assert find_commits(command, "On branch main\nnothing to commit, working tree clean") == [(None, "Fix")]
@@ -178,4 +190,4 @@ def test_any_broken_command_is_read_without_error(pieces):
     command = "".join(pieces)
     suite = runs_tests(command)
     assert suite is None or (covers(suite, suite) and not covers("jest", suite) and not is_probe(command))
-    assert len(find_commits(command, "")) == makes_commit(command)
+    assert len(find_commits(command, "")) <= makes_commit(command)

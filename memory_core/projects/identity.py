@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import count
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from memory_core.projects.git import root_commit
 from memory_core.store.transaction import Tx
 
 _COLUMNS = "p.id, p.name, p.remote, p.root_commit"
+_HOME_OR_ROOT = re.compile(r"(?:[A-Za-z]:)?(?:[\\/](?:root|(?:home|Users)(?:[\\/][^\\/]+)?)?)?")
 
 
 class Project(Struct, frozen=True):
@@ -38,8 +40,9 @@ class Exclusions:
             parts = _comparable(place).split("/")
             names |= {"/".join(parts[:end]) + tail for end in range(1, len(parts) + 1) for tail in ("", "/")}
             names |= set(parts)
-        return any(fnmatchcase(name, pattern) for pattern in self._patterns() for name in names)
+        return any(fnmatchcase(name, pattern) for pattern in self._patterns for name in names)
 
+    @cached_property
     def _patterns(self) -> set[str]:
         expanded = [os.path.expanduser(glob) for glob in self.globs]
         real = [os.path.realpath(glob) for glob in expanded if os.path.isabs(glob)]
@@ -104,26 +107,18 @@ def _one(tx: Tx, condition: str, **params: object) -> Project | None:
 
 
 def _in_folder(tx: Tx, machine: str, repository: Repository) -> Project | None:
-    """The project of this folder or, outside git, of the nearest folder above that is known to hold its subfolders."""
+    """The project of this folder or, outside git, of the nearest folder above that is known to be a whole project."""
     root = repository.root
     above = [] if repository.is_git else [root[: cut.start()] for cut in re.finditer(r"[\\/]", root)]
     row = tx.row(
         f"""SELECT {_COLUMNS} FROM folders f JOIN projects p ON p.id = f.project_id
-            WHERE machine = %(machine)s AND (path = %(root)s OR path = ANY(%(above)s::text[]))
+            WHERE machine = %(machine)s AND (path = %(root)s OR p.is_git AND path = ANY(%(above)s::text[]))
             ORDER BY length(path) DESC LIMIT 1""",
         machine=machine,
         root=root,
-        above=[path for path in above if not _holds_many(path)],
+        above=[path for path in above if not _HOME_OR_ROOT.fullmatch(path) and path != os.path.expanduser("~")],
     )
     return Project(*row) if row else None
-
-
-def _holds_many(path: str) -> bool:
-    """A home, or a folder just below the root or a home such as /tmp or ~/code, holds projects and is none."""
-    below_home = re.sub(r"^(?:[A-Za-z]:)?[\\/](?:root|(?:home|Users)[\\/][^\\/]+)(?=[\\/]|$)", "", path)
-    name = re.split(r"[\\/]", path)[-1].lower()
-    shelves = ("tmp", "src", "code", "dev", "work", "workspace", "projects", "repos", "git", "desktop", "documents")
-    return below_home in ("", "/home", "/Users") or path == os.path.expanduser("~") or name in (*shelves, "downloads")
 
 
 def _same_history(project: Project, repository: Repository) -> bool:

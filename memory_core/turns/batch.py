@@ -113,7 +113,11 @@ class Batch:
         staleness.mark(self.tx, [(session.id, at) for (at,) in moved for session in (fork, original)])
 
     def _merge_calls(self) -> None:
-        for session, call in self._owned(Call):
+        owned = self._owned(Call)
+        kept_out = {call.key for session, call in owned if self.places.keeps_out(call, session)}
+        for session, call in owned:
+            if call.key in kept_out:
+                continue
             turn = self.turns.get(call.turn)
             if row := self.calls.get(call.key):
                 if turn and turn.id == row.turn_id:
@@ -128,7 +132,7 @@ class Batch:
                         turn.id if turn else None,
                         call.tool,
                     ),
-                    *(call.origin, call.command, call.suite, call.paths, call.plan),
+                    *(call.origin, call.command, self.places.suite(call, session), call.paths, call.plan),
                 )
         for result in self._all(Result):
             if row := self.calls.get(result.key):

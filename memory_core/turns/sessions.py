@@ -1,12 +1,14 @@
 """The sessions that a batch of records belongs to."""
 
+import os
 from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct, structs
 
-from ingest.records import Session, key_of
-from ingest.repository import Repository
+from ingest import activity, shell, suites
+from ingest.records import Call, Run, Session, key_of
+from ingest.repository import Repository, within
 from memory_core.projects import identity
 from memory_core.store.transaction import Tx, as_json, ints
 
@@ -37,7 +39,7 @@ class Places:
     def __init__(self, machine: str, exclusions: identity.Exclusions) -> None:
         self.machine, self.exclusions = machine, exclusions
         self._repositories: dict[tuple[str, str | None], Repository] = {}
-        self._projects: dict[tuple[str, str | None], int] = {}
+        self._projects: dict[tuple[str, str | None, bool, str | None], int] = {}
         self._excluded: dict[tuple[str, str | None], bool] = {}
 
     def repository(self, cwd: str, remote: str | None) -> Repository:
@@ -53,10 +55,45 @@ class Places:
             self._excluded[cwd, remote] = self.exclusions.cover(cwd, repository.root, repository.remote)
         return self._excluded[cwd, remote]
 
-    def project_id(self, tx: Tx, cwd: str, remote: str | None) -> int:
-        if (cwd, remote) not in self._projects:
-            self._projects[cwd, remote] = identity.register(tx, self.machine, self.repository(cwd, remote)).id
-        return self._projects[cwd, remote]
+    def keeps_out(self, call: Call, session: SessionRow) -> bool:
+        """Whether a call ran in an excluded folder, or reached into one."""
+        if not self.exclusions.globs:
+            return False
+        named = shell.places(call.command, call.cwd) if call.command else ()
+        paths = (shell.join(path, session.checkout) for path in (call.cwd, *(call.paths or ()), *named))
+        return any(map(self.excluded, paths))
+
+    def suite(self, call: Call, session: SessionRow) -> str | None:
+        name = call.runs and suites.suite_name(
+            Run(run.suite, self._from_root(run.folder, session)) for run in call.runs
+        )
+        return name[: activity.MAX_COMMAND] if name else None
+
+    def _from_root(self, folder: str, session: SessionRow) -> str:
+        """A folder as seen from its checkout, so that a suite has one name in every session and worktree."""
+        if os.path.isabs(folder) and session.cwd:
+            here = self.repository(folder, None)
+            if here.is_git and here.root == self.repository(session.cwd, None).root:
+                return within(os.path.realpath(folder), here.checkout) or ""
+        ways = (within(folder, root) for root in (session.checkout, session.cwd) if root)
+        return next((way for way in ways if way is not None), folder)
+
+    def project_id(self, tx: Tx, session: Session) -> int:
+        key = session.cwd, session.remote, session.in_git, session.worktree_of
+        if key not in self._projects:
+            self._projects[key] = self._register(tx, session)
+        return self._projects[key]
+
+    def _register(self, tx: Tx, session: Session) -> int:
+        here = self.repository(session.cwd, session.remote)
+        origin = self.repository(session.worktree_of, None) if session.worktree_of and not here.is_git else here
+        project = identity.register(tx, self.machine, origin)
+        if origin is not here:  # Subagents' transcripts name only the worktree.
+            identity.link(tx, self.machine, here, project)
+        # Where the folder still exists, the disk knows better than the transcript.
+        if session.in_git and not os.path.isdir(session.cwd):
+            tx.run("UPDATE projects SET is_git = true WHERE id = %(id)s", id=project.id)
+        return project.id
 
 
 class Sessions:
@@ -69,10 +106,12 @@ class Sessions:
         self.by_name: dict[tuple[str, str], SessionRow] = {}
         self._stored: dict[int, SessionRow] = {}
         self._load("key = ANY(%(keys)s::bigint[])", keys)
-        refused = {(s.source, s.id) for s in announced if places.excluded(s.cwd, s.remote)}
+        refused = {
+            (s.source, s.id) for s in announced if places.excluded(s.cwd, s.remote) or places.excluded(s.worktree_of)
+        }
         refused |= {name for name, row in self.by_name.items() if places.excluded(row.cwd)}
         # Shorter folders first, so that a subfolder which is gone finds the project above it.
-        for record in sorted(announced, key=lambda record: (not record.cwd, len(record.cwd))):
+        for record in sorted(announced, key=lambda record: (not record.cwd, len(record.cwd), not record.worktree_of)):
             if (record.source, record.id) not in refused:
                 self._merge(record)
         for name in refused:
@@ -101,7 +140,7 @@ class Sessions:
         if record.copied_from and record.copied_from not in row.copied_from:
             row.copied_from = [*row.copied_from, record.copied_from]
         if record.cwd and not row.cwd:
-            row.cwd, row.project_id = record.cwd, self.places.project_id(self.tx, record.cwd, record.remote)
+            row.cwd, row.project_id = record.cwd, self.places.project_id(self.tx, record)
             row.checkout = self.places.repository(record.cwd, record.remote).checkout
 
     def unmasked_forks(self) -> list[tuple[SessionRow, SessionRow]]:

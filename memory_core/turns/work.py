@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ingest import shell
+from ingest import suites
 from ingest.records import Step
 from memory_core.store.transaction import Tx
 from memory_core.turns.rows import CallRow, load
@@ -77,7 +77,18 @@ def changed_files(calls: Iterable[CallRow], checkouts: dict[int, str]) -> list[C
 
 
 def commits(calls: Iterable[CallRow]) -> list[MadeCommit]:
-    return [MadeCommit(c.sha, c.subject, at=call.at, turn=call.turn_id) for call in calls for c in call.commits or ()]
+    """An amended commit takes the place of its session's commit before it, or else of one with its subject."""
+    made: list[tuple[int, MadeCommit]] = []
+    for call in calls:
+        for commit in call.commits or ():
+            subject = commit.subject
+            if commit.amends:
+                own = [at for at, (session, _) in enumerate(made) if session == call.session_id]
+                if earlier := own or [at for at, (_, old) in enumerate(made) if old.subject == subject]:
+                    replaced = made.pop(earlier[-1])[1]
+                    subject = subject or replaced.subject
+            made.append((call.session_id, MadeCommit(commit.sha, subject, at=call.at, turn=call.turn_id)))
+    return [commit for _, commit in made]
 
 
 def test_results(calls: Iterable[CallRow]) -> list[TestResult]:
@@ -86,7 +97,7 @@ def test_results(calls: Iterable[CallRow]) -> list[TestResult]:
     for call in calls:
         if call.suite and call.passed is not None:
             before = results.pop(call.suite, None)
-            covered = [results.pop(s) for s in list(results) if call.passed and shell.covers(call.suite, s)]
+            covered = [results.pop(s) for s in list(results) if call.passed and suites.covers(call.suite, s)]
             earlier = [*covered, *filter(None, [before])]
             state: Literal["green", "fixed", "red", "broken"]
             if call.passed:

@@ -1,0 +1,239 @@
+"""Which tests a shell command runs, and how they went."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+
+from ingest import shell
+from ingest.records import Run
+from ingest.redaction import redact
+
+_MAY_TEST = re.compile(r"test|jest|mocha|tox|nox|ava\b|check|verify|pm t\b")
+_TARGET = r"(?:[\w:-]*[:_-])?tests?(?:[:_-][\w:-]*)?"
+_RUNNER = re.compile(
+    rf"""(?: pytest|unittest|nosetests|tox|nox|jest|vitest|mocha|ava|cargo[ ]nextest[ ]run|node[ ]--test
+    | (?:go|cargo|deno|bun|playwright|manage\.py|django-admin|hatch|ng|dotnet)[ ]test
+    | (?:npm|pnpm|yarn|bun|make|just|task|poe)[ ]{_TARGET} | make[ ]check | (?P<build>mvn|gradle) )(?=[ ]|$)""",
+    re.X,
+)
+_BUILD_GOAL = re.compile(r"(?:[\w:-]*:)?(?:test|verify|check|integration-test|(?!compile)[a-z]\w*Test)")
+_NO_RUN = re.compile(
+    r"--(?:version|help|collect-?only|co|fixtures|markers|no-run|list\w*|list-tests|dry-run|init|notest|showConfig)"
+    r"|-h|-V|-list|-DskipTests(?:=true)?|-Dmaven.test.skip=true"
+)
+_NOISE = re.compile(
+    r"-[qvsx]+|-r[fEsxXpPaAN]+|-n(?:\d+|auto)|-j\d+|-B|-count=\d+|-cover|--|--(?:quiet|verbose|silent|no-header|no-summary"
+    r"|(?:no-)?colou?rs?|disable-warnings|showlocals|full-trace|exitfirst|no-?capture|show-output|runInBand|ci|run|bail"
+    r"|no-cov|coverage|no-coverage|no-fail-fast|no-daemon|stacktrace|info|batch-mode|watch(?:All)?=false)(?:=.*)?"
+)
+_NOISE_WITH_VALUE = re.compile(
+    r"(-[njpW]|-count|-parallel|-?-timeout|--(?:tb|capture|durations|maxfail|numprocesses|dist|jobs|reporter|workers"
+    r"|maxWorkers|test-threads|cov|cov-report|junit-?xml|log-cli-level|console|verbosity))(=.*)?"
+)
+_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "make", "just")
+_BEFORE_SCRIPT = re.compile(r"-|\d+$|\w+=|(?:run|run-script|workspace)$")
+_SCOPES = {"-C", "-f", "--prefix", "--filter", "-F", "-w", "--workspace", "--dir", "--cwd", "workspace"}
+
+
+def find_runs(command: str, cwd: str = "") -> list[Run]:
+    """Each test run in `command`, as its runner and what selects tests."""
+    if not _MAY_TEST.search(command):
+        return []
+    # A suite is the same whether its path was given in full or from the working directory.
+    return [
+        Run(suite.replace(f" {step.folder}/", " ") if step.folder else suite, redact(step.folder))
+        for step in shell.commands(command, cwd)
+        if (suite := _suite(step.words))
+    ]
+
+
+def suite_name(runs: Iterable[Run]) -> str | None:
+    """Such as `pytest && mvn test (in api)`, for runs whose folders are given from the project's root."""
+    names = (run.suite + ("" if run.folder in ("", ".") else f" (in {shlex.quote(run.folder)})") for run in runs)
+    return " && ".join(dict.fromkeys(names)) or None
+
+
+def runs_tests(command: str) -> str | None:
+    """The name of the suite that `command` runs from the project's root."""
+    return suite_name(find_runs(command))
+
+
+def _suite(words: list[str]) -> str | None:
+    words = _runner_first(words)
+    runner = _RUNNER.match(" ".join(words[:3])[:200])
+    if not runner or any(map(_NO_RUN.fullmatch, words)) or (words[0] in ("make", "just") and "-n" in words):
+        return None
+    if runner["build"] and not any(_BUILD_GOAL.fullmatch(w) and words[at] != "-x" for at, w in enumerate(words[1:])):
+        return None
+    size = runner[0].count(" ") + 1
+    kept, is_value = words[:size], False
+    for word in words[size:]:
+        if is_value and not word.startswith("-"):
+            is_value = False
+            continue
+        noise = _NOISE_WITH_VALUE.fullmatch(word) if (words[0], word) != ("cargo", "-p") else None
+        is_value = bool(noise and not noise[2]) or (word == "--color" and words[0] in ("pytest", "cargo"))
+        if not noise and not _NOISE.fullmatch(word) and (words[0], word) not in _DEFAULT_VERBS:
+            kept.append(word if words[0] == "go" else word.removeprefix("./") or ".")
+    return redact(shlex.join(kept))
+
+
+_DEFAULT_VERBS = {("vitest", "run"), ("unittest", "discover"), ("mvn", "clean"), ("gradle", "clean")}
+
+
+def _runner_first(words: list[str]) -> list[str]:
+    """Spell `npm --prefix web run test` as `npm test --prefix web`, and `yarn jest` as `jest`."""
+    if words[0] == "cargo":
+        return [word for word in words if not word.startswith("+")]
+    if words[0] not in _SCRIPT_RUNNERS:
+        return words
+    at = 1
+    while at < len(words) and _BEFORE_SCRIPT.match(words[at]):
+        at += 2 if words[at] in _SCOPES else 1
+    options = [word for word in words[1:at] if word not in ("run", "run-script")]
+    if words[0] in ("make", "just"):  # These take several targets.
+        at = next((n for n in range(at, len(words)) if re.fullmatch(_TARGET, words[n][:200])), at)
+    script = "".join(words[at : at + 1])
+    runner = [script] if script in ("jest", "vitest", "mocha", "playwright") else [words[0], script]
+    return [*(["npm", "test"] if runner == ["npm", "t"] else runner), *words[at + 1 :], *options]
+
+
+def covers(wide: str, narrow: str) -> bool:
+    """Whether a green run of the suite `wide` shows that the suite `narrow` passes too."""
+    return wide == narrow or all(
+        any(folder == other and _covers(a, b) for a, folder in _parts(wide)) for b, other in _parts(narrow)
+    )
+
+
+def _parts(suite: str) -> list[tuple[list[str], str]]:
+    """The words and the folder of each run in a suite's name."""
+    parts: list[tuple[list[str], str]] = []
+    for words, end in shell.split(suite):
+        if parts and end == ")" and words[:1] == ["in"]:
+            parts[-1] = parts[-1][0], words[-1]
+        elif words:
+            parts.append((words, ""))
+    return parts
+
+
+_FILTERS = {
+    "-k",
+    "-t",
+    "-run",
+    "-g",
+    "--grep",
+    "--test",
+    "--tests",
+    "--lib",
+    "-Dtest",
+    "--deselect",
+    "--ignore",
+    "--lf",
+}
+
+
+def _covers(wide: list[str], narrow: list[str]) -> bool:
+    if wide == narrow:
+        return True
+    (runner, roots, options), (other_runner, paths, other_options) = _selection(wide), _selection(narrow)
+    # Any other option, such as a marker or a feature, may switch on tests that the wide run leaves out.
+    added = other_options - options
+    if runner != other_runner or options - other_options or any(name not in _FILTERS for name, _ in added):
+        return False
+    if any(name in _FILTERS for name, _ in options):
+        return False
+    if not roots:
+        return runner != "go test" or set(paths) <= {"."}
+    return all(any(_contains(runner, root, path) for root in roots) for path in paths or ["."])
+
+
+def _selection(words: list[str]) -> tuple[str, list[str], set[tuple[str, str]]]:
+    match = _RUNNER.match(" ".join(words[:3])[:200])
+    runner = match[0] if match else words[0]
+    paths, options, rest = [], set(), iter(words[runner.count(" ") + 1 :])
+    for word in rest:
+        if word.startswith("-"):
+            name, equals, value = word.partition("=")
+            options.add((name, value if equals else next(rest, "")))
+        else:
+            paths.append(word)
+    return runner, paths, options
+
+
+def _contains(runner: str, root: str, path: str) -> bool:
+    if runner == "go test" and not root.endswith("/..."):
+        return root.rstrip("/") == path.rstrip("/")
+    root = root.removesuffix("...").rstrip("/")
+    separators = "/." if runner in ("unittest", "manage.py test") else "/:["
+    return root in (".", path.rstrip("/")) or path.startswith(tuple(root + mark for mark in separators))
+
+
+# Test results
+
+_COUNT = re.compile(r"\b(\d{1,9}) (fail|error|pass|skip|ignored|pending)")
+_NAMED_COUNT = re.compile(r"(run|fail|error|pass|skip)[a-z]*[:=]? ?(\d{1,9})", re.I)
+_SUMMARY = re.compile(
+    r"""^[ =]*+(?:
+      (?P<counts>(?:Tests:?[ ]++|test[ ]result:[ ]\w+\.[ ]|Summary[ ]\[[^\]\n]*\][^:\n]*:[ ]|(?:ok|FAILED)[ ]\|[ ])?
+        \d+[ ](?:(?:fail|pass)(?:ed|ing)?|skipped|pending|errors?(?=[ ]in[ ]\d)|tests[ ]completed
+          |(?:warnings?|deselected|xfailed)(?=,)) (?:[,;].*|[ ](?:in[ ]\d|[(|]).*|[ =]*)$)
+    | (?P<named>(?:\[\w+\][ ])?Tests[ ]run:[ \w:,]+Skipped:[ ]\d+$|[#ℹ][ ](?:pass|fail)[ ]\d+$)
+    | Ran[ ](?P<ran>\d+)[ ]tests?[ ]in[ ].*\n\s*+(?P<unittest>OK.*|FAILED.*)
+    | (?P<package>ok|FAIL)[ \t]++\S++[ \t]++(?:[\d.]+s|\(cached\)|\[\w+[ ]failed\])(?!.*no[ ]tests[ ]to[ ]run)
+    | (?P<suites>Test[ ](?:Suites:|Files)[ ]++\d+[ ]failed) )""",
+    re.M | re.X,
+)
+_BROKEN = re.compile(
+    r"^(?:\[\w+\] )?(?:BUILD FAIL|error: could not compile|error: test failed|FAILED \S+::|--- FAIL"
+    r"|ImportError while load|make(?:\[\d\])?: \*\*\* \[|npm (?:ERR!|error) Test failed).*",
+    re.M,
+)
+_NOT_RUN = re.compile(
+    r"no tests (?:ran|found|to run|collected)|no test files|command not found|: not found$|not recognized as"
+    r"|no module named '?pytest|missing script|no rule to make target|failed to spawn|file or directory not found"
+    r"|unrecognized arguments|\d deselected in |(?:test|python3?): no such file",
+    re.M,
+)
+
+
+def judge_tests(output: str, exit_ok: bool | None) -> tuple[bool | None, str]:
+    """Whether the tests passed (None if nothing is known about them), and a one-line summary."""
+    text = shell.ends(output)
+    counts = _counts(text)
+    words = {"fail": "failed", "error": "errors", "suite": "test files failed", "pass": "passed", "skip": "skipped"}
+    words |= {"FAIL": "packages failed", "ok": "packages passed"}
+    parts = [f"{counts[kind]} {word}" for kind, word in words.items() if counts[kind] > 0]
+    summary = re.sub(r"\b(1 (?:error|package|test file))s", r"\1", ", ".join(parts))
+    if counts["fail"] or counts["error"] or counts["suite"] or counts["FAIL"]:
+        return False, summary
+    if counts["pass"] or counts["ok"]:
+        return True, summary
+    if counts or _NOT_RUN.search(text.lower()):
+        return None, summary or "no tests ran"
+    if broken := _BROKEN.search(redact(text)):
+        return False, broken[0][:120].strip()
+    if "BUILD SUCCESS" in text:
+        return True, "build successful"
+    return exit_ok, ""
+
+
+def _counts(text: str) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for line in _SUMMARY.finditer(text):
+        if line["counts"]:
+            for number, kind in _COUNT.findall(line["counts"]):
+                counts["skip" if kind in ("ignored", "pending") else kind] += int(number)
+        elif line["package"]:
+            counts[line["package"]] += 1
+        elif line["suites"]:
+            counts["suite"] += int(line["suites"].split()[-2][:9])
+        else:
+            report = re.sub(r"expected failures=\d+", "", line["named"] or line["unittest"])
+            found = Counter({kind.lower(): int(number) for kind, number in _NAMED_COUNT.findall(report)})
+            if total := found.pop("run", 0) or int((line["ran"] or "0")[:9]):
+                found["pass"] = max(0, total - found.total())
+            counts.update({"pass": 0, **found})
+    if counts.get("fail"):
+        del counts["suite"]
+    return counts
