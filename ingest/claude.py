@@ -171,7 +171,7 @@ class ClaudeReader(Reader[ClaudeState]):
     label = "Claude Code"
     folders = ("projects",)
     state_type = ClaudeState
-    version = 2
+    version = 1
 
     @staticmethod
     def default_homes() -> list[Path]:

@@ -61,7 +61,7 @@ class CodexReader(Reader[CodexState]):
     label = "Codex"
     folders = ("sessions", "archived_sessions")
     state_type = CodexState
-    version = 2
+    version = 1
 
     @staticmethod
     def default_homes() -> list[Path]:

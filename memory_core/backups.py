@@ -18,6 +18,8 @@ def folder(core: Core) -> Path:
 
 
 def back_up(core: Core, path: Path | None = None) -> Path:
+    if path and path.is_file() and not archive.is_backup(path):
+        raise MemcoreError(f"{path} exists and is no Memory Core backup, so it was left alone. Choose another name.")
     if path is None or path.is_dir():
         path = (path or folder(core)) / f"memcore-{core.now():%Y%m%d-%H%M%S}.zip"
     with core.db.begin() as tx:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from filelock import FileLock
 
+from memory_core.changes import Changes
 from memory_core.days import Calendar
 from memory_core.embedding.model import Model
 from memory_core.index.sketches import Sketches
@@ -23,6 +24,7 @@ class Core:
         self.db = Database(settings.home, settings.database_url)
         self.model = Model(settings.config.model, settings.model_dir)
         self.sketches = Sketches()
+        self.changes = Changes()
 
     @cached_property
     def machine(self) -> str:

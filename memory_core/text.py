@@ -22,7 +22,7 @@ def statement(text: str, what: str, limit: int = MAX_STATEMENT) -> str:
     """Text to store: within the limit, masked, and not empty."""
     if len(text) > limit:
         raise MemcoreError(f"The {what} has {len(text):,} characters; the limit is {limit:,}. Shorten or split it.")
-    if not (masked := redact(text).strip()):
+    if (masked := redact(text).strip()) in ("", "[private]"):
         raise MemcoreError(f"The {what} is empty. Give the text, outside any <private> tags.")
     return masked
 

@@ -1,6 +1,7 @@
 """Puts the commands together. An expected failure is one sentence, not a traceback."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -43,7 +44,7 @@ def run(arguments: list[str]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        app(arguments, prog_name="memcore")
+        app([os.fsencode(argument).decode(errors="replace") for argument in arguments], prog_name="memcore")
     except MemcoreError as error:
         warn(f"memcore: {error}")
         return 1

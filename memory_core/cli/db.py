@@ -1,5 +1,6 @@
 """`memcore db`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -13,10 +14,12 @@ app = typer.Typer(help="Back up and restore the store.")
 
 @app.command()
 def backup(
-    path: Annotated[Path | None, typer.Argument(help="Default: a new file in the home's `backups`.")] = None,
+    path: Annotated[str | None, typer.Argument(help="Default: a new file in the home's `backups`.")] = None,
 ) -> None:
     """Write the whole store to one file."""
-    say(f"Backed up to {backups.back_up(core(), path)}")
+    if path and path.endswith(("/", os.sep)):
+        os.makedirs(path, exist_ok=True)
+    say(f"Backed up to {backups.back_up(core(), Path(path) if path else None)}")
 
 
 @app.command()

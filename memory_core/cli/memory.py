@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from memory_core.cli.console import MAX_ID, AsJson, Id, Limit, Offset, Project, core, folder, show
-from memory_core.memories import queries, recall, render, writes
+from memory_core.cli.console import MAX_ID, AsJson, Id, Limit, Offset, Project, core, folder, say, show
+from memory_core.memories import queries, recall, render, twins, writes
 from memory_core.memories.model import COMMAND_LINE, Namespace, Scope
 from memory_core.projects import identity
 
@@ -101,3 +101,18 @@ def reopen(
     """Undo an archive, an edit or a replacement."""
     saved = writes.reopen(core(), memory_id, COMMAND_LINE, keep_successor=keep_both)
     show(saved, render.saved(saved, core().calendar), as_json)
+
+
+@app.command("twins")
+def list_twins(limit: Limit = 20, as_json: AsJson = False) -> None:
+    """Pairs of open memories that may say the same, or the opposite."""
+    with core().db.begin() as tx:
+        pairs = twins.unsettled(tx, limit)
+    show(pairs, render.twin_list(pairs, core().calendar), as_json)
+
+
+@app.command()
+def settle(first: Id, second: Id, verdict: twins.Verdict) -> None:
+    """Settle twins: they say the `same`, the newer `replaces` the older, or `both` hold."""
+    pair = twins.settle(core(), first, second, verdict, COMMAND_LINE)
+    say("\n".join(render.memory_line(memory, core().calendar) for memory in (pair.older, pair.newer)))

@@ -12,7 +12,7 @@ from memory_core.cli.console import AsJson, core, progress, say, show
 from memory_core.index.upkeep import embed_everything
 from memory_core.store import embedded
 from memory_core.text import count
-from memory_core.turns.capture import catch_up
+from memory_core.turns.capture import catch_up, watch
 from memory_core.turns.render import report_text
 
 app = typer.Typer()
@@ -67,5 +67,5 @@ def mcp(
     """Serve MCP on standard input and output."""
     from memory_core.mcp.server import build
 
-    core()
+    watch(core())
     build(toolset).run()

@@ -18,15 +18,29 @@ STOP_WORDS = frozenset(
     in into is isn it its itself just ll m me more most my myself nor of off on once only or other our ours out over own
     re s she should so some such t than that the their theirs them themselves then there these they this those through
     to too under until up us ve very was wasn we were what when where which while who whom why will with would you your
-    yours yourself no not
+    yours yourself no not many much
     а бы был была были было быть в во вот все вы где да для до его ее если есть же за и из или им их к как какая какие
     какой когда кто ли меня мне мы на над нам нас не нет но ну о об он она они оно от по под почему при про с со так
     там то тут ты у уже чем что чтобы это этот эта эти я""".split()  # noqa: SIM905
+)
+# A question says "build" where the answer says "built", and no stemmer joins those.
+_IRREGULAR = dict(
+    pair.split(":")
+    for pair in """began:begin begun:begin bought:buy broke:break broken:break brought:bring built:build came:come
+    caught:catch children:child chose:choose chosen:choose drew:draw drawn:draw drove:drive driven:drive ate:eat eaten:eat
+    fell:fall felt:feel flew:fly forgot:forget forgotten:forget found:find froze:freeze frozen:freeze gave:give given:give
+    got:get gotten:get grew:grow grown:grow heard:hear held:hold hid:hide hidden:hide hung:hang indices:index kept:keep
+    knew:know known:know led:lead lost:lose made:make meant:mean met:meet paid:pay ran:run rebuilt:rebuild
+    rewrote:rewrite rewritten:rewrite said:say saw:see seen:see sent:send shown:show sold:sell spent:spend spoke:speak
+    stuck:stick taught:teach thought:think threw:throw thrown:throw told:tell took:take taken:take understood:understand
+    went:go gone:go won:win wrote:write written:write""".split()  # noqa: SIM905
 )
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\u0e01-\u0e4e\U00020000-\U0002fa1f"
 _LETTER = rf"(?:[^\W{_CJK}]|[\u0900-\u0dff])"
 _PIECE = re.compile(rf"(?P<cjk>[{_CJK}]+)|{_LETTER}++(?:(?:[./\\-]|::?){_LETTER}++)*+(?:\+\+|#)?")
 _HUMP = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_IDENTIFIER = re.compile(r"[A-Za-z0-9][_./\\:][A-Za-z0-9_]{2}|[a-z][A-Z]|[A-Za-z]-?\d\d|\d[A-Za-z]+\d|\d{5}|^E[A-Z]{4}")
+_TOKEN = re.compile(r"[A-Za-z0-9_./\\:-]+")
 _MAX_TOKEN = 200
 _CACHED_TOKENS = 400_000
 
@@ -59,7 +73,7 @@ def _word(word: str) -> tuple[str, ...]:
     if word in STOP_WORDS:
         return ()
     with _stemming:
-        return ((_russian if cyrillic else _english).stemWord(word),)
+        return ((_russian if cyrillic else _english).stemWord(_IRREGULAR.get(word, word)),)
 
 
 def _identifier(name: str) -> list[str]:
@@ -100,6 +114,11 @@ def terms(token: str, *, query: bool = False) -> list[str]:
 
 def query_terms(text: str) -> list[str]:
     return list(dict.fromkeys(term for token in text.split() for term in terms(token, query=True)))
+
+
+def identifiers(text: str) -> list[str]:
+    """The terms that are a name, path or code as a whole. Meaning is a poor guide to those."""
+    return [found[0] for token in _TOKEN.findall(text) if _IDENTIFIER.search(token) and (found := terms(token))]
 
 
 def term_id(term: str) -> int:

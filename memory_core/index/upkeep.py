@@ -56,7 +56,8 @@ def embed_some(core: Core, *, at_least: int = 0, batch: int = _BATCH) -> int:
     if not core.model.ready:
         return 0
     with core.db.begin() as tx:
-        documents = _next(tx, at_least, batch) if vectors.adopt_model(tx, core) else {}
+        usable = vectors.has_adopted(tx, core) or vectors.adopt_model(tx, core)
+        documents = _next(tx, at_least, batch) if usable else {}
     if not documents:
         return 0
     pieces = [

@@ -35,11 +35,17 @@ class Server(MCPServer):
                 f"{name} has no parameter {min(unknown)[:60]!r}. It takes: {', '.join(schema['properties'])}."
             )
         try:
-            return await super().call_tool(name, {k: v for k, v in arguments.items() if v is not None}, context)
+            return await super().call_tool(
+                name, {k: _storable(v) for k, v in arguments.items() if v is not None}, context
+            )
         except ToolError as error:
             if isinstance(error.__cause__, MemcoreError):
                 raise ToolError(str(error.__cause__)) from None
             raise
+
+
+def _storable(value: Any) -> Any:
+    return value.replace("\0", "") if isinstance(value, str) else value
 
 
 def build(toolset: ToolsetName = "all") -> Server:

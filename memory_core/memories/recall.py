@@ -1,27 +1,40 @@
 """Answers a question from memory: relevance, weighed by how far each memory has faded."""
 
+import re
 from datetime import timedelta
 from typing import Literal
 
 from msgspec import Struct
 
 from memory_core.core import Core
-from memory_core.index import vectors
+from memory_core.index import postings, upkeep, vectors
+from memory_core.index.analysis import query_terms
+from memory_core.index.documents import MEMORY_RANK, Kind
+from memory_core.memories import twins
 from memory_core.memories.model import Memory, Scope
 from memory_core.memories.queries import Selection
-from memory_core.memories.relevance import matches
+from memory_core.memories.relevance import Match, matches
 from memory_core.projects import identity
 from memory_core.store.transaction import Tx
 from memory_core.text import MAX_QUERY, statement
 
 Window = Literal["7d", "30d", "90d", "1y", "all"]
 _WINDOW_DAYS = {"7d": 7, "30d": 30, "90d": 90, "1y": 365}
+_RELEVANT, _PLAUSIBLE = 0.298, 0.18
+_NAME = re.compile(r"(?<= )[A-Z][A-Za-z]+|\b[A-Za-z]+[A-Z][A-Za-z]*")
+_PERSONAL = re.compile(r"\b(?:i|me|my|we|us|our|user|я|мне|мо[йяиё]|мы|наш\w*)\b|我|用户", re.IGNORECASE)
+_PLAINLY_ALIKE, _MOST_WORDS = 0.55, 0.7
+_TWIN_DEPTH = 10
+_MARGIN, _NARROW_MARGIN = 0.26, 0.16
+"""By how much of meaning an older twin may fit better and still come second; less if it alone has a word asked for."""
 
 
 class Hit(Struct):
     memory: Memory
     relevance: float
     strength: float
+    newer: int | None = None
+    """A newer twin, which holds where the two disagree."""
 
     @property
     def score(self) -> float:
@@ -53,8 +66,65 @@ def select(
 def recall(core: Core, question: str, selection: Selection, limit: int = 5) -> Recall:
     question = statement(question, "query", MAX_QUERY)
     vector = vectors.embed(core, question, query=True)
+    upkeep.embed_some(core, at_least=MEMORY_RANK, batch=200)  # What was written before the model arrived.
     at = selection.as_of or core.now()
     with core.db.begin() as tx:
-        found = [m for m in matches(tx, core, question, vector, selection) if m.relevance > 0]
-    hits = [Hit(match.memory, match.relevance, match.memory.strength(core.config, at)) for match in found]
-    return Recall(sorted(hits, key=lambda hit: (-hit.score, -hit.memory.id))[:limit], vector is None)
+        found = {match.memory.id: match for match in matches(tx, core, question, vector, selection, limit)}
+        relevant = _relevant(list(found.values()), _bar(tx, question))
+        hits = [Hit(match.memory, match.relevance, match.memory.strength(core.config, at)) for match in found.values()]
+        hits.sort(key=lambda hit: (hit.memory.id in relevant, hit.score, twins.age(hit.memory)), reverse=True)
+        # A correction may hardly mention the subject, as in "four spaces, not tabs".
+        front = (
+            [h for n, h in enumerate(hits) if n < _TWIN_DEPTH or twins.turns_down(h.memory, hits[0].memory)]
+            if relevant
+            else []
+        )
+        pairs = twins.among(tx, [hit.memory for hit in front])
+    hits = _newer_first(front, pairs, found, question) + [hit for hit in hits if hit not in front]
+    relevant |= {hit.newer for hit in hits if hit.newer and hit.memory.id in relevant}
+    return Recall([hit for hit in hits if hit.memory.id in relevant][:limit], vector is None)
+
+
+def _bar(tx: Tx, question: str) -> float:
+    """How well a memory must fit: less for a question about the user, more for one that names something unknown."""
+    names = [term for name in _NAME.findall(question) for term in query_terms(name)[:1]]
+    unknown = bool(names) and not all(map(len, postings.fetch(tx, Kind.MEMORY, names)))
+    return _RELEVANT + 0.12 * unknown - 0.07 * bool(_PERSONAL.search(question))
+
+
+def _relevant(found: list[Match], bar: float) -> set[int]:
+    """None, unless one memory clearly fits; then also those that fit less surely."""
+
+    def fits(match: Match, least: float) -> bool:
+        if match.nearness is None:
+            return match.words > 0
+        # One word in common out of several is as likely to be chance.
+        evidence = match.relevance if match.words > 0.45 or match.named else match.meaning
+        return evidence >= least or match.cosine >= _PLAINLY_ALIKE or match.words >= _MOST_WORDS
+
+    if not any(fits(match, bar) for match in found):
+        return set()
+    return {match.memory.id for match in found if fits(match, max(_PLAUSIBLE, found[0].relevance * 0.3))}
+
+
+def _newer_first(hits: list[Hit], pairs: set[tuple[int, int]], found: dict[int, Match], question: str) -> list[Hit]:
+    """Move each memory's newer twin in front of it, unless the question is clearly about the older."""
+    asked = set(query_terms(question))
+
+    def overrides(newer: Memory, older: Memory) -> bool:
+        if (min(newer.id, older.id), max(newer.id, older.id)) not in pairs or twins.age(newer) < twins.age(older):
+            return False
+        new, old = found[newer.id], found[older.id]
+        in_newer, in_older = (len(asked.intersection(query_terms(memory.content))) for memory in (newer, older))
+        margin = _NARROW_MARGIN if in_older > in_newer else _MARGIN
+        return old.named <= new.named and (
+            -_MARGIN <= old.meaning - new.meaning <= margin or twins.turns_down(newer, older)
+        )
+
+    ordered: list[Hit] = []
+    for hit in hits:
+        overridden = [place for place, other in enumerate(ordered) if overrides(hit.memory, other.memory)]
+        ordered.insert(min(overridden, default=len(ordered)), hit)
+    for place, hit in enumerate(ordered):
+        hit.newer = next((other.memory.id for other in ordered[:place] if overrides(other.memory, hit.memory)), None)
+    return ordered

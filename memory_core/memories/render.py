@@ -4,6 +4,7 @@ from memory_core.days import Calendar
 from memory_core.memories.model import Memory
 from memory_core.memories.queries import Record
 from memory_core.memories.recall import Recall
+from memory_core.memories.twins import Pair
 from memory_core.memories.writes import Saved
 from memory_core.text import block, line, quote
 
@@ -64,6 +65,8 @@ def recalled(result: Recall, calendar: Calendar) -> str:
     rows = [
         f"{rank}. {memory_line(hit.memory, calendar)} score {hit.score:.3f}"
         f" = relevance {hit.relevance:.3f} x strength {hit.strength:.3f}"
+        + f"\n   It has a newer neighbour, memory {hit.newer}, which holds where they disagree."
+        * bool(hit.newer)
         for rank, hit in enumerate(result.hits, 1)
     ] or ["No relevant memory."]
     if result.by_words_only:
@@ -94,3 +97,12 @@ def record(full: Record, calendar: Calendar) -> str:
 
 def archived(memory: Memory, calendar: Calendar) -> str:
     return f"Archived {memory_line(memory, calendar)}. To undo: `memcore memory reopen {memory.id}`."
+
+
+def twin_list(pairs: list[Pair], calendar: Calendar) -> str:
+    if not pairs:
+        return "No near twins."
+    rows = [
+        f"Older: {memory_line(p.older, calendar, 300)}\nNewer: {memory_line(p.newer, calendar, 300)}\n" for p in pairs
+    ]
+    return "\n".join([*rows, "Settle a pair with `memcore memory settle ID ID same|replaces|both`."])

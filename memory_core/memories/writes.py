@@ -76,34 +76,39 @@ def save(
     tx: Tx, core: Core, new: Draft, consent: Consent, *, supersedes: int | None = None, replace_nearest: bool = False
 ) -> Saved:
     _begin_write(tx, new.namespace, consent)
-    old = _open(tx, supersedes, new.namespace) if supersedes is not None else None
+    old = open_memory(tx, supersedes, new.namespace) if supersedes is not None else None
     if old and old.project_id != new.project_id and new.project_id is None:
         # A correction holds where the corrected memory held, unless it names a project itself.
         new = Draft(new.content, new.namespace, new.category, old.project_id, new.source_turn, new.vector)
     if same := _same_wording(tx, new):
-        saved = Saved(_affirm(tx, core, same, consent), "refreshed", new.vector is not None)
+        saved = Saved(affirm(tx, core, same, consent), "refreshed", new.vector is not None)
     else:
         saved = Saved(_insert(tx, core, new, consent), "stored", new.vector is not None)
     nearby = _nearby(tx, core, new, but={saved.memory.id, old.id if old else None})
-    if replace_nearest and not old:
+    # A repeat of this very call must not go on to close the next nearest.
+    if (
+        replace_nearest
+        and not old
+        and not tx.value("SELECT true FROM memories WHERE superseded_by = %(id)s LIMIT 1", id=saved.memory.id)
+    ):
         old = _clear_match([match for match in nearby if match.memory.project_id == new.project_id])
         saved.no_clear_match = old is None
     if old and old.id != saved.memory.id:
-        saved.closed = [_close(tx, core, old, "superseded", saved.memory.id, consent)]
-    saved.neighbours = [m.memory for m in nearby if m.relevance >= NEIGHBOUR and m.memory != old][:3]
+        saved.closed = [close(tx, core, old, "superseded", saved.memory.id, consent)]
+    saved.neighbours = [m.memory for m in nearby if max(m.cosine, m.relevance) >= NEIGHBOUR and m.memory != old][:3]
     return saved
 
 
 def edit(core: Core, memory_id: int, content: str, consent: Consent) -> Saved:
     """Make a new version, and close the old one."""
     with core.db.begin() as tx:
-        old = _open(tx, memory_id)
+        old = open_memory(tx, memory_id)
     new = draft(core, content, namespace=old.namespace, category=old.category, project_id=old.project_id)
     with core.db.begin() as tx:
         _begin_write(tx, old.namespace, consent)
         if new.content != old.content and wording(new.content) == wording(old.content):
             # The user means this very spelling, so the old one has to make way first.
-            _close(tx, core, _open(tx, memory_id), "superseded", None, consent)
+            close(tx, core, open_memory(tx, memory_id), "superseded", None, consent)
             saved = save(tx, core, new, consent)
             tx.run("UPDATE memories SET superseded_by = %(new)s WHERE id = %(id)s", new=saved.memory.id, id=memory_id)
             saved.closed = [queries.get(tx, memory_id)]
@@ -118,7 +123,7 @@ def archive(core: Core, memory_id: int, consent: Consent) -> Memory:
         return (
             memory
             if memory.closed_as == "archived"
-            else _close(tx, core, _open(tx, memory_id), "archived", None, consent)
+            else close(tx, core, open_memory(tx, memory_id), "archived", None, consent)
         )
 
 
@@ -130,7 +135,7 @@ def reopen(core: Core, memory_id: int, consent: Consent, *, keep_successor: bool
         if memory.valid_at is None:
             raise MemcoreError(f"Memory {memory_id} is open, so there is nothing to undo.")
         current = _last_version(tx, memory) if memory.closed_as == "superseded" and not keep_successor else memory
-        closed = [_close(tx, core, current, "superseded", memory_id, consent)] if current.valid_at is None else []
+        closed = [close(tx, core, current, "superseded", memory_id, consent)] if current.valid_at is None else []
         same = _same_wording(tx, memory)
         if same:
             raise MemcoreError(f"Memory {same.id} already says the same. Archive it first to reopen {memory_id}.")
@@ -138,7 +143,7 @@ def reopen(core: Core, memory_id: int, consent: Consent, *, keep_successor: bool
             "UPDATE memories SET valid_at = NULL, closed_as = NULL, superseded_by = NULL WHERE id = %(id)s",
             id=memory_id,
         )
-        return Saved(_affirm(tx, core, memory, consent, action="reopened"), "refreshed", True, closed)
+        return Saved(affirm(tx, core, memory, consent, action="reopened"), "refreshed", True, closed)
 
 
 def _begin_write(tx: Tx, namespace: Namespace, consent: Consent) -> None:
@@ -156,7 +161,7 @@ def _last_version(tx: Tx, memory: Memory) -> Memory:
     return memory
 
 
-def _open(tx: Tx, memory_id: int, namespace: Namespace | None = None) -> Memory:
+def open_memory(tx: Tx, memory_id: int, namespace: Namespace | None = None) -> Memory:
     memory = queries.get(tx, memory_id)
     if memory.valid_at:
         current = _last_version(tx, memory)
@@ -186,7 +191,7 @@ def _nearby(tx: Tx, core: Core, new: Draft, but: set[int | None]) -> list[Match]
 
 
 def _clear_match(nearby: list[Match]) -> Memory | None:
-    if not nearby or (nearby[0].cosine or 0) < CLEAR_COSINE:
+    if not nearby or nearby[0].cosine < CLEAR_COSINE:
         return None
     return nearby[0].memory if len(nearby) == 1 or nearby[0].relevance - nearby[1].relevance >= CLEAR_LEAD else None
 
@@ -220,12 +225,12 @@ def _insert(tx: Tx, core: Core, new: Draft, consent: Consent) -> Memory:
 def _affirm_as(tx: Tx, core: Core, new: Draft, consent: Consent, memory_id: int) -> Saved:
     """The statement says what that memory says. If it was stored meanwhile, that copy is folded in."""
     _begin_write(tx, new.namespace, consent)
-    memory, copy = _open(tx, memory_id, new.namespace), _same_wording(tx, new)
-    closed = [_close(tx, core, copy, "merged", memory_id, consent)] if copy and copy.id != memory_id else []
-    return Saved(_affirm(tx, core, memory, consent, said=new.content), "refreshed", True, closed)
+    memory, copy = open_memory(tx, memory_id, new.namespace), _same_wording(tx, new)
+    closed = [close(tx, core, copy, "merged", memory_id, consent)] if copy and copy.id != memory_id else []
+    return Saved(affirm(tx, core, memory, consent, said=new.content), "refreshed", True, closed)
 
 
-def _affirm(
+def affirm(
     tx: Tx, core: Core, memory: Memory, consent: Consent, *, action: str = "reaffirmed", said: str | None = None
 ) -> Memory:
     tx.run("UPDATE memories SET affirmed_at = %(now)s WHERE id = %(id)s", now=core.now(), id=memory.id)
@@ -233,7 +238,7 @@ def _affirm(
     return queries.get(tx, memory.id)
 
 
-def _close(tx: Tx, core: Core, memory: Memory, how: str, successor: int | None, consent: Consent) -> Memory:
+def close(tx: Tx, core: Core, memory: Memory, how: str, successor: int | None, consent: Consent) -> Memory:
     tx.run(
         "UPDATE memories SET valid_at = %(now)s, closed_as = %(how)s, superseded_by = %(successor)s WHERE id = %(id)s",
         now=core.now(),

@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 
 from memory_core.days import DAY, Calendar
-from memory_core.index.analysis import query_terms, terms
+from memory_core.index.analysis import identifiers, query_terms, terms
 from memory_core.index.bm25 import Floats, Ints
 from memory_core.index.documents import minute_of
 from memory_core.search import dates
@@ -16,8 +16,6 @@ from memory_core.text import MAX_QUERY, statement
 MAX_TERMS = 64
 
 _PHRASE = re.compile(r'"([^"]+)"|“([^“”]+)”|«([^«»]+)»|「([^「」]+)」')
-_IDENTIFIER = re.compile(r"[A-Za-z0-9][_./\\:][A-Za-z0-9_]{2}|[a-z][A-Z]|[A-Za-z]-?\d\d|\d[A-Za-z]+\d|\d{5}|^E[A-Z]{4}")
-_TOKEN = re.compile(r"[A-Za-z0-9_./\\:-]+")
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Query:
     text: str
     terms: list[str]
     identifiers: list[str]
-    """The terms that are a name, path or code as a whole. Meaning is a poor guide to those."""
+
     phrases: list[str]
     days: list[dates.Span]
     spans: list[tuple[int, int, float]]
@@ -53,10 +51,6 @@ def parse(text: str, calendar: Calendar) -> Query:
     spans = [span(*days, 1) for days in likely] + [span(*days, 0.8) for days in earlier]
     spans += [span(first - DAY, end + 7 * DAY, 0.6) for first, end in likely + earlier]
     return Query(text, list(dict.fromkeys(wanted)), identifiers(words), list(filter(None, phrases)), likely, spans)
-
-
-def identifiers(text: str) -> list[str]:
-    return [found[0] for token in _TOKEN.findall(text) if _IDENTIFIER.search(token) and (found := terms(token))]
 
 
 def phrase_terms(phrase: str) -> list[str]:

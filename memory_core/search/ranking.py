@@ -15,28 +15,33 @@ from memory_core.index.bm25 import Floats, Ints
 from memory_core.index.documents import Kind, minute_of
 from memory_core.index.postings import Entries
 from memory_core.index.sketches import Vector
+from memory_core.index.vectors import Nearness
 from memory_core.search.query import Query, phrase_pattern, phrase_terms
 from memory_core.search.scope import IN_SCOPE, Scope
 from memory_core.store.transaction import Tx, ints
 
 WEIGHTS = {
-    "cosine": 1.0,
-    "cosine_before": 0.2,
-    "cosine_after": 0.1,
-    "words": 0.2,
-    "window": 0.6,
-    "session": 0.4,
-    "date": 0.6,
-    "length": 0.15,
+    "meaning": 1.0,
+    "answers": 0.3,  # The meaning of the turn before, if that one asks something.
+    "window": 0.45,
+    "coverage": 0.3,  # The share of the query's words that the turn itself has.
+    "rare": 0.3,  # It has a word that hardly any other turn has.
     "identifier": 1.0,
+    "session": 0.8,
+    "date": 1.1,
+    "length": 0.14,
+    "exchange": 0.25,  # A prompt or a final answer, not a remark on the way.
+    "opening": 0.18,  # A session's first turns say what it is about.
+    "asks": -0.07,
     "recency": 0.02,
 }
-BM25 = bm25.Bm25(k1=1.2, b=0.4, average_size=40)
+BM25 = bm25.Bm25(k1=1.0, b=0.25, average_size=40)
 _WINDOW = {-2: 0.5, -1: 1.0, 0: 2.0, 1: 0.7}
 """How much a word counts for a turn, by the place of the turn that has it."""
 _LONG_ENOUGH = 300
 """A turn that says something beats "ok", but beyond this many bytes length earns nothing: a pasted log cannot win."""
-_NOMINEES, _SKETCHED = 40, 250
+_NOMINEES, _SKETCHED = 40, 200
+_RARE = 3
 _RELEVANT_COSINE = 0.3
 
 
@@ -67,40 +72,42 @@ def match_words(lists: list[Entries], scope: Scope) -> Words:
 def rank(
     tx: Tx, core: Core, query: Query, scope: Scope, words: Words, vector: Vector | None, limit: int
 ) -> list[Ranked]:
-    ids, features, chunks = candidates(tx, core, query, scope, words, vector, limit)
+    ids, features, near = candidates(tx, core, query, scope, words, vector, limit)
     scores = sum((WEIGHTS[name] * values for name, values in features.items()), np.zeros(len(ids)))
-    relevant = (features["window"] > 0) | (features["cosine"] >= _RELEVANT_COSINE)
-    if query.phrases or not query.terms:
-        relevant |= bool(query.phrases) | (features["date"] > 0)
+    alike = np.isin(ids, [ref for ref, nearness in near.items() if nearness.cosine >= _RELEVANT_COSINE])
+    relevant = alike | (features["window"] > 0) | bool(query.phrases) | (features["date"] == 1)
     order = np.lexsort((-ids, -scores))
-    return [Ranked(int(ids[i]), float(scores[i]), chunks[i]) for i in order[relevant[order]]]
+    order = order[relevant[order]]
+    return [
+        Ranked(ref, score, near[ref].chunk if ref in near else 0)
+        for ref, score in zip(ids[order].tolist(), scores[order].tolist(), strict=True)
+    ]
 
 
 def candidates(
     tx: Tx, core: Core, query: Query, scope: Scope, words: Words, vector: Vector | None, limit: int
-) -> tuple[Ints, dict[str, Floats], list[int]]:
-    """The turns worth scoring, with each one's features and nearest chunk."""
+) -> tuple[Ints, dict[str, Floats], dict[int, Nearness]]:
+    """The turns worth scoring, with their features."""
     count = max(_NOMINEES, 2 * limit)
     if query.phrases:
-        nominees, near = _with_phrases(tx, query, scope, words, 2 * count), {}
+        nominees = _with_phrases(tx, query, scope, words, 2 * count)
     else:
-        near = _by_meaning(tx, core, query, scope, vector, count)
-        nominees = _by_words(tx, query, scope, words, count) + sorted(near, key=lambda ref: -near[ref][0])[:count]
+        nominees = _by_words(tx, query, scope, words, count) + _by_meaning(tx, core, query, scope, vector, count)
     rows = tx.tuples(
-        f"""SELECT DISTINCT t.id, t.session_id, t.seq, date_part('epoch', t.at), octet_length(t.text)
+        f"""SELECT DISTINCT t.id, t.session_id, t.seq, date_part('epoch', t.at), octet_length(t.text), t.final OR t.role = 'user',
+                   octet_length(t.text) < 2000 AND right(t.text, 120) ~ '[?？]'
             FROM turns n JOIN sessions s ON s.id = n.session_id
             JOIN LATERAL (SELECT * FROM turns WHERE session_id = n.session_id AND seq BETWEEN n.seq - 1 AND n.seq + 2 OFFSET 0) t ON true
             WHERE n.id = ANY(%(ids)s::int[]) AND {IN_SCOPE} ORDER BY t.session_id, t.seq""",
         ids=ints(set(nominees)),
         **scope.params,
     )
-    table = np.array(rows, np.int64).reshape(-1, 5)
+    table = np.array(rows, np.int64).reshape(-1, 7)
     ids = table[:, 0]
-    near |= vectors.similarities(tx, core, Kind.TURN, vector, [ref for ref in ids.tolist() if ref not in near])
+    near = vectors.similarities(tx, core, Kind.TURN, vector, ids.tolist())
     features = _features(table, query, words, near, minute_of(core.now()))
-    chosen = np.isin(ids, nominees) if query.phrases else np.ones(len(ids), bool)
-    chunks = [near[ref][1] if ref in near else 0 for ref in ids[chosen].tolist()]
-    return ids[chosen], {name: values[chosen] for name, values in features.items()}, chunks
+    chosen = np.isin(ids, nominees) if query.phrases else slice(None)
+    return ids[chosen], {name: values[chosen] for name, values in features.items()}, near
 
 
 def _by_words(tx: Tx, query: Query, scope: Scope, words: Words, count: int) -> list[int]:
@@ -124,18 +131,19 @@ def _by_words(tx: Tx, query: Query, scope: Scope, words: Words, count: int) -> l
     return nominees
 
 
-def _by_meaning(
-    tx: Tx, core: Core, query: Query, scope: Scope, vector: Vector | None, count: int
-) -> dict[int, tuple[float, int]]:
+def _by_meaning(tx: Tx, core: Core, query: Query, scope: Scope, vector: Vector | None, count: int) -> list[int]:
     if vector is None:
-        return {}
-    wanted = max(_SKETCHED, 3 * count)
-    refs = core.sketches.nearest(tx, Kind.TURN, vector, wanted, scope.keep if scope.narrow else None)
+        return []
+    sketched = core.sketches.nearest(
+        tx, Kind.TURN, vector, max(_SKETCHED, 3 * count), scope.keep if scope.narrow else None
+    )
+    near = vectors.similarities(tx, core, Kind.TURN, vector, sketched)
+    nominees = sorted(near, key=lambda ref: -near[ref].contrast)[:count]
     if query.spans:
-        refs += core.sketches.nearest(
-            tx, Kind.TURN, vector, count, lambda p: scope.keep(p) & (query.date_fit(p["minute"]) > 0)
+        nominees += core.sketches.nearest(
+            tx, Kind.TURN, vector, count // 2, lambda p: scope.keep(p) & (query.date_fit(p["minute"]) > 0)
         )
-    return vectors.similarities(tx, core, Kind.TURN, vector, refs)
+    return nominees
 
 
 def _with_phrases(tx: Tx, query: Query, scope: Scope, words: Words, count: int) -> list[int]:
@@ -161,11 +169,9 @@ def _with_phrases(tx: Tx, query: Query, scope: Scope, words: Words, count: int) 
     return found[:count]
 
 
-def _features(
-    table: Ints, query: Query, words: Words, near: dict[int, tuple[float, int]], now: int
-) -> dict[str, Floats]:
-    """`table` has a row of id, session, place in the session, time and size for each turn, in order of conversation."""
-    ids, sessions, places, seconds, sizes = table.T
+def _features(table: Ints, query: Query, words: Words, near: dict[int, Nearness], now: int) -> dict[str, Floats]:
+    """`table` has a row for each turn, in order of conversation."""
+    ids, sessions, places, seconds, sizes, exchange, asks = table.T
 
     def shifted(values: Floats, by: int) -> Floats:
         """For each turn, the value of the turn `by` places later in its session, or 0."""
@@ -178,24 +184,29 @@ def _features(
         hits = entries.compress(np.isin(entries["ref"], ids, kind="table"))
         np.maximum.at(row, order[np.searchsorted(ids[order], hits["ref"])], BM25.damp(hits["tf"], hits["size"]))
     # The words of a very long turn may lie pages apart, so they count for less as a window.
-    spread = present * np.minimum(1, np.sqrt(3_000 / np.maximum(sizes, 1)))
+    closeness = np.minimum(1, np.sqrt(3_000 / np.maximum(sizes, 1)))
+    spread = np.minimum(present, 2) * closeness
     around = sum((weight * shifted(spread, by) for by, weight in _WINDOW.items()), np.zeros_like(spread))
     own, window = bm25.look_up(words.refs, words.scores, ids), words.shares @ BM25.saturate(around)
     # Until a turn is embedded, its words stand in for its meaning, so that it competes fairly with those that are.
-    cosine = np.array([near[ref][0] if ref in near else np.nan for ref in ids.tolist()])
-    cosine = np.where(np.isnan(cosine), (0.2 + 0.4 * np.minimum(own, 1)) * (own > 0), cosine)
+    meaning = np.array([near[ref].contrast if ref in near else np.nan for ref in ids.tolist()])
+    meaning = np.where(np.isnan(meaning), 0.3 * np.minimum(own, 1), meaning)
     session_numbers, best = np.unique(sessions, return_inverse=True)[1], np.zeros(len(ids))
-    np.maximum.at(best, session_numbers, cosine + WEIGHTS["window"] * window)
-    named = [row > 0 for term, row in zip(query.terms, present, strict=True) if term in query.identifiers]
+    np.maximum.at(best, session_numbers, meaning + WEIGHTS["window"] * window)
+    has = present > 0
     return {
-        "cosine": cosine,
-        "cosine_before": shifted(cosine, -1),
-        "cosine_after": shifted(cosine, 1),
-        "words": own,
+        "meaning": meaning,
+        "answers": shifted(meaning * asks, -1),
         "window": window,
+        "coverage": closeness * has.sum(axis=0) / max(len(has), 1),
+        "rare": (words.shares * [len(entries) <= _RARE for entries in words.lists]) @ has,
+        "identifier": has[[term in query.identifiers for term in query.terms]].sum(axis=0)
+        / max(len(query.identifiers), 1),
         "session": best[session_numbers],
         "date": query.date_fit(seconds // 60),
         "length": np.log1p(np.minimum(sizes, _LONG_ENOUGH) / 6),
-        "identifier": np.mean(named, axis=0) if named else np.zeros(len(ids)),
+        "exchange": exchange,
+        "opening": 1 / np.sqrt(np.maximum(places, 1)),
+        "asks": asks,
         "recency": np.exp(-0.01 * np.maximum(now - seconds // 60, 0) / 1440),
     }

@@ -83,6 +83,11 @@ def write(tx: Tx, path: Path, revision: str, machine: str | None = None) -> None
         archive.writestr(MANIFEST, json.dumps({"revision": revision, "machine": machine, "ids": sequences(tx)}))
 
 
+def is_backup(path: Path) -> bool:
+    """True for an empty file too: replacing it loses nothing."""
+    return not path.stat().st_size or (zipfile.is_zipfile(path) and zipfile.Path(path, MANIFEST).exists())
+
+
 def manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
     return dict(json.loads(archive.read(MANIFEST)))
 

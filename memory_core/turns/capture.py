@@ -40,6 +40,9 @@ class Report:
 
 def catch_up(core: Core, *, full: bool = False, file: Path | None = None, progress: Progress | None = None) -> Report:
     """Read what is new; with `full`, everything again. Each cursor commits together with its rows."""
+    mark = None if full or file else core.changes.pending()
+    if mark is None and not (full or file):
+        return Report()
     errors: list[OSError] = []
     transcripts = discover(core.settings.client_homes, errors)
     if file:
@@ -50,7 +53,16 @@ def catch_up(core: Core, *, full: bool = False, file: Path | None = None, progre
     if changed := capture.changed(transcripts):
         with core.lock("ingest"):
             capture.read(capture.changed(changed), progress or (lambda done, total: None))
+    if mark is not None:
+        core.changes.caught_up(mark)
     return capture.report
+
+
+def watch(core: Core) -> None:
+    """From now on, look at the files only when something has changed."""
+    homes = core.settings.client_homes
+    folders = [home / name for source in homes for home in homes[source] for name in READERS[source].folders]
+    core.changes.watch(folders, core.settings.home / "locks" / "watch" / "marker")
 
 
 def _chosen(file: Path, known: list[Transcript]) -> list[Transcript]:

@@ -1,0 +1,110 @@
+"""Near twins: two open memories that may say the same, or the opposite. Only the user can tell which."""
+
+import re
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from memory_core.core import Core
+from memory_core.errors import MemcoreError
+from memory_core.index import vectors
+from memory_core.index.analysis import query_terms
+from memory_core.index.documents import Kind
+from memory_core.memories import queries, writes
+from memory_core.memories.model import Consent, Memory
+from memory_core.store.transaction import Tx, ints
+
+Verdict = Literal["same", "replaces", "both"]
+
+RECALLED_TOGETHER = 0.42
+"""The cosine from which two memories that fit one question equally are taken for twins."""
+LISTED = 0.7
+"""With no question to tie them, it takes this much."""
+_SHARED_WORDS = 0.5
+_CONTRADICTING = 0.3
+_REFUSAL = re.compile(r"(?:, not|\b(?:instead of|rather than|no longer use|а не|вместо)) ([\w.+-]+)", re.IGNORECASE)
+_NEWEST_CHECKED = 1_000
+
+
+class Pair(Struct):
+    older: Memory
+    newer: Memory
+
+
+def age(memory: Memory) -> tuple[object, ...]:
+    return memory.affirmed_at, memory.id
+
+
+def among(tx: Tx, memories: Sequence[Memory]) -> set[tuple[int, int]]:
+    """The unsettled twins among a few memories, lower id first. Sharing most words counts too, for want of vectors."""
+    held = {memory.id: memory for memory in memories if memory.valid_at is None}
+    terms = {memory.id: set(query_terms(memory.content)) for memory in held.values()}
+    alike = {
+        (a, b)
+        for a, b in combinations(sorted(held), 2)
+        if len(terms[a] & terms[b]) >= _SHARED_WORDS * max(len(terms[a] | terms[b]), 1)
+    }
+    for (a, b), cosine in vectors.between(tx, Kind.MEMORY, held, _CONTRADICTING).items():
+        if cosine >= RECALLED_TOGETHER or turns_down(held[b], held[a]):
+            alike.add((a, b))
+    return {(a, b) for a, b in alike - _coexisting(tx) if _can_clash(held[a], held[b])}
+
+
+def turns_down(newer: Memory, older: Memory) -> bool:
+    """Whether one says "not X" or "instead of X" where the other is for X."""
+    return bool(_refused(newer.content) & (set(query_terms(older.content)) - _refused(older.content)))
+
+
+def _refused(text: str) -> set[str]:
+    return {term for found in _REFUSAL.finditer(text) for term in query_terms(found[1])[:1]}
+
+
+def _coexisting(tx: Tx) -> set[tuple[int, int]]:
+    return set(tx.tuples("SELECT older, newer FROM coexisting"))
+
+
+def _can_clash(a: Memory, b: Memory) -> bool:
+    return a.project_id == b.project_id or None in (a.project_id, b.project_id)
+
+
+def unsettled(tx: Tx, limit: int) -> list[Pair]:
+    """Each of the newest memories with its nearest earlier twin, the most alike first."""
+    ids, matrix = vectors.matrix(tx, Kind.MEMORY, "SELECT id FROM memories WHERE valid_at IS NULL")
+    first, settled, found = max(len(ids) - _NEWEST_CHECKED, 1), _coexisting(tx), []
+    for start in range(first, len(ids), 100):
+        cosines = matrix[start : start + 100] @ matrix.T
+        for row, near in enumerate(cosines, start):
+            close = sorted(np.flatnonzero(near[:row] >= LISTED).tolist(), key=lambda other: -near[other])
+            found += [(ids[o], ids[row], float(near[o])) for o in close[:5] if (ids[o], ids[row]) not in settled][:1]
+    found = sorted(found, key=lambda pair: -pair[2])[: limit * 2]
+    memories = {
+        m.id: m for m in queries.where(tx, "m.id = ANY(%(ids)s::int[])", ids=ints(i for p in found for i in p[:2]))
+    }
+    pairs = [sorted((memories[a], memories[b]), key=age) for a, b, _ in found]
+    return [Pair(older, newer) for older, newer in pairs if _can_clash(older, newer)][:limit]
+
+
+def settle(core: Core, first: int, second: int, verdict: Verdict, consent: Consent) -> Pair:
+    """`same` folds the newer into the older, `replaces` closes the older, and `both` stops them being shown as twins."""
+    if first == second:
+        raise MemcoreError("Give two different memories. `memcore memory twins` lists the pairs.")
+    with core.db.begin() as tx:
+        tx.lock("memories")
+        older, newer = sorted((writes.open_memory(tx, first), writes.open_memory(tx, second)), key=age)
+        if verdict == "both":
+            tx.run(
+                "INSERT INTO coexisting VALUES (%(a)s, %(b)s) ON CONFLICT DO NOTHING",
+                a=min(first, second),
+                b=max(first, second),
+            )
+        elif verdict == "replaces":
+            writes.close(tx, core, older, "superseded", newer.id, consent)
+        else:
+            # The one that holds more widely stays, so that no project loses it.
+            kept, folded = (newer, older) if older.project_id and not newer.project_id else (older, newer)
+            writes.close(tx, core, folded, "merged", kept.id, consent)
+            writes.affirm(tx, core, kept, consent, said=folded.content)
+        return Pair(queries.get(tx, older.id), queries.get(tx, newer.id))

@@ -1,0 +1,84 @@
+from datetime import timedelta
+
+from tests.harness import MONDAY
+from tests.test_memories import cited, holding
+
+
+def learn(user, *contents, days_apart=1):
+    for number, content in enumerate(contents):
+        user.now = MONDAY + timedelta(days=number * days_apart)
+        user.tool("upsert_preference", content=content)
+
+
+def test_a_correction_comes_first_and_the_old_memory_points_to_it(embedding_user):
+    user = embedding_user
+    learn(user, "I prefer tabs for indentation.", "Use four spaces in source files, not tabs.", days_apart=0)
+    reply = user.tool("temporal_query", query_string="indentation preference")
+    assert cited(reply) == [2, 1]
+    assert "newer neighbour, memory 2" in reply
+
+
+def test_a_question_about_the_older_of_two_look_alikes_gets_the_older(embedding_user):
+    user = embedding_user
+    learn(
+        user,
+        "Ticket PAY-2841 is about refunds.",
+        "Ticket PAY-2814 is about refunds too.",
+        "I know Rust well.",
+        "I know Go well.",
+    )
+    assert cited(user.tool("temporal_query", query_string="PAY-2841"))[0] == 1
+    assert cited(user.tool("temporal_query", query_string="Do I know Rust?"))[0] == 3
+
+
+def test_an_old_relevant_memory_beats_a_fresh_irrelevant_one(embedding_user):
+    user = embedding_user
+    learn(user, "Use pnpm to install JavaScript packages.", "Python files use double quotes.", days_apart=400)
+    assert cited(user.tool("temporal_query", query_string="which JS package manager?"))[0] == 1
+
+
+def test_reaffirming_restores_strength_and_the_lead(embedding_user):
+    user = embedding_user
+    learn(user, "Indent with tabs.", "Indent with spaces.", "Indent with tabs.", days_apart=100)
+    first, second = user.json("memory", "search", "how to indent")
+    assert (first["memory"]["id"], first["strength"], second["newer"]) == (1, 1, 1)
+
+
+def test_nothing_relevant_is_said_so(embedding_user):
+    learn(embedding_user, "Use pnpm to install JavaScript packages.", "No deploys on Fridays.")
+    assert embedding_user.tool("temporal_query", query_string="recipe for onion soup") == "No relevant memory."
+
+
+def test_memories_from_before_the_model_are_found_as_soon_as_it_is_there(user, models):
+    learn(user, "Use npm for packages")
+    user.configure(MEMCORE_MODEL_DIR=models)
+    assert cited(user.tool("temporal_query", query_string="javascript dependency manager")) == [1]
+
+
+def test_repeating_a_replacement_closes_nothing_more(embedding_user):
+    user = embedding_user
+    learn(user, "The staging database runs on port 5432", "The production database runs on port 5432")
+    for _ in range(2):
+        user.tool("upsert_preference", content="The staging database runs on port 6543", supersedes_conflicting=True)
+    assert "The production database runs on port 5432" in holding(user)
+
+
+def test_twins_are_listed_and_settled(embedding_user):
+    user = embedding_user
+    assert user.json("memory", "twins") == []
+    learn(
+        user,
+        *("Always squash commits.", "Never squash commits."),
+        *("Write docstrings for public functions.", "Public functions should have docstrings."),
+        *("The staging server is in Frankfurt.", "The production server is in Frankfurt."),
+    )
+    assert {(pair["older"]["id"], pair["newer"]["id"]) for pair in user.json("memory", "twins")} == {
+        (1, 2),
+        (3, 4),
+        (5, 6),
+    }
+    for pair in [(1, 2, "replaces"), (4, 3, "same"), (5, 6, "both")]:
+        user.cli("memory", "settle", *pair)
+    assert user.json("memory", "twins") == []
+    assert {memory["id"] for memory in user.json("memory", "list")} == {2, 3, 5, 6}
+    assert "newer neighbour" not in user.tool("temporal_query", query_string="where are the servers?")
