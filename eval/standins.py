@@ -32,7 +32,4 @@ def fill(core: Core, kind: Kind = Kind.TURN) -> None:
             )
             last = documents[-1].ref
         tx.run("DELETE FROM backlog WHERE kind = %(kind)s", kind=kind.value)
-    with core.db.begin() as tx:
-        tx.driver.autocommit = True  # What autovacuum would have done in the hours of embedding.
-        tx.driver.execute("VACUUM ANALYZE")
-        tx.driver.autocommit = False
+    core.db.maintain("VACUUM ANALYZE")  # What autovacuum would have done in the hours of embedding.

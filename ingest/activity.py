@@ -1,5 +1,6 @@
 """Turns a tool call and its result into activity: commands, test runs, commits and changed files."""
 
+from datetime import datetime
 from typing import Protocol
 
 from ingest import commits, shell, suites
@@ -22,6 +23,7 @@ class Activity(Protocol):
     passed: bool | None
     summary: str | None
     commits: list[Commit] | None
+    ended_at: datetime | None
 
 
 def set_command(call: Call, command: str, cwd: str) -> None:
@@ -48,7 +50,7 @@ def finish(call: Activity, result: Result) -> None:
     """Record how a call ended. A client may report that twice; the first report stands."""
     if call.ok is not None:
         return
-    call.ok, call.exit_code = result.ok, result.exit_code
+    call.ok, call.exit_code, call.ended_at = result.ok, result.exit_code, result.at
     call.paths = result.paths or call.paths
     if call.plan and result.task:
         call.plan = [Step(call.plan[0].text, call.plan[0].status, result.task)]

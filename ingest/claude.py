@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from ingest import activity, private
-from ingest.reader import Reader, State, identifier, token_count, walk
+from ingest.reader import Reader, State, identifier, token_count, walk, without_injected
 from ingest.records import Call, Interim, Result, Role, Session, Title, Turn, Usage, key_of
 from ingest.redaction import redact
 from ingest.repository import within
@@ -267,16 +267,17 @@ class ClaudeReader(Reader[ClaudeState]):
     def _user(self, record: _Line, content: str | list[_Block] | None) -> None:
         at = self._enter(record)
         if isinstance(content, list) and (results := [block for block in content if block.type == "tool_result"]):
-            self.records += [_result(record, block) for block in results]
+            for block in results:
+                self.ended(_result(record, block))
             return
         if record.is_meta or record.is_compact_summary or (record.origin and record.origin.kind != "human"):
             return
-        text, self.state.private = _without_injected(_text_of(content)).strip(), ""
+        text, self.state.private = without_injected(_text_of(content), *_INJECTED_TAGS).strip(), ""
         key = key_of(record.uuid or f"{self.state.session} {at} {text}")
         if text.startswith(_MACHINE_TEXT):
             if self.state.shell_escape and text.startswith("<bash-std"):
                 output = _tag(text, "bash-stdout") + "\n" + _tag(text, "bash-stderr")
-                self.records.append(Result(self.state.shell_escape, None, activity.trim_output(output)))
+                self.ended(Result(self.state.shell_escape, None, activity.trim_output(output)))
         elif record.is_sidechain:
             self.state.warmup = text == "Warmup" and self.state.turn is None and self.path.stem.startswith("agent-")
             self._say(record, "brief", key, key, at, text)
@@ -369,10 +370,3 @@ def _text_of(content: str | list[_Block] | None) -> str:
 
 def _tag(text: str, name: str) -> str:
     return text.partition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
-
-
-def _without_injected(text: str) -> str:
-    for name in _INJECTED_TAGS if "</" in text else ():
-        *closed, rest = text.split(f"</{name}>")
-        text = "".join(p.rpartition(f"<{name}>")[0] if f"<{name}>" in p else f"{p}</{name}>" for p in closed) + rest
-    return text

@@ -14,7 +14,7 @@ import msgspec
 from ingest import codex_tools, private
 from ingest.codex_lines import LINE_TYPES, Item, Line, Payload, Tokens, decode_line, decode_payload, message_of, text_of
 from ingest.files import READ_ERRORS, open_transcript
-from ingest.reader import Reader, State, identifier, token_count, walk
+from ingest.reader import Reader, State, identifier, token_count, walk, without_injected
 from ingest.records import Call, Interim, Origin, Revert, Role, Rollback, Session, Title, Turn, Usage, key_of
 from ingest.redaction import redact
 
@@ -271,7 +271,7 @@ class CodexReader(Reader[CodexState]):
         role: Role = "assistant" if speaker == "assistant" else "command" if speaker == "command" else "user"
         if role == "user":
             state.prompts = [*state.prompts[-_MAX_REMEMBERED:], key]
-            role, raw = "brief" if state.subagent else "user", _typed(raw) or "[image]"
+            role, raw = "brief" if state.subagent else "user", without_injected(_typed(raw)) or "[image]"
             state.private = ""
         elif role == "assistant":
             raw, state.private = private.carry(raw, state.private, same_reply=False)
@@ -321,7 +321,7 @@ class CodexReader(Reader[CodexState]):
             if running:
                 state.running = dict([*state.running.items(), (running, result.key)][-_MAX_REMEMBERED:])
             elif result.ok is not None:
-                self.records.append(result)
+                self.ended(result)
 
     def _finished(self, item: Item, kind: str, item_id: str, at: datetime, ordinal: int | None) -> None:
         """A command, edit or MCP call as the user saw it end. A direct call was already read under the same id."""
@@ -337,7 +337,8 @@ class CodexReader(Reader[CodexState]):
             call.turn = self.state.turn
         result = codex_tools.item_result(call.key, item, call.cwd)
         call.paths = call.paths or result.paths
-        self.records += [call, result]
+        self.records.append(call)
+        self.ended(result)
 
 
 def _shows_generation(record: Line, meta: Payload) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
-from ingest.records import Record, bounded
+from ingest.records import OWN_OUTPUT_TAG, Record, Result, bounded
 from ingest.redaction import redact
 
 _MAX_TOKENS = 2**31 - 1
@@ -73,6 +73,10 @@ class Reader(ABC, Generic[S]):
             msgspec.DecodeError: The line is not JSON, or a known record has an unknown shape.
         """
 
+    def ended(self, result: Result) -> None:
+        result.at = self.state.at
+        self.records.append(result)
+
     def clock(self, stamp: object) -> datetime:
         """The record's time. One without a believable time takes that of the record before it."""
         try:
@@ -89,6 +93,19 @@ class Reader(ABC, Generic[S]):
 def identifier(text: str) -> str:
     """A session's id as it may be stored."""
     return bounded(redact(text))
+
+
+def without_injected(prompt: str, *tags: str) -> str:
+    """The prompt without the blocks that a client, or we, put into it."""
+    for name in (OWN_OUTPUT_TAG, *tags) if "</" in prompt else ():
+        *closed, rest = prompt.split(f"</{name}>")
+        kept = (p.rpartition(f"<{name}>")[0] if f"<{name}>" in p else f"{p}</{name}>" for p in closed)
+        prompt = (
+            "[pasted from Memory Core] " * (name == OWN_OUTPUT_TAG and f"<{name}>" in prompt and bool(closed))
+            + "".join(kept)
+            + rest
+        )
+    return prompt
 
 
 def token_count(reported: float | None) -> int:

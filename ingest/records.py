@@ -13,6 +13,10 @@ Origin = Literal["agent", "script", "user"]
 """Who made a call: the model itself, a script that the model wrote, or the human at a shell escape."""
 
 
+OWN_OUTPUT_TAG = "memcore-history"
+"""Wraps text that we give the user to paste into a chat, so that it is not read back as theirs."""
+
+
 def key_of(text: str) -> int:
     """A stable 64-bit identity, by which the same record is known in every copy of a transcript."""
     return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest(), signed=True)
@@ -146,6 +150,7 @@ class Result(Struct, gc=False):
     output: str = ""
     exit_code: int | None = None
     paths: list[str] | None = None
+    at: datetime | None = None
     task: str | None = None
     sha: str | None = None
 

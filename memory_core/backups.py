@@ -9,7 +9,8 @@ from pathlib import Path
 
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
-from memory_core.store import archive, schema
+from memory_core.forgetting import erasure
+from memory_core.store import archive, schema, tombstones
 from memory_core.store.transaction import Tx
 
 
@@ -43,7 +44,16 @@ def restore(core: Core, path: Path) -> Path | None:
     return saved
 
 
-def holds_anything(tx: Tx) -> bool:
+def restored_text(path: Path, saved: Path | None) -> str:
+    return f"Restored {path}." + (f" What the store held before is in {saved}" if saved else "")
+
+
+def holds_anything(core: Core) -> bool:
+    with core.db.begin() as tx:
+        return _in_use(tx)
+
+
+def _in_use(tx: Tx) -> bool:
     return bool(tx.value("SELECT EXISTS (TABLE projects) OR EXISTS (TABLE memories) OR EXISTS (TABLE candidates)"))
 
 
@@ -54,16 +64,18 @@ def replacing_store(
     """Empty tables of the given revision for the caller to fill; they are then migrated to this release's."""
     with core.lock("ingest"), core.db.begin() as tx:
         tx.lock("schema", "history", "memories", "vectors")
-        saved = folder(core) / f"before-restore-{core.now():%Y%m%d-%H%M%S-%f}.zip" if holds_anything(tx) else None
+        saved = folder(core) / f"before-restore-{core.now():%Y%m%d-%H%M%S-%f}.zip" if _in_use(tx) else None
         if saved:
             archive.write(tx, saved, schema.REVISIONS[-1], core.machine)
         given_out = archive.sequences(tx)
+        forgotten = {*tx.values("SELECT key FROM forgotten"), *tombstones.journal(core.settings.home)}
         archive.drop_tables(tx)
         schema.upgrade(tx, revision)
         yield tx, saved
         archive.advance_sequences(tx, last_ids)
         schema.upgrade(tx, schema.REVISIONS[-1])
         archive.advance_sequences(tx, given_out, archive.sequences(tx))
+        erasure.erase(tx, erasure.resurfaced(tx, forgotten), forgotten)
         _adopt_folders(tx, machine, core.machine)
         tx.set_fact("vector epoch", secrets.token_hex(8))
         tx.driver.execute(b"ANALYZE " + ", ".join(archive.tables(tx)).encode())

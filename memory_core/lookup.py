@@ -9,13 +9,15 @@ from memory_core.core import Core
 from memory_core.errors import NotFound
 from memory_core.memories import queries
 from memory_core.memories import render as memories
+from memory_core.notes import store as notes
+from memory_core.notes.render import note_line
 from memory_core.store.transaction import Tx
 from memory_core.text import HISTORY_NOTICE, parse_id, parse_reference
 from memory_core.turns import reading
 from memory_core.turns.capture import catch_up
 from memory_core.turns.render import session_line, turn_text
 
-KINDS = ("turn", "session", "card", "memory", "candidate")
+KINDS = ("turn", "session", "card", "memory", "note", "candidate")
 _NEIGHBOUR_SIZE = 1_500
 
 
@@ -32,6 +34,8 @@ def read(core: Core, reference: str, around: int = 2) -> str:
                 text = _card(tx, core, parse_id(name))
             case "memory":
                 text = memories.record(queries.record(tx, parse_id(name)), core.calendar)
+            case "note":
+                text = note_line(notes.get(tx, parse_id(name)), core.calendar)
             case _:
                 text = candidate_text(candidates.get(tx, parse_id(name)), core.calendar, shown=100)
     return f"{text}\n{HISTORY_NOTICE}"

@@ -12,6 +12,7 @@ from ingest.discovery import READERS
 from memory_core.embedding.model import DEFAULT_MODEL
 from memory_core.errors import MemcoreError
 from memory_core.paths import default_home, ensure_home
+from memory_core.text import read_text
 
 
 def _printable(text: str) -> str:
@@ -78,11 +79,10 @@ def load_settings() -> Settings:
 
 def read_config(path: Path) -> Config:
     try:
-        config = Config.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        config = Config.model_validate(tomllib.loads(read_text(path)))
     except FileNotFoundError:
         return Config()
-    except UnicodeDecodeError as error:
-        raise MemcoreError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise MemcoreError(f"Cannot read {path}: {error}. Correct the file, or remove it for the defaults.") from error
     except ValidationError as error:

@@ -102,7 +102,7 @@ def test_edits_and_archives_keep_history_and_can_be_undone(user):
     assert holding(user) == []
     user.cli("memory", "reopen", 1)
     assert [event["action"] for event in user.json("memory", "show", 1)["events"]] == [
-        "superseded",
+        "edited",
         "reopened",
         "archived",
         "reopened",

@@ -52,7 +52,7 @@ def propose(
                 "Find more in the daily cards, or wait until it happens again."
             )
         key = key_of(f"pattern {wording(description)}")
-        for earlier in model.where(tx, "key = %(key)s", key=key):
+        for earlier in model.where(tx, "c.key = %(key)s", key=key):
             if earlier.status != "pending":
                 raise MemcoreError(f"The user has already decided this: [candidate {earlier.id}] was {earlier.status}.")
             evidence, against = _distinct(earlier.evidence + evidence), _distinct(earlier.counter_evidence + against)

@@ -163,8 +163,12 @@ def describe_commit(commit: MadeCommit) -> str:
 
 
 def describe_test(test: TestResult) -> str:
+    return test_outcome(test) + cite(test)
+
+
+def test_outcome(test: TestResult) -> str:
     state = "failed" if test.state == "red" and test.runs == 1 else TEST_STATES[test.state]
-    return f"`{line(test.suite, 90)}` {state}{f' ({line(test.summary, 80)})' * bool(test.summary)}{cite(test)}"
+    return f"`{line(test.suite, 90)}` {state}{f' ({line(test.summary, 80)})' * bool(test.summary)}"
 
 
 def _learned(entry: Entry) -> list[str]:

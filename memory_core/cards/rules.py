@@ -130,7 +130,7 @@ def _requests(turns: list[_Turn]) -> list[Request]:
             requests[-1] = requests[-1][0], turn
     return [
         Request(
-            *(line(asked.text.replace("\\\n", "\n"), _EXCERPT), asked.session_id),
+            *(line(asked.text, _EXCERPT), asked.session_id),
             *(answer and line(work.gist(answer.text), _EXCERPT), answer and answer.id),
             at=asked.at,
             turn=asked.id,

@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 from memory_core import __version__
-from memory_core.cli import candidates, daily, db, memory, running, sessions
+from memory_core.cli import (
+    candidates,
+    checkpoint,
+    daily,
+    db,
+    handoff,
+    memory,
+    notes,
+    projects,
+    running,
+    sessions,
+    transfer,
+)
 from memory_core.cli.console import say, warn
 from memory_core.errors import MemcoreError
 
@@ -20,9 +32,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (daily, running):
+for commands in (daily, handoff, transfer, running):
     app.add_typer(commands.app)
-for group in (memory, candidates, sessions, db):
+for group in (memory, candidates, sessions, notes, checkpoint, projects, db):
     app.add_typer(group.app, name=group.__name__.rpartition(".")[2], no_args_is_help=True)
 
 

@@ -3,8 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -14,6 +15,7 @@ from memory_core import caller
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
 from memory_core.settings import load_settings
+from memory_core.store.archive import replacing
 from memory_core.text import printable
 
 MAX_ID = 2**31 - 1
@@ -23,6 +25,7 @@ Limit = Annotated[int, typer.Option(min=1, max=MAX_ID, help="How many at most.")
 Offset = Annotated[int, typer.Option(min=0, max=MAX_ID, help="How many to pass over first.")]
 Project = Annotated[str | None, typer.Option(help="A project's name or folder, `current` or `all`.")]
 Source = Annotated[str | None, typer.Option(help="`claude` or `codex`.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 _STYLES = {r"(?m)^#{1,3} .*$": "1", r"\[(?:memory|turn|card|candidate|note) \d+\]": "2"}
@@ -62,6 +65,18 @@ def show(value: object, text: str, as_json: bool) -> None:
     data = msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode()
     escaped = re.sub("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda found: f"\\u{ord(found[0]):04x}", data)
     return print(escaped, file=_caller().out or sys.stdout)
+
+
+def deliver(lines: Iterable[str], path: Path | None) -> None:
+    """Write a document to a file, whole or not at all, or to standard output."""
+    if path is None:
+        out = _caller().out or sys.stdout
+        for text in lines:
+            print(printable(text) if out.isatty() else text, file=out)
+        return
+    with replacing(Path(folder() or "", path)) as file:
+        file.writelines(f"{text}\n".encode() for text in lines)
+    say(f"Wrote {path}")
 
 
 def confirm(question: str, yes: bool) -> None:

@@ -25,11 +25,9 @@ def backup(
 @app.command()
 def restore(path: Path, yes: Yes = False) -> None:
     """Replace the store with a backup. What it held is backed up first."""
-    with core().db.begin() as tx:
-        in_use = backups.holds_anything(tx)
-    confirm(f"Replace what the store holds with {path}?", yes or not in_use)
-    saved = backups.restore(core(), path)
-    say(f"Restored {path}." + (f" What the store held before is in {saved}" if saved else ""))
+
+    confirm(f"Replace what the store holds with {path}?", yes or not backups.holds_anything(core()))
+    say(backups.restored_text(path, backups.restore(core(), path)))
 
 
 @app.command("backups")

@@ -5,9 +5,22 @@ from typing import Annotated
 import msgspec
 import typer
 
-from memory_core import lookup
+from memory_core import lookup, markdown
 from memory_core.cards.store import session_card
-from memory_core.cli.console import AsJson, Limit, Offset, Project, Source, core, folder, say, show
+from memory_core.cli.console import (
+    AsJson,
+    Limit,
+    Offset,
+    Output,
+    Project,
+    Source,
+    core,
+    deliver,
+    folder,
+    say,
+    show,
+    warn,
+)
 from memory_core.cli.daily import read_transcripts
 from memory_core.projects import identity
 from memory_core.turns import reading
@@ -46,3 +59,30 @@ def show_session(name: SessionId, as_json: AsJson = False) -> None:
         | {"card": card, "subagents": subagents, "turns": turns}
     )
     return show(data, "", as_json)
+
+
+@app.command()
+def export(name: SessionId, output: Output = None) -> None:
+    """A session as a Markdown memory pack."""
+    read_transcripts()
+    with core().db.begin() as tx:
+        text = markdown.session_markdown(tx, core(), reading.find(tx, name))
+    deliver([text], output)
+
+
+@app.command()
+def bridge(
+    name: SessionId, clipboard: Annotated[bool, typer.Option("--clipboard", help="Copy it too.")] = False
+) -> None:
+    """A prompt that continues a session in another chat."""
+    read_transcripts()
+    with core().db.begin() as tx:
+        say(text := markdown.bridge(tx, core(), reading.find(tx, name)))
+    if clipboard:
+        import pyperclip
+
+        try:
+            pyperclip.copy(text)
+            warn("Copied to the clipboard.")
+        except pyperclip.PyperclipException:
+            warn("No clipboard was found, so copy the text above. On Linux, install wl-clipboard or xclip.")

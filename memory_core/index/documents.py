@@ -27,6 +27,7 @@ MEMORY_RANK, EXCHANGE_RANK, OTHER_RANK = 3, 2, 1
 # The kinds that get vectors, each as a query for its documents.
 EMBEDDED = {
     Kind.MEMORY: f"SELECT id, 0 AS session, created_at AS at, content, {MEMORY_RANK} AS rank FROM memories",
+    Kind.NOTE: f"SELECT id, 0 AS session, created_at AS at, content, {MEMORY_RANK} AS rank FROM notes",
     Kind.TURN: f"""SELECT id, session_id, at, text,
                           CASE WHEN final OR role = 'user' THEN {EXCHANGE_RANK} ELSE {OTHER_RANK} END AS rank FROM turns""",
 }

@@ -112,8 +112,14 @@ def edit(core: Core, memory_id: int, content: str, consent: Consent) -> Saved:
             saved = save(tx, core, new, consent)
             tx.run("UPDATE memories SET superseded_by = %(new)s WHERE id = %(id)s", new=saved.memory.id, id=memory_id)
             saved.closed = [queries.get(tx, memory_id)]
-            return saved
-        return save(tx, core, new, consent, supersedes=memory_id)
+        else:
+            saved = save(tx, core, new, consent, supersedes=memory_id)
+        tx.run(
+            """UPDATE memory_events SET action = 'edited'
+               WHERE id = (SELECT max(id) FROM memory_events WHERE memory_id = %(id)s) AND action = 'superseded'""",
+            id=memory_id,
+        )
+        return saved
 
 
 def archive(core: Core, memory_id: int, consent: Consent) -> Memory:

@@ -9,7 +9,7 @@ from itertools import count
 
 from msgspec import Struct
 
-from ingest.repository import Repository, locate, normalise_remote
+from ingest.repository import Repository, locate, normalise_remote, within
 from memory_core.core import Core
 from memory_core.errors import MemcoreError, NotFound
 from memory_core.projects.git import root_commit
@@ -79,7 +79,7 @@ def register(tx: Tx, machine: str, repository: Repository) -> Project:
     project = find(tx, machine, repository)
     if project is None:
         name = _free_name(tx, repository.root)
-        new = tx.value("INSERT INTO projects (name, is_git) VALUES (%(name)s, false) RETURNING id", name=name)
+        new = tx.value("INSERT INTO projects (name, is_whole) VALUES (%(name)s, false) RETURNING id", name=name)
         project = Project(new, name, None, None)
     link(tx, machine, repository, project)
     return project
@@ -89,7 +89,7 @@ def link(tx: Tx, machine: str, repository: Repository, project: Project) -> None
     tx.run(
         """WITH known AS (
                UPDATE projects SET remote = coalesce(%(remote)s, remote), root_commit = %(root)s,
-                                   is_git = is_git OR %(is_git)s WHERE id = %(id)s)
+                                   is_whole = is_whole OR %(is_git)s WHERE id = %(id)s)
            INSERT INTO folders VALUES (%(machine)s, %(path)s, %(id)s)
            ON CONFLICT (machine, path) DO UPDATE SET project_id = excluded.project_id""",
         id=project.id,
@@ -112,7 +112,7 @@ def _in_folder(tx: Tx, machine: str, repository: Repository) -> Project | None:
     above = [] if repository.is_git else [root[: cut.start()] for cut in re.finditer(r"[\\/]", root)]
     row = tx.row(
         f"""SELECT {_COLUMNS} FROM folders f JOIN projects p ON p.id = f.project_id
-            WHERE machine = %(machine)s AND (path = %(root)s OR p.is_git AND path = ANY(%(above)s::text[]))
+            WHERE machine = %(machine)s AND (path = %(root)s OR p.is_whole AND path = ANY(%(above)s::text[]))
             ORDER BY length(path) DESC LIMIT 1""",
         machine=machine,
         root=root,
@@ -180,9 +180,34 @@ def for_writing(core: Core, name: str | None, folder: str | None) -> Project:
         repository = repository_at(path) if path and os.path.isdir(path) else None
         if Exclusions(core.config.exclude).cover(project.name if project else None, path if repository else None):
             raise MemcoreError("That project is kept out by `exclude` in config.toml, so nothing is stored for it.")
-        if project and not (repository and repository.is_git and name in ("current", ".")):
-            return project
-        if repository is None:
-            raise NotFound("There is no project here. Pass `project`: a project's name or its folder.")
-        tx.lock("history")
-        return register(tx, core.machine, repository)
+        if project is None or (repository and name in ("current", ".")):
+            if repository is None:
+                raise NotFound("There is no project here. Pass `project`: a project's name or its folder.")
+            if not (project and is_linked(tx, core.machine, repository, project)):
+                tx.lock("history")
+                project = register(tx, core.machine, repository)
+        # What has notes is a whole project, even without git: its subfolders belong to it.
+        tx.run(
+            "UPDATE projects SET is_whole = true, listed = true WHERE id = %(id)s AND NOT (is_whole AND listed)",
+            id=project.id,
+        )
+        return project
+
+
+def is_linked(tx: Tx, machine: str, repository: Repository, project: Project) -> bool:
+    return _in_folder(tx, machine, repository) == project and bool(project.root_commit or not repository.is_git)
+
+
+def checkout_of(tx: Tx, core: Core, project: Project, folder: str | None) -> str | None:
+    """Where the project is on this machine: the worktree that the caller is in, else a known folder that still exists."""
+    here = repository_at(folder) if folder else None
+    inside = here is not None and find(tx, core.machine, here) == project
+    if here and inside and here.is_git:
+        return here.checkout
+    paths = tx.values(
+        "SELECT path FROM folders WHERE machine = %(machine)s AND project_id = %(id)s ORDER BY length(path)",
+        machine=core.machine,
+        id=project.id,
+    )
+    around = [path for path in paths if here and inside and within(here.root, path) is not None]
+    return next((path for path in around + paths if os.path.isdir(path)), None)

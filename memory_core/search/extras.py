@@ -1,14 +1,19 @@
-"""What a search finds beside turns: commits, changed files, failures and cards. They take no turn's place."""
+"""What a search finds beside turns: notes, commits, changed files, failures and cards. They take no turn's place."""
 
 import re
 from collections import Counter
+
+import numpy as np
 
 from memory_core.cards import store as cards
 from memory_core.cards.render import overview
 from memory_core.core import Core
 from memory_core.days import DAY
-from memory_core.index import bm25, postings
+from memory_core.index import bm25, postings, vectors
 from memory_core.index.documents import Kind
+from memory_core.index.sketches import Vector
+from memory_core.notes import store as notes
+from memory_core.notes.render import author
 from memory_core.search.hits import Hit
 from memory_core.search.query import Query, phrase_pattern
 from memory_core.search.scope import Scope
@@ -23,12 +28,49 @@ MIN_SCORE = 0.4
 _SHOWN = 4
 
 
-def find(tx: Tx, core: Core, query: Query, scope: Scope, turns: list[Hit]) -> list[Hit]:
-    return _activity(tx, query, scope) + _cards(tx, core, query, scope, turns)
+def find(tx: Tx, core: Core, query: Query, scope: Scope, vector: Vector | None, turns: list[Hit]) -> list[Hit]:
+    return _notes(tx, core, query, scope, vector) + _activity(tx, query, scope) + _cards(tx, core, query, scope, turns)
 
 
 def holds_phrases(text: str, query: Query) -> bool:
     return all(re.search(phrase_pattern(phrase), text) for phrase in query.phrases)
+
+
+def _notes(tx: Tx, core: Core, query: Query, scope: Scope, vector: Vector | None) -> list[Hit]:
+    """Open notes. A note belongs to no client, so a search by source finds none."""
+    matching = """closed_at IS NULL AND project_id = coalesce(%(project)s, project_id) AND %(source)s::text IS NULL
+                  AND created_at >= coalesce(%(since)s, created_at) AND created_at < coalesce(%(until)s::timestamptz, 'infinity')"""
+    [(ids,)] = tx.tuples(f"SELECT array_agg(id) FROM notes WHERE {matching}", **scope.params)
+    if not ids:
+        return []
+    lists = postings.fetch(tx, Kind.NOTE, query.terms)
+    words = bm25.look_up(*BM25.scores(lists, bm25.idf_shares(lists, max(ids))), ids).tolist()
+    sketched = (
+        core.sketches.nearest(tx, Kind.NOTE, vector, 20, lambda p: np.isin(p["ref"], ids)) if vector is not None else []
+    )
+    cosines = {ref: near.cosine for ref, near in vectors.similarities(tx, core, Kind.NOTE, vector, sketched).items()}
+    scores = {
+        ref: max(w, cosines.get(ref, 0)) + w / 4
+        for ref, w in zip(ids, words, strict=True)
+        if max(w * 1.3, cosines.get(ref, 0)) >= MIN_SCORE
+    }
+    found = notes.where(tx, "id = ANY(%(ids)s::int[])", ids=ints(sorted(scores, key=lambda ref: -scores[ref])[:20]))
+    names = dict(
+        tx.tuples("SELECT id, name FROM projects WHERE id = ANY(%(ids)s::int[])", ids=ints(n.project_id for n in found))
+    )
+    return [
+        Hit(
+            "note",
+            f"note {note.id}",
+            line(note.content, 400),
+            note.created_at,
+            names[note.project_id],
+            author(note),
+            role=note.type,
+        )
+        for note in sorted(found, key=lambda note: -scores[note.id])
+        if holds_phrases(note.content, query)
+    ][:_SHOWN]
 
 
 def _activity(tx: Tx, query: Query, scope: Scope) -> list[Hit]:

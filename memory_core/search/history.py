@@ -46,7 +46,7 @@ def search(core: Core, text: str, filters: Filters, limit: int = 10) -> Results:
             turns = _hits(tx, query, ranked, snipper, limit)
             if len(turns) == limit or len(ranked) < 30:
                 break
-        others = extras.find(tx, core, query, scope, turns)
+        others = extras.find(tx, core, query, scope, vector, turns)
     return Results(
         turns, others, scope.project.name if scope.project else None, _elsewhere(lists, scope, words), vector is None
     )

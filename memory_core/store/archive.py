@@ -17,7 +17,19 @@ from memory_core.store.transaction import Tx
 MANIFEST = "memory-core.json"
 _TABLES = (
     *("facts", "projects", "folders", "cursors", "damage", "sessions", "turns", "calls", "usage", "reverts", "cards"),
-    *("memories", "memory_events", "coexisting", "candidates", "receipts", "postings", "vectors", "backlog"),
+    *(
+        "memories",
+        "memory_events",
+        "coexisting",
+        "candidates",
+        "receipts",
+        "notes",
+        "checkpoints",
+        "forgotten",
+        "postings",
+        "vectors",
+        "backlog",
+    ),
 )
 
 

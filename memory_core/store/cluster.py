@@ -33,6 +33,8 @@ _SETTINGS = {
     "wal_level": "minimal",
     "max_wal_senders": "0",
     "max_logical_replication_workers": "0",
+    "wal_recycle": "off",  # A recycled log file would keep forgotten text until it happened to be overwritten.
+    "wal_init_zero": "off",
     "wal_buffers": "16MB",
     "max_wal_size": "512MB",
     "timezone": "UTC",

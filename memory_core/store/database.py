@@ -56,6 +56,17 @@ class Database:
                 raise failure from error
             raise
 
+    def maintain(self, *statements: str) -> None:
+        """Run statements that cannot be in a transaction."""
+        with self.begin() as tx:
+            tx.driver.autocommit = True
+            try:
+                for statement in statements:
+                    tx.driver.execute(statement.encode())
+            finally:
+                if not tx.driver.closed:
+                    tx.driver.autocommit = False
+
     def close(self) -> None:
         self._engine.dispose()
 

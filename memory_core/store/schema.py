@@ -4,7 +4,7 @@ from pathlib import Path
 
 import migrations
 from memory_core.errors import DatabaseUnavailable
-from memory_core.store import archive
+from memory_core.store import archive, tombstones
 from memory_core.store.transaction import Tx
 
 _FOLDER = Path(migrations.__file__).parent
@@ -42,6 +42,7 @@ def migrate(tx: Tx, home: Path) -> None:
     elif tx.value("SHOW server_encoding") != "UTF8" or int(tx.value("SHOW server_version_num")) < 150000:
         raise DatabaseUnavailable("Memory Core needs Postgres 15 or later, and a database created with ENCODING UTF8.")
     upgrade(tx, REVISIONS[-1])
+    tombstones.add(tx, tombstones.journal(home))
 
 
 def upgrade(tx: Tx, revision: str) -> None:

@@ -9,10 +9,11 @@ from ingest import activity
 from ingest.cursor import Piece
 from ingest.records import Call, Interim, Result, Revert, Rollback, Session, Title, Turn, Usage
 from memory_core.cards import staleness
+from memory_core.store import tombstones
 from memory_core.store.transaction import Tx, ints
 from memory_core.turns import indexing
 from memory_core.turns.rows import CallRow, Merge, Row, TurnRow, UsageRow
-from memory_core.turns.sessions import Places, SessionRow, Sessions
+from memory_core.turns.sessions import Places, SessionRow, Sessions, session_key, title_key
 
 
 class Batch:
@@ -28,13 +29,20 @@ class Batch:
                 records[type(record)].append((source, record))
         owned = [pair for kind in (Turn, Call, Usage, Title, Rollback, Revert) for pair in self._records[kind]]
         names = {(source, record.session) for source, record in owned if record.session}
-        names |= {("claude", turn.copy_of) for turn in self._all(Turn) if turn.copy_of}
+        originals = {("claude", turn.copy_of) for turn in self._all(Turn) if turn.copy_of}
+        names |= originals
         names |= {(record.source, record.copied_from) for record in self._all(Session) if record.copied_from}
         self.sessions = Sessions(tx, places, self._all(Session), names)
         for fork, original in self.sessions.unmasked_forks():
             self._hand_back(fork, original)
         turn_keys = {record.key for record in self._all(Turn) + self._all(Interim)}
         turn_keys |= {record.turn for record in self._all(Call) + self._all(Usage) if record.turn}
+        self._forgotten = tombstones.among(
+            tx,
+            turn_keys
+            | {session_key(*name) for name in originals}
+            | {title_key(row.key) for row in self.sessions.by_id.values()},
+        )
         self.turns = Merge(tx, TurnRow, turn_keys)
         self.calls = Merge(tx, CallRow, {record.key for record in self._all(Call) + self._all(Result)})
         self.usage = Merge(tx, UsageRow, {record.key for record in self._all(Usage)})
@@ -59,7 +67,8 @@ class Batch:
         self._merge_calls()
         self._merge_usage()
         for session, title in self._owned(Title):
-            session.title = title.text[:200] or None
+            if title_key(session.key) not in self._forgotten:
+                session.title = title.text[:200] or None
         touched: list[Row] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
         self.sessions.save()
         indexing.update(self.tx, self.turns, self.calls)
@@ -75,8 +84,7 @@ class Batch:
     def _merge_turn(self, session: SessionRow, turn: Turn) -> None:
         row = self.turns.get(turn.key)
         if row is None:
-            original = self.sessions.by_name.get(("claude", turn.copy_of)) if turn.copy_of else None
-            if not self.places.excluded(turn.cwd) and not (original and original.last_seq):
+            if not (turn.key in self._forgotten or self.places.excluded(turn.cwd) or self._is_imported(turn)):
                 self.turns[turn.key] = TurnRow(
                     *(turn.key, session.id, turn.at, 0, _append(session, turn.at), turn.role, turn.text, [turn.part]),
                     *(turn.final, False, turn.model, turn.branch, turn.segment, turn.ordinal),
@@ -90,6 +98,13 @@ class Batch:
             row.session_id, row.at, row.seq = session.id, turn.at, _append(session, turn.at)
         if turn.ordinal is not None:
             row.ordinal = turn.ordinal
+
+    def _is_imported(self, turn: Turn) -> bool:
+        """Whether the turn is Codex's copy from a Claude Code session that is stored, or was forgotten."""
+        if not turn.copy_of:
+            return False
+        original = self.sessions.by_name.get(("claude", turn.copy_of))
+        return bool(original and original.last_seq) or session_key("claude", turn.copy_of) in self._forgotten
 
     def _is_original(self, session: SessionRow, turn: Turn, copy: TurnRow) -> bool:
         """Whether a stored turn was read from a fork of this session. Old forks are marked only by later times."""

@@ -15,9 +15,10 @@ from ingest.redaction import redact
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
 from memory_core.projects.identity import Exclusions
+from memory_core.store import tombstones
 from memory_core.store.transaction import Tx, as_json, ints
 from memory_core.turns.batch import Batch
-from memory_core.turns.sessions import Places
+from memory_core.turns.sessions import Places, title_key
 
 Progress = Callable[[int, int], None]
 
@@ -152,15 +153,17 @@ class _Capture:
     def _name_old_sessions(self, tx: Tx, pieces: list[Piece]) -> None:
         """Old Claude Code keeps a session's title in another file, which may be read before or after it."""
         self.summaries |= {r.leaf: r.text[:200] for p in pieces for r in p.records if type(r) is Title and r.leaf}
-        if self.summaries:
-            tx.run(
-                """UPDATE sessions s SET title = named.title
-                   FROM turns t JOIN unnest(%(leaves)s::bigint[], %(titles)s::text[]) named (leaf, title)
-                       ON leaf = t.parts[cardinality(t.parts)]
-                   WHERE s.id = t.session_id AND s.title IS NULL""",
-                leaves=ints(self.summaries),
-                titles=list(self.summaries.values()),
-            )
+        if not self.summaries:
+            return
+        untitled = tx.tuples(
+            """SELECT s.key, parts[cardinality(parts)] FROM turns t JOIN sessions s ON s.id = t.session_id
+               WHERE s.title IS NULL AND parts[cardinality(parts)] = ANY(%(leaves)s::bigint[]) ORDER BY seq""",
+            leaves=ints(self.summaries),
+        )
+        forgotten = tombstones.among(tx, [title_key(key) for key, _ in untitled])
+        for key, leaf in untitled:
+            if title_key(key) not in forgotten:
+                tx.run("UPDATE sessions SET title = %(title)s WHERE key = %(key)s", title=self.summaries[leaf], key=key)
 
     def _save_cursors(self, tx: Tx, pieces: list[Piece]) -> None:
         restarted = {self._key(piece.transcript) for piece in pieces if piece.start == 0}

@@ -39,7 +39,7 @@ class TurnRow(Row):
 
 class CallRow(Row):
     table = "calls"
-    types = "int8 int4 timestamptz int4 int4 text text text text text[] jsonb bool int4 bool text jsonb"
+    types = "int8 int4 timestamptz int4 int4 text text text text text[] jsonb bool int4 bool text jsonb timestamptz"
 
     id: int
     turn_id: int | None
@@ -54,6 +54,7 @@ class CallRow(Row):
     passed: bool | None = None
     summary: str | None = None
     commits: list[Commit] | None = None
+    ended_at: datetime | None = None
 
 
 class UsageRow(Row):

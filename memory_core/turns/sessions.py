@@ -10,6 +10,7 @@ from ingest import activity, shell, suites
 from ingest.records import Call, Run, Session, key_of
 from ingest.repository import Repository, within
 from memory_core.projects import identity
+from memory_core.store import tombstones
 from memory_core.store.transaction import Tx, as_json, ints
 
 
@@ -31,6 +32,11 @@ class SessionRow(Struct):
 
 def session_key(source: str, name: str) -> int:
     return key_of(f"session {source} {name}")
+
+
+def title_key(session: int) -> int:
+    """Once any turn of a session is forgotten, so are its titles, which may repeat that turn."""
+    return key_of(f"title {session}")
 
 
 class Places:
@@ -92,7 +98,7 @@ class Places:
             identity.link(tx, self.machine, here, project)
         # Where the folder still exists, the disk knows better than the transcript.
         if session.in_git and not os.path.isdir(session.cwd):
-            tx.run("UPDATE projects SET is_git = true WHERE id = %(id)s", id=project.id)
+            tx.run("UPDATE projects SET is_whole = true WHERE id = %(id)s", id=project.id)
         return project.id
 
 
@@ -110,6 +116,10 @@ class Sessions:
             (s.source, s.id) for s in announced if places.excluded(s.cwd, s.remote) or places.excluded(s.worktree_of)
         }
         refused |= {name for name, row in self.by_name.items() if places.excluded(row.cwd)}
+        # A subagent goes with its parent.
+        parents = {(s.source, s.id): session_key(s.source, s.parent or s.id) for s in announced}
+        gone = tombstones.among(tx, {*keys, *parents.values()})
+        refused |= {name for name, parent in parents.items() if parent in gone or session_key(*name) in gone}
         # Shorter folders first, so that a subfolder which is gone finds the project above it.
         for record in sorted(announced, key=lambda record: (not record.cwd, len(record.cwd), not record.worktree_of)):
             if (record.source, record.id) not in refused:

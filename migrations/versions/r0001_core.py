@@ -20,7 +20,9 @@ CREATE TABLE projects (
     name text NOT NULL CONSTRAINT one_project_per_name UNIQUE,
     remote text CONSTRAINT one_project_per_remote UNIQUE,
     root_commit text,
-    is_git boolean NOT NULL
+    is_whole boolean NOT NULL,  -- A repository, or declared a project: its subfolders belong to it.
+    listed boolean NOT NULL DEFAULT true,
+    key bigint NOT NULL DEFAULT hashtextextended(gen_random_uuid()::text, 0)
 );
 
 CREATE TABLE folders (
@@ -104,7 +106,8 @@ CREATE TABLE calls (
     exit_code integer,
     passed boolean,
     summary text,
-    commits jsonb
+    commits jsonb,
+    ended_at timestamptz
 );
 CREATE INDEX calls_of_session ON calls (session_id);
 CREATE INDEX calls_of_day ON calls (at);
@@ -160,7 +163,7 @@ CREATE TABLE memories (
     affirmed_at timestamptz NOT NULL,
     valid_at timestamptz,
     closed_as text,
-    superseded_by integer REFERENCES memories ON DELETE SET NULL,
+    superseded_by integer REFERENCES memories ON DELETE SET NULL DEFERRABLE,
     CONSTRAINT closed_memory_says_how CHECK ((valid_at IS NULL) = (closed_as IS NULL)),
     CONSTRAINT only_closed_memory_has_successor CHECK (superseded_by IS NULL OR valid_at IS NOT NULL)
 );
@@ -214,6 +217,55 @@ CREATE TABLE receipts (
     at timestamptz NOT NULL,
     CONSTRAINT rejection_makes_no_memory CHECK (decision <> 'reject' OR memory_id IS NULL)
 );
+
+-- A note's content never changes: it is closed, or superseded by a new one.
+CREATE TABLE notes (
+    id serial PRIMARY KEY,
+    key bigint NOT NULL UNIQUE,
+    project_id integer NOT NULL REFERENCES projects,
+    type text NOT NULL,
+    content text NOT NULL,
+    wording bigint NOT NULL,
+    source text NOT NULL,
+    session text,
+    branch text,
+    files jsonb NOT NULL,
+    test jsonb,
+    created_at timestamptz NOT NULL,
+    closed_at timestamptz,
+    superseded_by integer REFERENCES notes ON DELETE SET NULL DEFERRABLE,
+    CONSTRAINT test_note_has_a_result CHECK ((type = 'test') = (test IS NOT NULL)),
+    CONSTRAINT superseded_note_is_closed CHECK (superseded_by IS NULL OR closed_at IS NOT NULL)
+);
+CREATE INDEX notes_of_project ON notes (project_id, wording);
+CREATE INDEX notes_replaced_by ON notes (superseded_by) WHERE superseded_by IS NOT NULL;
+
+-- A checkpoint holds no text of its own, so what is forgotten leaves no copy here.
+CREATE TABLE checkpoints (
+    id serial PRIMARY KEY,
+    project_id integer NOT NULL REFERENCES projects,
+    name text NOT NULL,
+    created_at timestamptz NOT NULL,
+    branch text,
+    commit text,
+    note_ids integer[] NOT NULL,
+    CONSTRAINT one_checkpoint_per_name UNIQUE (project_id, name)
+);
+
+-- The keys of what was forgotten, so that no transcript or backup brings it back.
+CREATE TABLE forgotten (key bigint PRIMARY KEY);
+
+-- The planner's statistics would keep samples of forgotten text.
+ALTER TABLE turns ALTER text SET STATISTICS 0;
+ALTER TABLE calls ALTER command SET STATISTICS 0, ALTER summary SET STATISTICS 0, ALTER paths SET STATISTICS 0,
+    ALTER plan SET STATISTICS 0, ALTER commits SET STATISTICS 0, ALTER suite SET STATISTICS 0;
+ALTER TABLE sessions ALTER title SET STATISTICS 0;
+ALTER TABLE cards ALTER facts SET STATISTICS 0;
+ALTER TABLE memories ALTER content SET STATISTICS 0;
+ALTER TABLE memory_events ALTER wording SET STATISTICS 0;
+ALTER TABLE notes ALTER content SET STATISTICS 0, ALTER test SET STATISTICS 0, ALTER files SET STATISTICS 0;
+ALTER TABLE candidates ALTER description SET STATISTICS 0, ALTER evidence SET STATISTICS 0, ALTER counter_evidence SET STATISTICS 0;
+ALTER TABLE receipts ALTER original SET STATISTICS 0, ALTER confirmed SET STATISTICS 0, ALTER note SET STATISTICS 0;
 
 -- Posting lists: packed entries, laid out in memory_core/index/postings.py. They do not compress.
 CREATE TABLE postings (term bigint NOT NULL, first_ref integer NOT NULL, last_ref integer NOT NULL, entries bytea NOT NULL);

@@ -1,0 +1,96 @@
+"""Commands that keep a project's state for the next chat."""
+
+from typing import Annotated
+
+import typer
+
+from memory_core.cli.console import (
+    MAX_ID,
+    AsJson,
+    Output,
+    Project,
+    Yes,
+    confirm,
+    core,
+    deliver,
+    folder,
+    say,
+    show,
+    warn,
+)
+from memory_core.cli.daily import read_transcripts
+from memory_core.errors import MemcoreError
+from memory_core.forgetting import forget as forgetting
+from memory_core.handoff import pack
+from memory_core.notes import render, runner, writes
+from memory_core.notes.store import TYPES
+from memory_core.notes.writes import Place
+from memory_core.text import quote
+
+app = typer.Typer()
+
+Budget = Annotated[int, typer.Option(min=1, max=pack.MAX_BUDGET, help="The most characters.")]
+Messages = Annotated[bool, typer.Option("--include-messages", help="Add the last messages of the chat.")]
+_CANNOT_RUN = 127
+
+
+@app.command()
+def resume(
+    budget: Budget = pack.BUDGET,
+    include_messages: Messages = False,
+    output: Output = None,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Where this project stands, for a new chat, with each claim checked against the repository."""
+    read_transcripts()
+    fitted, text = pack.fit(pack.gather(core(), project, folder(), include_messages=include_messages), budget)
+    return deliver([text], output) if output else show(fitted, text, as_json)
+
+
+@app.command()
+def remember(
+    text: Annotated[list[str], typer.Argument(help="One statement. For a failed attempt, say why it was dropped.")],
+    note_type: Annotated[str, typer.Option("--type", "-t", help=", ".join(TYPES))],
+    supersedes: Annotated[int | None, typer.Option(min=1, max=MAX_ID, help="The note that this replaces.")] = None,
+    files: Annotated[list[str] | None, typer.Option("--file", help="A file that it is about. Repeatable.")] = None,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a note on this project."""
+    note = writes.draft(core(), Place.of(core(), project, folder()), note_type, " ".join(text), "user", files or ())
+    written = writes.remember(core(), note, supersedes)
+    show(written.note, render.written(written, core().calendar), as_json)
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def test(command: Annotated[list[str], typer.Argument(help="The command, after `--`.")]) -> None:
+    """Run a test command, pass its output and exit code through, and record the result."""
+    try:
+        run, summary = runner.run(command)
+    except OSError as error:
+        warn(f"memcore: cannot run {command[0]}: {error.strerror}. Check the command; for a pipeline use sh -c.")
+        raise typer.Exit(_CANNOT_RUN) from error
+    try:
+        note = writes.record_test(core(), Place.of(core(), None, folder()), run, summary)
+        warn(f"memcore: recorded as [note {note.id}].")
+    except MemcoreError as error:
+        warn(f"memcore: the result was not recorded. {error}")
+    raise typer.Exit(run.exit_code or 0)
+
+
+@app.command()
+def forget(
+    reference: Annotated[
+        list[str], typer.Argument(metavar="REF", help=f"{', '.join(forgetting.KINDS)}; then its id or name.")
+    ],
+    yes: Yes = False,
+) -> None:
+    """Erase something for good, with every derived copy."""
+    if not yes:
+        plan = forgetting.preview(core(), " ".join(reference), folder())
+        say(
+            f"This erases {plan.reference}, {quote(plan.glimpse)}:\n{plan.extent}, with their cards, index terms and vectors."
+        )
+    confirm("It cannot be undone, not even from a backup. Go on?", yes)
+    say(forgetting.outcome_text(forgetting.forget(core(), " ".join(reference), folder())))

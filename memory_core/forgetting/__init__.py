@@ -1,0 +1,1 @@
+"""Erases things, with every derived copy."""

@@ -1,0 +1,178 @@
+"""Takes rows out of every table that holds them, or anything made from them."""
+
+from collections.abc import Collection
+
+from msgspec import Struct, field, structs
+
+from memory_core.candidates import model as candidates
+from memory_core.candidates.model import Candidate, Evidence
+from memory_core.cards import staleness
+from memory_core.index import upkeep
+from memory_core.index.documents import EMBEDDED, Document, Kind
+from memory_core.store import tombstones
+from memory_core.store.transaction import Tx, as_json, ints
+from memory_core.turns.indexing import activity_documents
+from memory_core.turns.rows import CallRow, load
+from memory_core.turns.sessions import title_key
+
+REWRITE_DUE = "rewrite due"
+_SLICE = 5_000
+_TELLING = 12
+"""A text this long is recognised where an agent has repeated it as evidence without citing it."""
+
+
+class Doomed(Struct):
+    """Ids, by table."""
+
+    projects: list[int] = field(default_factory=list)
+    sessions: list[int] = field(default_factory=list)
+    turns: list[int] = field(default_factory=list)
+    notes: list[int] = field(default_factory=list)
+    memories: list[int] = field(default_factory=list)
+    candidates: list[int] = field(default_factory=list)
+
+
+def resurfaced(tx: Tx, keys: Collection[int]) -> Doomed:
+    """What a restored backup holds of the things with these keys."""
+    found = {
+        t: tx.values(f"SELECT id FROM {t} WHERE key = ANY(%(k)s::bigint[])", k=ints(keys))
+        for t in Doomed.__struct_fields__
+    }
+    return with_dependants(tx, Doomed(**found))
+
+
+def with_dependants(tx: Tx, doomed: Doomed) -> Doomed:
+    """Adds what belongs to each thing, or repeats it."""
+
+    def widen(ids: list[int], query: str, of: list[int]) -> list[int]:
+        return sorted({*ids, *tx.values(query, ids=ints(of))}) if of else ids
+
+    d = structs.replace(doomed)
+    for table in ("sessions", "notes", "memories", "candidates"):
+        setattr(
+            d,
+            table,
+            widen(getattr(d, table), f"SELECT id FROM {table} WHERE project_id = ANY(%(ids)s::int[])", d.projects),
+        )
+    d.sessions = widen(d.sessions, _SUBAGENTS, d.sessions)
+    d.turns = widen(d.turns, "SELECT id FROM turns WHERE session_id = ANY(%(ids)s::int[])", d.sessions)
+    d.memories = widen(d.memories, _OTHER_WORDINGS, d.memories)
+    d.candidates = widen(
+        d.candidates, "SELECT candidate_id FROM receipts WHERE memory_id = ANY(%(ids)s::int[])", d.memories
+    )
+    cited = {f"turn {turn}" for turn in d.turns}
+    quoting = [c.id for c in candidates.where(tx, "kind <> 'pattern'") if any(e.ref in cited for e in c.evidence)]
+    d.candidates = sorted({*d.candidates, *quoting})
+    return d
+
+
+_SUBAGENTS = """WITH RECURSIVE family AS (
+    SELECT id, name, source FROM sessions WHERE id = ANY(%(ids)s::int[])
+    UNION SELECT c.id, c.name, c.source FROM sessions c JOIN family p ON (c.parent, c.source) = (p.name, p.source))
+    SELECT id FROM family"""
+_OTHER_WORDINGS = """WITH RECURSIVE versions AS (
+    SELECT id, wording FROM memories WHERE id = ANY(%(ids)s::int[])
+    UNION SELECT m.id, m.wording FROM memories m JOIN versions v ON m.valid_at IS NOT NULL AND (m.wording = v.wording
+        OR m.superseded_by = v.id AND EXISTS (SELECT FROM memory_events WHERE memory_id = m.id AND action IN ('edited', 'merged'))))
+    SELECT id FROM versions"""
+
+
+def keys_of(tx: Tx, doomed: Doomed) -> set[int]:
+    tables = structs.asdict(doomed).items()
+    keys = {
+        key
+        for t, ids in tables
+        for key in tx.values(f"SELECT key FROM {t} WHERE id = ANY(%(ids)s::int[])", ids=ints(ids))
+    }
+    return keys | set(map(title_key, _sessions_of(tx, doomed.turns).values()))
+
+
+def _sessions_of(tx: Tx, turns: list[int]) -> dict[int, int]:
+    query = "SELECT id, key FROM sessions WHERE id IN (SELECT session_id FROM turns WHERE id = ANY(%(ids)s::int[]))"
+    return dict(tx.tuples(query, ids=ints(turns)))
+
+
+def erase(tx: Tx, doomed: Doomed, keys: Collection[int]) -> None:
+    """The caller holds the history and memories locks."""
+    tombstones.add(tx, keys)
+    if doomed == Doomed():
+        return
+    ids = {table: ints(numbers) for table, numbers in structs.asdict(doomed).items()}
+    ids["retitled"] = ints(_sessions_of(tx, doomed.turns))
+    owned = """WHERE session_id = ANY(%(sessions)s::int[])
+               OR session_id = ANY(%(retitled)s::int[]) AND turn_id = ANY(%(turns)s::int[])"""
+    outdated = set(tx.values("SELECT id FROM cards WHERE facts IS NOT NULL"))
+    staleness.mark(
+        tx,
+        tx.tuples(
+            f"SELECT session_id, at FROM turns WHERE id = ANY(%(turns)s::int[]) UNION SELECT session_id, at FROM calls {owned}",
+            **ids,
+        ),
+    )
+    outdated -= set(tx.values("SELECT id FROM cards WHERE facts IS NOT NULL"))
+    texts = (
+        _unindex(tx, Kind.TURN, doomed.turns)
+        + _unindex(tx, Kind.NOTE, doomed.notes)
+        + _unindex(tx, Kind.MEMORY, doomed.memories)
+    )
+    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(load(tx, CallRow, owned, **ids)))
+    refs = {
+        f"{kind} {n}"
+        for kind, numbers in [("turn", doomed.turns), ("memory", doomed.memories), ("card", outdated)]
+        for n in numbers
+    }
+    _drop_evidence(tx, refs, texts)
+    tx.run(
+        "UPDATE memory_events SET wording = NULL WHERE left(wording, 60) = ANY(%(texts)s::text[])", texts=texts[-1000:]
+    )
+    for statement in (f"DELETE FROM calls {owned}", *_STATEMENTS):
+        tx.run(statement, **ids)
+    tx.set_fact(REWRITE_DUE, "yes")
+
+
+_STATEMENTS = (
+    "DELETE FROM usage WHERE session_id = ANY(%(sessions)s::int[])",
+    "UPDATE sessions SET title = NULL WHERE id = ANY(%(retitled)s::int[])",
+    "UPDATE memories SET source_turn = NULL WHERE source_turn = ANY(%(turns)s::int[])",
+    "DELETE FROM turns WHERE id = ANY(%(turns)s::int[])",
+    "DELETE FROM sessions WHERE id = ANY(%(sessions)s::int[])",
+    """UPDATE sessions s SET (first_at, last_at) = (SELECT min(at), max(at) FROM turns WHERE session_id = s.id)
+       WHERE id = ANY(%(retitled)s::int[])""",
+    "DELETE FROM candidates WHERE id = ANY(%(candidates)s::int[])",
+    "DELETE FROM memories WHERE id = ANY(%(memories)s::int[])",
+    "DELETE FROM notes WHERE id = ANY(%(notes)s::int[])",
+    "DELETE FROM checkpoints WHERE project_id = ANY(%(projects)s::int[])",
+    "UPDATE checkpoints SET note_ids = ARRAY(SELECT id FROM notes WHERE id = ANY(note_ids)) WHERE note_ids && %(notes)s::int[]",
+    "DELETE FROM projects WHERE id = ANY(%(projects)s::int[])",
+)
+
+
+def _unindex(tx: Tx, kind: Kind, ids: list[int]) -> list[str]:
+    """Returns how each text begins."""
+    beginnings = []
+    for start in range(0, len(ids), _SLICE):
+        rows = tx.tuples(
+            f"SELECT * FROM ({EMBEDDED[kind]}) d WHERE id = ANY(%(ids)s::int[])", ids=ints(ids[start : start + _SLICE])
+        )
+        upkeep.remove(tx, kind, documents := [Document(*row) for row in rows])
+        beginnings += [document.text[:60] for document in documents]
+    return beginnings
+
+
+def _drop_evidence(tx: Tx, refs: set[str], texts: list[str]) -> None:
+    telling = [text for text in texts if len(text) >= _TELLING][-2000:]
+
+    def kept(evidence: list[Evidence]) -> list[Evidence]:
+        return [item for item in evidence if item.ref not in refs and not any(text in item.summary for text in telling)]
+
+    def rewrite(candidate: Candidate) -> None:
+        tx.run(
+            "UPDATE candidates SET evidence = %(evidence)s::jsonb, counter_evidence = %(against)s::jsonb WHERE id = %(id)s",
+            evidence=as_json(kept(candidate.evidence)),
+            against=as_json(kept(candidate.counter_evidence)),
+            id=candidate.id,
+        )
+
+    for candidate in candidates.where(tx, "true"):
+        if (both := candidate.evidence + candidate.counter_evidence) != kept(both):
+            rewrite(candidate)

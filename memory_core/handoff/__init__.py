@@ -1,0 +1,1 @@
+"""The pack that lets a new chat continue a project, with each claim checked against the repository."""

@@ -1,0 +1,109 @@
+"""A project's latest sessions, as far as a handoff needs them."""
+
+import os
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from ingest import shell
+from memory_core.projects.workspace import Workspace
+from memory_core.store.transaction import Tx, ints
+from memory_core.turns import work
+from memory_core.turns.rows import CallRow
+
+SESSIONS = 8
+_TURNS, _CALLS = 12, 150
+
+
+@dataclass
+class Said:
+    id: int
+    role: str
+    at: datetime
+    text: str
+
+
+@dataclass
+class Session:
+    id: int
+    name: str
+    source: str
+    checkout: str
+    last_at: datetime
+    branch: str | None
+    elsewhere: bool = False
+    """It was in another worktree or clone that still exists."""
+    said: list[Said] = field(default_factory=list)
+    """The last prompts and final answers."""
+    calls: list[CallRow] = field(default_factory=list)
+    """The last commands and edits, subagents' included, and all planning."""
+
+
+def sessions(tx: Tx, project_id: int, workspace: Workspace | None, until: datetime | None) -> list[Session]:
+    """Those of the current branch and worktree first, then the others; each group latest first."""
+    rows = tx.tuples(
+        """SELECT s.id, name, source, checkout, t.at, t.branch FROM sessions s, LATERAL (
+               SELECT at, branch FROM turns WHERE session_id = s.id AND NOT undone AND at <= coalesce(%(until)s, at)
+               ORDER BY seq DESC LIMIT 1) t
+           WHERE project_id = %(project)s AND parent IS NULL ORDER BY t.at DESC""",
+        project=project_id,
+        until=until,
+    )
+    found = [Session(*row) for row in rows]
+    branch = workspace.status.branch if workspace and workspace.status else None
+    others = {
+        c
+        for c in {s.checkout for s in found}
+        if workspace and c != workspace.root and os.path.exists(os.path.join(c, ".git"))
+    }
+    for session in found:
+        session.elsewhere = session.checkout in others
+    here = [s for s in found if not s.elsewhere and (branch is None or s.branch in (branch, None, "HEAD"))][
+        : SESSIONS - 2
+    ]
+    chosen = here + [session for session in found[: 2 * SESSIONS] if session not in here][: SESSIONS - len(here)]
+    _fill(tx, {session.id: session for session in chosen}, until)
+    return chosen
+
+
+def _fill(tx: Tx, chosen: dict[int, Session], until: datetime | None) -> None:
+    params = {"ids": ints(chosen), "until": until}
+    for session_id, *said in tx.tuples(
+        f"""SELECT s, id, role, at, left(text, 3000) FROM unnest(%(ids)s::int[]) s, LATERAL (
+                SELECT * FROM turns WHERE session_id = s AND NOT undone AND (final OR role IN ('user', 'command'))
+                AND at <= coalesce(%(until)s, at) ORDER BY seq DESC LIMIT {_TURNS}) t ORDER BY seq""",
+        **params,
+    ):
+        chosen[session_id].said.append(Said(*said))
+    owners = dict(
+        tx.tuples(
+            """SELECT c.id, s.id FROM sessions s JOIN sessions c ON (c.parent, c.source) = (s.name, s.source)
+               WHERE s.id = ANY(%(ids)s::int[])""",
+            **params,
+        )
+    ) | {session_id: session_id for session_id in chosen}
+    latest = f"""r.key = ANY(ARRAY(
+        SELECT key FROM unnest(%(ids)s::int[]) s, LATERAL (
+            (SELECT key FROM calls WHERE session_id = s AND (paths IS NOT NULL OR command IS NOT NULL)
+             AND at <= coalesce(%(until)s, at) ORDER BY at DESC LIMIT {_CALLS})
+            UNION SELECT key FROM calls WHERE session_id = s AND plan IS NOT NULL AND at <= coalesce(%(until)s, at)) c))"""
+    for call in work.live_calls(tx, latest, ids=ints(owners), until=until):
+        if call.plan is None or call.session_id in chosen:
+            call.session_id = owners[call.session_id]
+            chosen[call.session_id].calls.append(call)
+
+
+def unresolved_failures(calls: list[CallRow]) -> list[CallRow]:
+    """Commands that failed and never passed, latest first. Looking around, tests and throwaway scripts are not meant."""
+    failing: dict[str, CallRow] = {}
+    for call in calls:
+        if call.command and call.ok is not None and not call.suite and "\n" not in call.command.strip():
+            command = " ".join(call.command.replace("2>&1", "").partition(" | ")[0].split())
+            # A longer command line that has this one in it, such as `cd app && make`, settles it too.
+            failing = {
+                other: c
+                for other, c in failing.items()
+                if other != command and not (call.ok and f" {other} " in f" {command} ")
+            }
+            if not call.ok and not shell.is_probe(call.command):
+                failing[command] = call
+    return list(failing.values())[::-1]

@@ -1,0 +1,95 @@
+"""Imports notes from JSON Lines: all of a file, or nothing."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import Struct
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+
+from ingest.records import key_of
+from memory_core.core import Core
+from memory_core.errors import MemcoreError
+from memory_core.notes import store, writes
+from memory_core.notes.writes import Place
+from memory_core.settings import explain
+from memory_core.store import tombstones
+from memory_core.text import count, line, read_text, statement, wording
+
+
+class _Line(BaseModel):
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+    type: str
+    content: str
+    source: str | None = None
+    session: str | None = None
+    files: list[str] | None = None
+    created_at: datetime | None = Field(default=None, validation_alias=AliasChoices("created_at", "timestamp"))
+
+
+class Imported(Struct):
+    project: str
+    added: int
+    repeated: int
+    ignored_keys: list[str]
+
+    @property
+    def text(self) -> str:
+        ignored = f" Ignored the keys: {line(', '.join(self.ignored_keys))}." * bool(self.ignored_keys)
+        return f"Imported {count(self.added, 'note')} into {line(self.project)}; {self.repeated:,} were already known.{ignored}"
+
+
+def import_notes(core: Core, path: Path, project: str | None, folder: str | None) -> Imported:
+    entries = [_parse(path, number, text) for number, text in enumerate(read_text(path).split("\n"), 1) if text.strip()]
+    if not entries:
+        raise MemcoreError(f"{path} holds no notes. Write one JSON object on each line.")
+    place, added = Place.of(core, project, folder), 0
+    with core.db.begin() as tx:
+        tx.lock("memories")
+        project_key = tx.value("SELECT key FROM projects WHERE id = %(id)s", id=place.project.id)
+        for entry in entries:
+            source = f"imported from {entry.source}" if entry.source else "imported"
+            note = writes.draft(core, place, entry.type, entry.content, source, entry.files or ())
+            note.session = entry.session
+            if entry.created_at:
+                at = (
+                    entry.created_at if entry.created_at.tzinfo else entry.created_at.replace(tzinfo=core.calendar.zone)
+                )
+                # The files may have changed since then, unseen.
+                note.created_at, note.files = (
+                    at.astimezone(UTC),
+                    {name: seen and "" for name, seen in note.files.items()},
+                )
+            key = key_of(f"note {project_key} {note.type} {wording(note.content)}")
+            if not store.repeats(tx, note) and not tombstones.among(tx, [key]):
+                added += bool(store.insert(tx, core, note, key=key))
+    ignored = sorted({key for entry in entries for key in entry.model_extra or ()})
+    return Imported(place.project.name, added, len(entries) - added, ignored)
+
+
+def _parse(path: Path, number: int, text: str) -> _Line:
+    try:
+        entry = _Line.model_validate(json.loads(text.lstrip("\ufeff"), object_pairs_hook=_without_repeats))
+        store.type_named(entry.type)
+        statement(entry.content, "content")
+        entry.source, entry.session = (
+            statement(v, "source or session", 200) if v else None for v in (entry.source, entry.session)
+        )
+        if entry.created_at and not 2000 <= entry.created_at.year <= 2200:
+            raise MemcoreError("created_at is not a date in this century. Write it as 2026-03-02T09:00:00Z.")
+        return entry
+    except ValidationError as error:
+        reason = f'{explain(error)}. A line looks like {{"type": "decision", "content": "…"}}.'
+    except (ValueError, RecursionError) as error:
+        reason = f"it is not valid JSON ({getattr(error, 'msg', error)}). Write one whole object on each line."
+    except MemcoreError as error:
+        reason = str(error)
+    raise MemcoreError(f"{path}, line {number}: {reason} Nothing was imported.")
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    fields = {key.strip().lower(): value for key, value in pairs}
+    if len(fields) < len(pairs):
+        raise MemcoreError("a key is given twice. Keep one.")
+    return fields

@@ -1,0 +1,57 @@
+"""The files and commits that a sentence names."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from ingest.redaction import redact
+from ingest.repository import within
+from memory_core.errors import MemcoreError
+from memory_core.projects.workspace import Workspace
+
+MAX_FILES = 50
+
+_URL = re.compile(r"\w{1,20}://\S+")
+_WORD = re.compile(r"`([^`\n]{1,300})`|([A-Za-z0-9_./\\@~+-]+|[^\W\x00-\x7f][\w./-]*)")
+_SOURCE_FILE = re.compile(
+    r"[^.].*\.(?:py|pyi|rs|go|java|kt|rb|php|cs|cpp|hpp|swift|[cm]?[jt]sx?|vue|svelte|s?css|html|sql|sh|md|rst|txt|toml|ya?ml|json|ini|cfg|lock|proto|tf)"
+)
+_PRODUCT = re.compile(
+    r"(?i)(?:node|next|nuxt|vue|react|express|nest|three|d3|chart|alpine|ember|angular|moment|day|solid)\.js"
+)
+_SHA = re.compile(r"(?<![\w/.-])(?=[0-9a-f]*\d)(?:(?=\d*[a-f])|(?<=commit ))[0-9a-f]{7,40}(?![\w/-])")
+
+
+def files_in(text: str, given: Sequence[str], workspace: Workspace | None, folder: str | None) -> dict[str, str | None]:
+    """Each file that is given or named, with its fingerprint. A word counts if it is a file here, or plainly a path."""
+    if len(given) > MAX_FILES or any(len(path) > 1000 for path in given):
+        raise MemcoreError(
+            f"A note takes at most {MAX_FILES} files, each path within 1,000 characters. Name a folder instead."
+        )
+    names = [_from_root(path.strip(), workspace, folder) for path in given if path.strip()]
+    for quoted, bare in _WORD.findall(_URL.sub(" ", text)) if workspace else ():
+        assert workspace
+        word = re.sub(r":\d+(?::\d+)?$|::.*", "", quoted or bare).lstrip("@").rstrip(".")
+        name = _from_root(word, workspace, folder) if re.search(r"\w[./\\]|[./]\w|^[A-Z][a-z]+file$", word) else ""
+        if not name or name == "." or os.path.isabs(name):
+            continue
+        found = workspace.resolve(name)
+        plainly_a_path = _SOURCE_FILE.fullmatch(name) and " " not in name and not _PRODUCT.fullmatch(name)
+        if found or (plainly_a_path and not workspace.has_namesake(name)):
+            names.append(found or name)
+    return {redact(name): workspace.fingerprint(name) if workspace else None for name in names[:MAX_FILES]}
+
+
+def _from_root(path: str, workspace: Workspace | None, folder: str | None) -> str:
+    """A path from the project's root, whether it was written from there, from the caller's folder or in full."""
+    path = os.path.expanduser(path.replace("\\", "/").replace("\0", ""))
+    if workspace is None:
+        return path
+    nearby = os.path.join(folder or workspace.root, path)
+    full = os.path.normpath(nearby if os.path.lexists(nearby) else workspace.path(path))
+    inside = within(os.path.join(os.path.realpath(os.path.dirname(full)), os.path.basename(full)), workspace.root)
+    return full if inside is None else inside.replace(os.sep, "/") or "."
+
+
+def commits_in(text: str) -> list[str]:
+    return list(dict.fromkeys(_SHA.findall(text)))[:5]

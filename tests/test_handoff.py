@@ -1,0 +1,284 @@
+"""Handoffs on real git repositories."""
+
+import os
+import re
+import shutil
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.harness import commit, git, repository
+
+
+def now():
+    return datetime.now(UTC)
+
+
+@pytest.fixture
+def shop(user):
+    user.folder = repository(user.root / "shop")
+    return user.folder
+
+
+def work(user, writer, folder, branch="main"):
+    """A session that edits a file, sees tests go green, commits and leaves a plan open. Returns the commit."""
+    sha = commit(folder, f"Fix the total on {branch}", cart_py=f"total = '{branch}'\n")
+    session = writer(folder, now(), branch=branch, pace=0).ask(f"Fix the cart total on {branch}")
+    session.run("pytest -q", "1 failed in 1s", 1).edit("cart.py").run("pytest -q", "3 passed in 1s").commit(
+        sha, f"Fix the total on {branch}"
+    )
+    session.run("make docs", "error: sphinx is missing", 2).run("make lint", "E501", 1).run("make lint").run(
+        "grep -r x .", "", 1
+    )
+    session.plan({"Fix the total": "completed", "Add coupons": "pending"}).say("The total is right now.").save()
+    return sha
+
+
+def labelled(user, *arguments):
+    """Each section's first item."""
+    items = user.json(*(arguments or ["resume"]))["items"]
+    return {item["section"]: f"{item['label']}: {item['reason']}" for item in reversed(items)}
+
+
+def later(path, text):
+    path.write_text(text, encoding="utf-8")
+    os.utime(path, (0, now().timestamp() + 5))
+
+
+@pytest.mark.parametrize(("client", "name"), [("codex", "Codex"), ("claude", "Claude Code")])
+def test_either_clients_work_is_handed_over_without_any_note(user, shop, client, name):
+    sha = work(user, getattr(user, client), shop)
+    (shop / "sub").mkdir()
+    user.folder = shop / "sub"
+    pack = user.tool("context_resume")
+    for part in [
+        f"Branch main at {sha}",
+        f"Last session: {name}",
+        "nothing new in git",
+        "“Fix the cart total on main”",
+        "“The total is right now.”",
+        "“Add coupons”",
+        "`pytest` went from red to green (3 passed)",
+        "`make docs`",
+        "sphinx is missing",
+    ]:
+        assert part in pack
+    assert not re.search("make lint|grep|“Fix the total”", pack)
+    assert all(
+        re.search(r"\[turn \d+\].* \(.*, \d{4}-\d\d-\d\d; \w+: .+\)$", row)
+        for row in pack.splitlines()
+        if row.startswith("- ")
+    )
+    labels = labelled(user)
+    assert (labels["test"], labels["commit"]) == (
+        "verified: no file has changed since",
+        "verified: in this branch's history",
+    )
+    assert labels["file"].startswith("verified")
+
+
+def test_a_deleted_or_changed_file_makes_a_note_stale(user, shop):
+    work(user, user.codex, shop)
+    user.cli("remember", "--type", "decision", "Totals are computed in cart.py, not with Node.js.")
+    user.tool("context_remember", type="fact", content="The intro is short", files=[str(shop / "README.md")])
+    user.tool("context_remember", type="task", content="Write docs/coupons.md")
+    user.tool("context_remember", type="assumption", content="README.md is read by nobody")
+    assert labelled(user)["decision"] == "verified: cart.py unchanged; the claim itself is not checked"
+    assert labelled(user)["assumption"] == "assumption: never confirmed"
+    (shop / "cart.py").unlink()
+    later(shop / "README.md", "Longer")
+    labels = labelled(user)
+    assert (labels["decision"], labels["file"]) == ("stale: cart.py missing", "stale: missing")
+    assert (labels["fact"], labels["task"]) == (
+        "stale: README.md changed since",
+        "unverified: docs/coupons.md not there yet",
+    )
+    assert "Dirty: README.md, cart.py." in user.cli("resume")
+
+
+def test_a_reverted_commit_is_stale_until_the_revert_is_reverted(user, shop):
+    sha = work(user, user.claude, shop)
+    user.cli("remember", "--type", "fact", f"Fixed in commit {sha}.")
+    git(shop, "revert", "--no-edit", sha)
+    labels = labelled(user)
+    assert (labels["commit"], labels["fact"]) == ("stale: was reverted", f"stale: commit {sha} was reverted")
+    assert "Since then: 1 commit" in user.cli("resume")
+    git(shop, "revert", "--no-edit", "HEAD")
+    assert labelled(user)["commit"].startswith("verified")
+
+
+@pytest.mark.parametrize("change", ["edit", "commit", "new file", "delete and commit", "agent"])
+def test_a_change_after_a_green_test_makes_it_stale(user, shop, change):
+    work(user, user.codex, shop)
+    assert labelled(user)["test"].startswith("verified")
+    if change == "agent":
+        user.claude(shop, now(), pace=1).ask("More").edit("cart.py").save()
+    elif change == "delete and commit":
+        git(shop, "rm", "-q", "README.md")
+    else:
+        later(shop / ("tax.py" if change == "new file" else "cart.py"), "changed")
+    if "commit" in change:
+        git(shop, "commit", "-qam", "Later")
+    assert re.fullmatch(r"stale: \w+\.\w+ changed after it", labelled(user)["test"])
+
+
+def test_after_a_branch_switch_this_branch_comes_first_and_the_other_is_stale(user, shop):
+    work(user, user.claude, shop)
+    git(shop, "switch", "-qc", "coupons")
+    other = work(user, user.codex, shop, "coupons")
+    git(shop, "switch", "-q", "main")
+    pack = user.cli("resume")
+    assert pack.index("total on main” [turn") < pack.index("total on coupons” [turn")
+    assert "the branch changed from coupons" in pack
+    assert re.search(rf"{other} .*on coupons, .*stale: not in this branch's history", pack)
+
+
+def test_a_worktree_shares_the_project_and_comes_first_in_its_own_pack(user, shop):
+    git(shop, "worktree", "add", "-q", "-b", "tree", user.root / "tree")
+    work(user, user.codex, user.root / "tree", "tree")
+    work(user, user.claude, shop)
+    user.cli("remember", "--type", "constraint", "No floats")
+    user.folder = user.root / "tree"
+    pack = user.cli("resume")
+    assert "Branch tree" in pack
+    assert "No floats" in pack
+    assert pack.index("total on tree” [turn") < pack.index("total on main” [turn")
+    assert labelled(user)["test"].startswith("verified")
+
+
+def test_a_moved_repository_is_the_same_project_but_a_copy_is_not(user, shop):
+    work(user, user.codex, shop)
+    user.cli("remember", "--type", "decision", "Totals live in cart.py")
+    user.folder = shutil.copytree(shop, user.root / "template-copy")
+    assert "Totals live" not in user.cli("resume")
+    user.folder = shop.rename(user.root / "renamed")
+    labels = labelled(user)
+    assert labels["decision"].startswith("verified")
+    assert labels["file"].startswith("verified")
+
+
+def test_a_clone_on_another_machine_sees_the_notes(user, new_user):
+    user.folder = repository(user.root / "shop", "git@example.com:dev/shop.git")
+    user.cli("remember", "--type", "decision", "README.md stays short")
+    laptop = new_user(user.env["MEMCORE_DATABASE_URL"])
+    git(user.root, "clone", "-q", user.folder, laptop.root / "checkout")
+    laptop.folder = laptop.root / "checkout"
+    git(laptop.folder, "remote", "set-url", "origin", "https://example.com/dev/shop")
+    assert labelled(laptop)["decision"].startswith("verified")
+
+
+def test_a_folder_without_git_works_and_can_be_relinked(user):
+    (user.folder / "sub").mkdir()
+    user.cli("remember", "--type", "objective", "Write the novel")
+    root, user.folder = user.folder, user.folder / "sub"
+    assert "Write the novel" in user.cli("resume")
+    user.folder = root.rename(user.root / "novel")
+    user.cli("remember", "--type", "task", "Chapter two")
+    assert "Write the novel" not in user.cli("resume")
+    assert "Re-linked" in user.cli("projects", "add", "--name", "elsewhere")
+    assert re.search("Write the novel(?s:.*)Chapter two", user.cli("resume"))
+    user.cli("projects", "remove", "elsewhere")
+    assert user.json("projects", "list") == []
+
+
+def test_a_machine_without_git_still_gets_a_pack(user, shop):
+    work(user, user.codex, shop)
+    user.configure(PATH=user.root)
+    assert "No git here" in user.cli("resume")
+    labels = labelled(user)
+    assert (labels["commit"], labels["test"]) == (
+        "unverified: git is not available here",
+        "verified: no file has changed since",
+    )
+
+
+def test_one_projects_notes_never_show_in_anothers_pack(user, shop):
+    user.tool("context_remember", type="decision", content="Shop secret plan")
+    user.tool("upsert_preference", content="Shop only habit", project="current")
+    user.tool("upsert_preference", content="Everywhere habit")
+    user.folder = repository(user.root / "other/shop")
+    for _ in ("an unknown folder", "a known project"):
+        pack = user.tool("context_resume")
+        assert "Everywhere habit" in pack
+        assert not re.search("Shop secret|Shop only", pack)
+        user.tool("context_remember", type="fact", content="Another shop")
+    assert "another project" in user.tool_error("context_remember", type="fact", content="x", supersedes=1)
+
+
+def test_the_budget_is_never_exceeded_and_items_stay_whole(user, shop):
+    work(user, user.codex, shop)
+    for number in range(30):
+        user.tool(
+            "context_remember",
+            type=("decision", "fact")[number % 2],
+            content=f"Statement {number} 😀 " + "word " * number,
+        )
+    whole = set(user.cli("resume", "--budget", 100_000).splitlines())
+
+    @settings(max_examples=25)
+    @given(st.integers(1, 6000))
+    def check(budget):
+        pack = user.cli("resume", "--budget", budget)
+        assert len(pack) <= budget
+        assert {row for row in pack.splitlines() if row.startswith("- ")} <= whole
+
+    check()
+    assert re.search(r"Left out: .*\d+ facts.*Raise the budget", user.cli("resume", "--budget", 1500))
+
+
+def test_raw_chat_comes_only_on_request(user, shop):
+    user.claude(shop).ask("word " * 150 + "the very end").say("ok").save()
+    assert "the very end" not in user.cli("resume")
+    user.cli("resume", "--include-messages", "--output", user.root / "pack.md")
+    assert "the very end" in (user.root / "pack.md").read_text(encoding="utf-8")
+    assert git(shop, "status", "--porcelain") == ""
+
+
+def test_notes_are_append_only_and_checkpoints_show_what_changed(user, shop):
+    for note_type, content in [("decision", "Use SQLite"), ("task", "Add login"), ("constraint", "No cookies")]:
+        user.tool("context_remember", type=note_type, content=content)
+    assert user.tool("context_remember", type="decision", content="use SQLite.").startswith(
+        "Already stored as [note 1]"
+    )
+    user.tool("context_checkpoint", name="before")
+    for _ in range(2):
+        user.cli("remember", "--type", "decision", "Use Postgres", "--supersedes", 1)
+    user.tool("context_remember", closes=2)
+    user.tool("context_remember", type="Failed attempts", content="Redis lost jobs")
+    user.cli("checkpoint", "create", "after")
+    assert "is taken" in user.tool_error("context_checkpoint", name="after")
+    diff = user.tool("context_checkpoint_diff", before="before", after="after")
+    assert re.search(r"Added:\n.*Redis.*\nRemoved:\n.*Add login.*\nSuperseded:\n.*SQLite.*\n  by .*Postgres", diff)
+    assert not re.search("SQLite|Add login", user.tool("context_resume"))
+    assert re.search("SQLite.*stale: since superseded by note 4", user.tool("context_checkpoint_resume", name="before"))
+    assert user.tool("context_checkpoints").count("open notes") == 2
+    assert len(user.json("notes", "list", "--all")) == 5
+    assert "[note 4]" in user.tool("context_search", query="postgres")
+
+
+def test_memcore_test_passes_output_and_exit_code_through(user, shop):
+    script = "import sys; print('out'); print('error: password=' + 'hunter2' + 'Xy9', file=sys.stderr); sys.exit(3)"
+    result = user.process("test", "--", sys.executable, "-c", script)
+    assert (result.code, result.out) == (3, "out\n")
+    assert result.err.startswith("error: password=hunter2Xy9\n")
+    assert "hunter2Xy9" not in user.everything_stored()
+    assert re.search("failed .*observed by memcore test.*; verified", user.cli("resume"))
+    user.tool("context_record_test", command="npm test", passed=True, summary="x" * 5000)
+    assert re.search(r"`npm test` passed \(x{400}\).*reported by an agent.*; unverified", user.cli("resume"))
+    assert user.process("test", "--", "no-such-program").code == 127
+
+
+def test_a_bridge_prompt_continues_a_session_and_is_not_read_back(user, shop):
+    session = user.codex(shop).ask("Build the importer")
+    for number in range(80):
+        session.ask(f"Step {number} " + "detail " * 60).say(f"Done {number}")
+    session.save()
+    prompt = user.cli("sessions", "bridge", session.id[:8])
+    assert len(prompt) <= 12_000
+    assert re.search("> Build the importer(?s:.*)turns left out(?s:.*)> Done 79", prompt)
+    assert "> Step 40" in user.cli("sessions", "export", session.id)
+    pasted = user.claude(shop, now() - timedelta(minutes=1)).ask(prompt + "Go on.").save()
+    assert user.json("sessions", "show", pasted.id)["turns"][0]["text"] == "[pasted from Memory Core] \nGo on."

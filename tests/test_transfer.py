@@ -1,0 +1,83 @@
+import json
+
+import pytest
+
+from tests.harness import repository
+from tests.test_recorded import install
+from tests.test_store import tables
+
+NOTES = [
+    {"type": "decision", "content": "Prices are cents 价格", "source": "codex", "session": "abc"},
+    {"type": "task", "content": "Add tax", "created_at": "2026-01-05T10:00:00Z"},
+]
+
+
+def write(user, data):
+    path = user.root / "notes.jsonl"
+    path.write_bytes(data if isinstance(data, bytes) else data.encode())
+    return path
+
+
+def jsonl(notes):
+    return "".join(json.dumps(note, ensure_ascii=False) + "\n" for note in notes)
+
+
+@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n").rstrip()])
+def test_notes_import_once_even_after_they_were_closed(user, saved):
+    path = write(user, saved(jsonl(NOTES)))
+    assert "Imported 2 notes" in user.cli("import", path)
+    assert "“Prices are cents 价格” [note 1] (imported from codex" in user.cli("resume")
+    user.cli("notes", "close", 2)
+    user.cli("forget", "note 1", "--yes")
+    assert "Imported 0 notes" in user.cli("import", path)
+
+
+@pytest.mark.parametrize(
+    "bad", ["{oops", '{"type": "idea", "content": "x"}', '{"type": "fact"}', '{"type": "fact", "content": " "}', "[1]"]
+)
+def test_a_bad_line_is_named_and_nothing_is_imported(user, bad):
+    assert "line 3" in user.fails("import", write(user, jsonl(NOTES) + bad))
+    assert user.sql("SELECT count(*) FROM notes") == [(0,)]
+
+
+def test_another_encoding_is_named(user):
+    assert "not UTF-8" in user.fails("import", write(user, jsonl(NOTES).encode("utf-16")))
+
+
+def test_an_export_restores_exactly(embedding_user, new_user):
+    user = embedding_user
+    install(user)
+    user.folder = repository(user.root / "shop")
+    user.cli("import", write(user, jsonl(NOTES)))
+    user.cli("remember", "--type", "task", "Add VAT", "--supersedes", 2)
+    user.cli("memory", "add", "Use tabs")
+    user.cli("memory", "edit", 1, "Use spaces")
+    user.cli("checkpoint", "create", "one")
+    user.cli("nightly")
+    user.cli("index")
+    export = write(user, user.cli("export", "--format", "jsonl"))
+    other = new_user()
+    other.cli("import", export)
+    assert "already imported" in other.cli("import", export)
+    assert tables(other) == tables(user)
+    cut = write(user, b"".join(export.read_bytes().splitlines(keepends=True)[:-40]))
+    assert "cut short" in other.fails("import", cut, "--yes")
+    assert tables(other) == tables(user)
+    markdown = user.cli("export")
+    assert all(part in markdown for part in ("Use spaces", "Add VAT", "Fix the failing cart test"))
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('exlude = ["x"]', "exlude"),
+        ('exclude = "x"', "valid list"),
+        ("timezone = 'Mars/Base'", "timezone"),
+        ("[homes]\ncursor = ['x']", "homes.cursor"),
+        ('exclude = ["C:\\temp"]', "single quotes"),
+        ("decay_floor = ", "line 3"),
+    ],
+)
+def test_a_mistake_in_the_config_is_named(user, text, complaint):
+    user.configure(text + "\n")
+    assert complaint in user.process("status").err
