@@ -1,0 +1,1 @@
+"""Drives the real Claude Code and Codex against scripted model APIs, in a scratch home."""
