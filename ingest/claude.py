@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -174,8 +174,8 @@ class ClaudeReader(Reader[ClaudeState]):
     version = 1
 
     @staticmethod
-    def default_homes() -> list[Path]:
-        if chosen := os.environ.get("CLAUDE_CONFIG_DIR"):
+    def default_homes(environment: Mapping[str, str | None]) -> list[Path]:
+        if chosen := environment.get("CLAUDE_CONFIG_DIR"):
             return [Path(chosen)]
         return [Path.home() / ".claude", Path.home() / ".config" / "claude"]
 
@@ -199,9 +199,9 @@ class ClaudeReader(Reader[ClaudeState]):
             if record.type in _READ_TYPES:
                 raise
         match record.type:
-            case "assistant" if record.message:
+            case "assistant" if record.message and record.message.content is not None:
                 self._reply(record, record.message)
-            case "user" if record.message:
+            case "user" if record.message and record.message.content is not None:
                 self._user(record, record.message.content)
             case "attachment" if (queued := record.attachment) and queued.type == "queued_command":
                 if queued.command_mode in ("prompt", None):
@@ -216,7 +216,7 @@ class ClaudeReader(Reader[ClaudeState]):
                 tree = record.worktree_session
                 self.state.worktree = tree and _Worktree(redact(tree.original_cwd), redact(tree.worktree_path))
             case other if other not in _IGNORED_TYPES and other not in ("attachment", "system"):
-                self.unknown += 1
+                self.not_understood()
 
     def _enter(self, record: _Line) -> datetime:
         """Switch to the record's session, since old clients keep subagents in the main file, and return its time."""
@@ -260,7 +260,7 @@ class ClaudeReader(Reader[ClaudeState]):
             return None
         turn = Turn(key, self.state.session, role, at, text, part)
         turn.branch, turn.cwd = redact(record.git_branch or "") or None, redact(record.cwd or "") or None
-        self.state.turn = key
+        self.state.turn, self.state.puzzled = key, 0
         self.records.append(turn)
         return turn
 
@@ -311,7 +311,7 @@ class ClaudeReader(Reader[ClaudeState]):
                 turn.model, turn.final = model, not record.is_aborted_mid_stream and state.reply_with_tools != key
         for block in message.content if isinstance(message.content, list) else ():
             if block.type == "tool_use":
-                state.reply_with_tools = key
+                state.reply_with_tools, state.puzzled = key, 0
                 if state.turn == key:
                     self.records.append(Interim(key))
                 self.records.append(self._call(block, at, record.cwd or ""))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -47,6 +47,7 @@ class CodexState(State):
     matched_prompt: tuple[int, str] | None = None
     """The place among the parent's messages, and the time here, of the last prompt that matched."""
     imported: bool = False
+    turn_at_start: int | None = 0
     messages: int = 0
     unphased: bool = False
     prompts: list[int] = []  # noqa: RUF012 (msgspec copies empty defaults)
@@ -64,8 +65,8 @@ class CodexReader(Reader[CodexState]):
     version = 1
 
     @staticmethod
-    def default_homes() -> list[Path]:
-        return [Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")]
+    def default_homes(environment: Mapping[str, str | None]) -> list[Path]:
+        return [Path(environment.get("CODEX_HOME") or Path.home() / ".codex")]
 
     @staticmethod
     def find(home: Path, unreadable: list[OSError]) -> Iterator[tuple[str, str]]:
@@ -102,7 +103,8 @@ class CodexReader(Reader[CodexState]):
                 if not record.payload and record.type:
                     return self._bare(meta)
         if record.type not in LINE_TYPES:
-            self.unknown += bool(record.type)
+            if record.type:
+                self.not_understood()
         elif record.payload and self._is_own(record, record.payload):
             self._record(record, record.payload)
         return None
@@ -244,11 +246,14 @@ class CodexReader(Reader[CodexState]):
         elif event.type == "exec_command_end":
             self._finished(event, "CommandExecution", event.call_id or "", at, record.ordinal)
         elif event.type == "task_started":
+            state.turn_at_start = state.turn
             state.imported, state.unphased = (event.turn_id or "").startswith("external-import-turn-"), False
         elif event.type == "thread_rolled_back" and event.num_turns > 0 and state.prompts and state.turn:
             # Codex cuts the model's history at user messages, so a prompt that steered a running task counts as a turn.
             self.records.append(Rollback(state.session, state.prompts[-event.num_turns :][0], state.turn))
             del state.prompts[-event.num_turns :]
+        elif event.type == "task_complete" and state.turn == state.turn_at_start:
+            state.puzzled += 2  # A whole exchange in which we saw nothing said.
         elif event.type == "thread_name_updated" and event.thread_name:
             self.records.append(Title(redact(event.thread_name), session=state.session))
 
@@ -279,6 +284,7 @@ class CodexReader(Reader[CodexState]):
             return
         turn = Turn(key, state.session, role, at, text, key, branch=state.branch, cwd=state.cwd or None)
         turn.segment, turn.ordinal = self._segment, ordinal
+        state.puzzled = 0
         turn.copy_of = self._imported_from if state.imported else None
         if role == "assistant":
             self._more_work()

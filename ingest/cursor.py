@@ -38,6 +38,7 @@ class Piece(msgspec.Struct):
     records: list[Record]
     damage: list[Damage]
     unknown: int
+    puzzled: int
     last: bool
     waiting: bool = False
     """The file ends in a line that is not finished yet."""
@@ -95,13 +96,16 @@ def _read_piece(transcript: Transcript, file: io.BufferedReader, reader: Reader[
                 break
             if reason := f"the line is longer than {MAX_LINE >> 20} MB" if overlong else _take(reader, line):
                 damage.append(Damage(offset, reason))
+                reader.state.puzzled += 1
             offset, last_line = offset + size, line
     except zstandard.ZstdError:
         ended = True
         damage.append(Damage(offset, "the compressed data is corrupt from here on"))
     tail = _mark(last_line[-_MARK:]) if last_line else cursor.tail
     moved = Cursor(offset, head, tail, msgspec.Raw(msgspec.json.encode(reader.state)))
-    piece = Piece(transcript, cursor.offset, moved, reader.records, damage, reader.unknown, ended, waiting)
+    piece = Piece(
+        transcript, cursor.offset, moved, reader.records, damage, reader.unknown, reader.state.puzzled, ended, waiting
+    )
     reader.records, reader.unknown = [], 0
     return piece
 

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -21,6 +21,8 @@ class State(msgspec.Struct, omit_defaults=True):
     session: str = ""
     at: datetime | None = None
     turn: int | None = None
+    puzzled: int = 0
+    """How much was not understood since the last turn. It keeps growing if the client has changed its format."""
     private: str = ""
     """The private tags that the reply's last block left open."""
 
@@ -47,7 +49,7 @@ class Reader(ABC, Generic[S]):
 
     @staticmethod
     @abstractmethod
-    def default_homes() -> list[Path]:
+    def default_homes(environment: Mapping[str, str | None]) -> list[Path]:
         """Where this client keeps its data for the current user."""
 
     @staticmethod
@@ -72,6 +74,10 @@ class Reader(ABC, Generic[S]):
         Raises:
             msgspec.DecodeError: The line is not JSON, or a known record has an unknown shape.
         """
+
+    def not_understood(self) -> None:
+        self.unknown += 1
+        self.state.puzzled += 1
 
     def ended(self, result: Result) -> None:
         result.at = self.state.at

@@ -50,8 +50,16 @@ def find_runs(command: str, cwd: str = "") -> list[Run]:
 
 def suite_name(runs: Iterable[Run]) -> str | None:
     """Such as `pytest && mvn test (in api)`, for runs whose folders are given from the project's root."""
-    names = (run.suite + ("" if run.folder in ("", ".") else f" (in {shlex.quote(run.folder)})") for run in runs)
-    return " && ".join(dict.fromkeys(names)) or None
+    return " && ".join(dict.fromkeys(map(_name, runs))) or None
+
+
+def _name(run: Run) -> str:
+    if run.folder in ("", "."):
+        return run.suite
+    # Test files say where they are, wherever pytest was started.
+    if re.fullmatch(r"pytest(?: \w[\w/.-]*\.py(?:::[\w:]+)?)+", run.suite) and re.fullmatch(r"\w[\w/.-]*", run.folder):
+        return run.suite.replace(" ", f" {run.folder}/")
+    return f"{run.suite} (in {shlex.quote(run.folder)})"
 
 
 def runs_tests(command: str) -> str | None:

@@ -1,12 +1,65 @@
-"""The `memcore` command."""
+"""The `memcore` command. What an agent's session starts, and what a running service can answer, skips the heavy imports."""
 
+import os
 import sys
+from pathlib import Path
+
+from memory_core import environment
+from memory_core.paths import default_home
+
+_ANSWERED_BY_SERVICE = ("search", "resume", "review", "card", "read")
+_TOOLSETS = {
+    (): "all",
+    **{form: name for name in ("all", "memory") for form in [("--toolset", name), (f"--toolset={name}",)]},
+}
+
+
+def _home() -> Path:
+    environment.fall_back_on_saved(home := default_home())
+    return home
+
+
+def _ask_service(arguments: list[str]) -> bool:
+    """These commands only read, so after any trouble they run here instead, and report it."""
+    from memory_core.service import link
+
+    if any(word in ("-h", "--help") or word.startswith(("-o", "--output")) for word in arguments):
+        return False
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    hello = {"kind": "command", "arguments": arguments, "folder": link.project_folder(), "colour": colour}
+    try:
+        answer = connection.answer() if (connection := link.connect(_home(), hello)) else {}
+        for name, stream in (("err", sys.stderr), ("out", sys.stdout)) if answer else ():
+            stream.buffer.write(answer[name].encode(errors="replace"))
+            stream.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return True
+    except (OSError, ValueError):
+        return False
+    return bool(answer)
 
 
 def main() -> None:
+    arguments = [os.fsencode(argument).decode(errors="replace") for argument in sys.argv[1:]]
+    # For schedulers and hooks, which cannot set a variable.
+    at = 2 if arguments[:2] == ["hook", "session-start"] else 0
+    if arguments[at : at + 1] == ["--home"] and len(arguments) > at + 1:
+        os.environ["MEMCORE_HOME"] = sys.argv[at + 2]
+        del arguments[at : at + 2]
+    if arguments == ["hook", "session-start"]:
+        from memory_core.service import hook
+
+        return hook.run(_home)
+    if arguments[:1] == ["mcp"] and (toolset := _TOOLSETS.get(tuple(arguments[1:]))):
+        from memory_core.service.forwarder import Forwarder
+
+        return Forwarder(_home(), toolset).run()
+    if arguments and arguments[0] in _ANSWERED_BY_SERVICE and _ask_service(arguments):
+        return None
     from memory_core.cli.app import run
 
-    sys.exit(run(sys.argv[1:]))
+    raise SystemExit(run(arguments))
 
 
 if __name__ == "__main__":

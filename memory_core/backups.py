@@ -13,6 +13,8 @@ from memory_core.forgetting import erasure
 from memory_core.store import archive, schema, tombstones
 from memory_core.store.transaction import Tx
 
+_SAFETY_COPY_DAYS = 30
+
 
 def folder(core: Core) -> Path:
     return core.settings.home / "backups"
@@ -27,6 +29,20 @@ def back_up(core: Core, path: Path | None = None) -> Path:
         tx.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         archive.write(tx, path, schema.REVISIONS[-1], core.machine)
     return path
+
+
+def rotate(core: Core) -> None:
+    """Write tonight's backup in place of any earlier one of today, and drop the automatic ones that are old."""
+    if core.config.backups and holds_anything(core):
+        back_up(core, folder(core) / f"nightly-{core.calendar.today()}.zip")
+        for old in sorted(folder(core).glob("nightly-*.zip"))[: -core.config.backups]:
+            old.unlink()
+    for leftover in [*folder(core).glob("before-*.zip"), *folder(core).glob(".*.partial")]:
+        if (
+            core.now().timestamp() - leftover.stat().st_mtime
+            > (_SAFETY_COPY_DAYS if leftover.suffix == ".zip" else 1) * 86_400
+        ):
+            leftover.unlink()
 
 
 def restore(core: Core, path: Path) -> Path | None:
@@ -79,6 +95,8 @@ def replacing_store(
         _adopt_folders(tx, machine, core.machine)
         tx.set_fact("vector epoch", secrets.token_hex(8))
         tx.driver.execute(b"ANALYZE " + ", ".join(archive.tables(tx)).encode())
+
+    core.changes.announce()
 
 
 def _adopt_folders(tx: Tx, old: str | None, new: str) -> None:

@@ -12,6 +12,9 @@ class Caller:
     core: Core
     folder: str | None
     out: TextIO | None = None
+    """Where a command prints, if not to this process's own streams."""
+    err: TextIO | None = None
+    colour: bool = False
 
 
 current: ContextVar[Caller] = ContextVar("caller")

@@ -5,6 +5,8 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,23 +23,29 @@ _BARRIER_WAIT = 0.1
 class Changes:
     """Until `watch` is called, anything may always have changed."""
 
-    def __init__(self) -> None:
+    def __init__(self, folders: Callable[[], list[Path]], own_folder: Path) -> None:
+        self._folders, self._marker, self._watching = folders, own_folder / "marker", False
         self._notify: RustNotify | None = None
         self._lock = threading.Lock()
-        self._folders: list[Path] = []
+
         self._watched: dict[Path, int] = {}
-        self._marker = Path()
+
         self._seen, self._caught_up, self._caught_up_at = 0, -1, 0.0
 
-    def watch(self, folders: list[Path], marker: Path) -> None:
-        marker.parent.mkdir(parents=True, exist_ok=True)
-        self._folders, self._marker = [marker.parent, *folders], marker
+    def watch(self) -> None:
+        self._marker.parent.mkdir(parents=True, exist_ok=True)
+        self._watching = True
+
+    def announce(self) -> None:
+        """Make every process of this home look at the files again."""
+        with suppress(OSError):
+            self._marker.with_name("announcement").write_bytes(b"!")
 
     def poll(self) -> bool:
         """Whether a change has been reported that is not caught up with. It does not wait."""
         with self._lock:
             self._follow_folders()
-            self._drain()
+            self._drain(wait=1)
             return self._seen != self._caught_up
 
     def pending(self) -> int | None:
@@ -66,9 +74,10 @@ class Changes:
                 return False
         return True
 
-    def _drain(self) -> set[str]:
+    def _drain(self, wait: int = 0) -> set[str]:
+        """With no `wait`, in milliseconds, this spins for up to one."""
         try:
-            events = self._notify.watch(0, 0, 1, None) if self._notify else None
+            events = self._notify.watch(0, wait, 1, None) if self._notify else None
         except RuntimeError as error:
             log.warning("Watching the transcript folders failed: %s", error)
             self._watched, events = {}, None
@@ -78,7 +87,8 @@ class Changes:
 
     def _follow_folders(self) -> None:
         """Start again whenever a folder has appeared, gone or been replaced."""
-        folders = {folder: folder.stat().st_ino for folder in self._folders if os.path.isdir(folder)}
+        wanted = [self._marker.parent, *self._folders()] if self._watching else []
+        folders = {folder: folder.stat().st_ino for folder in wanted if os.path.isdir(folder)}
         if folders == self._watched:
             return
         from watchfiles._rust_notify import RustNotify

@@ -1,30 +1,71 @@
 """What every use case works with: settings, the database, the clock and the embedding model."""
 
 import secrets
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import Self
 
 from filelock import FileLock
 
 from memory_core.changes import Changes
 from memory_core.days import Calendar
 from memory_core.embedding.model import Model
+from memory_core.errors import MemcoreError
 from memory_core.index.sketches import Sketches
-from memory_core.settings import Settings
+from memory_core.settings import Config, Settings, config_stamp, load_settings
 from memory_core.store.database import Database
 
 
 class Core:
     def __init__(self, settings: Settings, clock: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
         self.settings = settings
-        self.config = settings.config
         self.now = clock
-        self.calendar = Calendar(settings.config.timezone, clock)
         self.db = Database(settings.home, settings.database_url)
         self.model = Model(settings.config.model, settings.model_dir)
         self.sketches = Sketches()
-        self.changes = Changes()
+        self.changes = Changes(lambda: self.settings.transcript_folders, settings.home / "locks" / "watch")
+        self._refreshing = threading.Lock()
+        self._environments: list[Mapping[str, str | None]] = []
+        self._loaded_environments = 0
+
+    @classmethod
+    def tolerant(cls) -> Self:
+        """For a process that must come up even if `config.toml` is broken. `refresh` then raises until it is mended."""
+        with suppress(MemcoreError):
+            return cls(load_settings())
+        return cls(load_settings(config=Config()).model_copy(update={"config_stamp": "unreadable"}))
+
+    @property
+    def config(self) -> Config:
+        return self.settings.config
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(self.config.timezone, self.now)
+
+    def also_read(self, environment: Mapping[str, str | None]) -> None:
+        """From the next `refresh` on, read the client homes that another process's environment names too."""
+        if environment not in self._environments:
+            self._environments.append(environment)
+
+    def refresh(self) -> None:
+        """Take up a changed `config.toml`. A long-lived process does this before each request and job."""
+        with self._refreshing:
+            environments = list(self._environments)
+            if (config_stamp(self.settings.home), len(environments)) == (
+                self.settings.config_stamp,
+                self._loaded_environments,
+            ):
+                return
+            before, self.settings = self.settings, load_settings(environments)
+            self._loaded_environments = len(environments)
+            if self.config.model != before.config.model:
+                self.model = Model(self.config.model, self.settings.model_dir)
+            if self.settings != before:
+                self.changes.announce()
 
     @cached_property
     def machine(self) -> str:

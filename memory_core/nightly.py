@@ -1,5 +1,8 @@
 """The nightly job. It is safe to repeat."""
 
+from datetime import timedelta
+
+from memory_core import backups
 from memory_core.cards import store as cards
 from memory_core.core import Core
 from memory_core.forgetting import forget
@@ -8,12 +11,27 @@ from memory_core.text import count
 from memory_core.turns.capture import Progress, catch_up
 from memory_core.turns.render import report_text
 
+_HOUR = timedelta(hours=3)
+
+
+def _night(core: Core) -> str:
+    return str(core.calendar.day(core.now() - _HOUR))
+
+
+def is_due(core: Core) -> bool:
+    """Whether it has not run since three this morning."""
+    last = core.settings.home / "last-nightly"
+    return not last.exists() or last.read_text(encoding="ascii", errors="replace") != _night(core)
+
 
 def run(core: Core, progress: Progress | None = None) -> str:
-    report = catch_up(core, progress=progress)
-    days, sessions = cards.build_days(core), cards.build_sessions(core)
-    with core.db.begin() as tx:
-        tx.lock("history", "memories")
-        postings.compact(tx)
-    forget.rewrite_tables(core)
+    with core.lock("nightly"):
+        report = catch_up(core, progress=progress)
+        days, sessions = cards.build_days(core), cards.build_sessions(core)
+        with core.db.begin() as tx:
+            tx.lock("history", "memories")
+            postings.compact(tx)
+        forget.rewrite_tables(core)
+        backups.rotate(core)
+        (core.settings.home / "last-nightly").write_text(_night(core), encoding="ascii")
     return f"{report_text(report)}\nWrote {count(days, 'day card')} and {count(sessions, 'session card')}."

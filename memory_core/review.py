@@ -3,6 +3,7 @@
 from msgspec import Struct, structs
 
 from ingest.discovery import READERS
+from memory_core import health
 from memory_core.candidates import model as candidates
 from memory_core.candidates.render import candidate_line
 from memory_core.cards import diary
@@ -26,6 +27,7 @@ class Review(Struct):
     reflective_total: int
     candidates: list[candidates.Candidate]
     candidates_total: int
+    alerts: list[str]
 
 
 def daily_card(core: Core, period: str) -> diary.Entry:
@@ -35,7 +37,7 @@ def daily_card(core: Core, period: str) -> diary.Entry:
 
 
 def daily_review(core: Core, period: str, folder: str | None = None) -> Review:
-    entry = daily_card(core, period)
+    entry, alerts = daily_card(core, period), health.alerts(core)
     with core.db.begin() as tx:
         operational = recall.select(tx, core, namespace="operational", folder=folder)
         reflective = structs.replace(operational, namespace="reflective")
@@ -44,6 +46,7 @@ def daily_review(core: Core, period: str, folder: str | None = None) -> Review:
             *(queries.newest(tx, operational, _MEMORIES), queries.total(tx, operational)),
             *(queries.newest(tx, reflective, _MEMORIES), queries.total(tx, reflective)),
             *candidates.listed(tx, "pending", _CANDIDATES, project_id=operational.project_id),
+            alerts,
         )
 
 
@@ -69,4 +72,4 @@ def review_text(core: Core, review: Review, *, full: bool = False) -> str:
         "Reflective memory": memory_list(review.reflective, review.reflective_total, 0, calendar, 200),
         "Pending candidates (not confirmed by the user)": "\n".join(waiting) or "None.",
     }
-    return "\n\n".join([*(f"## {title}\n{text}" for title, text in sections.items()), HISTORY_NOTICE])
+    return "\n\n".join([*review.alerts, *(f"## {title}\n{text}" for title, text in sections.items()), HISTORY_NOTICE])

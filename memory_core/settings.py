@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -9,6 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from ingest.discovery import READERS
+from memory_core import environment
 from memory_core.embedding.model import DEFAULT_MODEL
 from memory_core.errors import MemcoreError
 from memory_core.paths import default_home, ensure_home
@@ -18,6 +20,10 @@ from memory_core.text import read_text
 def _printable(text: str) -> str:
     if not text.isprintable():
         raise ValueError("it holds a control character; write Windows paths in 'single quotes'")
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError as error:
+        raise ValueError("this locale cannot spell it as a path; use a UTF-8 locale, or set PYTHONUTF8=1") from error
     return text.strip()
 
 
@@ -43,10 +49,20 @@ class Config(BaseModel):
         default=True, description="Fetch the model in the background. If false, `memcore index` does."
     )
     decay_rate: float = Field(
-        default=0.01, ge=0, le=10, description="How fast a memory fades, for each day since affirmed."
+        default=0.01, strict=True, ge=0, le=10, description="How fast a memory fades, for each day since affirmed."
     )
     decay_floor: float = Field(
-        default=0.8, ge=0, le=1, description="The share of its strength that a memory always keeps."
+        default=0.8, strict=True, ge=0, le=1, description="The share of its strength that a memory always keeps."
+    )
+    backups: int = Field(default=7, ge=0, description="How many nightly backups to keep. 0 writes none.")
+    port: int | None = Field(
+        default=None, ge=1, le=65535, description="The service's port on loopback. Unset, it picks one and keeps it."
+    )
+    unload_after: float = Field(
+        default=300, ge=0, description="Idle seconds after which the service lets the model go."
+    )
+    exit_after: float = Field(
+        default=600, ge=0, description="Seconds after its last client and job that a service started on demand exits."
     )
 
 
@@ -55,26 +71,50 @@ class Settings(BaseModel):
 
     home: Path
     config: Config
+    config_stamp: str = ""
     database_url: str | None
     model_dir: Path
     client_homes: dict[str, list[Path]]
 
+    @property
+    def transcript_folders(self) -> list[Path]:
+        return [
+            home / name
+            for source, homes in self.client_homes.items()
+            for home in homes
+            for name in READERS[source].folders
+        ]
 
-def load_settings() -> Settings:
+
+def load_settings(
+    other_environments: Sequence[Mapping[str, str | None]] = (), config: Config | None = None
+) -> Settings:
     home = ensure_home(default_home())
-    config = read_config(home / "config.toml")
+    environment.fall_back_on_saved(home)
+    stamp, config = config_stamp(home), config or read_config(home / "config.toml")
     client_homes = {}
     for source, reader in READERS.items():
+        defaults = [folder for names in (os.environ, *other_environments) for folder in reader.default_homes(names)]
         listed = [home / os.path.expanduser(extra) for extra in config.homes.get(source, [])]
-        folders = (os.path.realpath(os.path.expanduser(folder)) for folder in reader.default_homes() + listed)
+        folders = (os.path.realpath(os.path.expanduser(folder)) for folder in defaults + listed)
         client_homes[source] = [Path(folder) for folder in dict.fromkeys(folders)]
     return Settings(
         home=home,
         config=config,
+        config_stamp=stamp,
         database_url=os.environ.get("MEMCORE_DATABASE_URL", "").strip() or None,
         model_dir=Path(os.environ.get("MEMCORE_MODEL_DIR") or home / "models").expanduser().absolute(),
         client_homes=client_homes,
     )
+
+
+def config_stamp(home: Path) -> str:
+    """Changes with the file; empty if there is none."""
+    try:
+        status = (home / "config.toml").stat()
+    except OSError:
+        return ""
+    return f"{status.st_mtime_ns} {status.st_size}"
 
 
 def read_config(path: Path) -> Config:

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from psycopg.conninfo import make_conninfo
 
 from memory_core.embedding.model import DEFAULT_MODEL, Model
+from memory_core.service import control
 from memory_core.store import embedded
 from memory_core.store.database import Database
 from tests.harness import MODELS, User
@@ -68,6 +69,7 @@ def new_user(tmp_path, monkeypatch, new_database):
     yield make
     for user in users:
         user.close()
+        control.stop(user.home)
         embedded.stop(user.home)
 
 

@@ -17,7 +17,7 @@ def find_commits(command, output):
 @pytest.mark.parametrize(
     ("command", "suite"),
     [
-        ("cd a && uv run pytest -q tests/x.py 2>&1 | tail", "pytest tests/x.py (in a)"),
+        ("cd a && uv run pytest -q tests/x.py 2>&1 | tail", "pytest a/tests/x.py"),
         ("CI=1 timeout 60 .venv/bin/python3.12 -m pytest -xvs --tb short -n 4 ./tests >log", "pytest tests"),
         ("uv run --with rich pytest --color=yes --cov src \\\n  -k 'a and b'", "pytest -k 'a and b'"),
         (r".venv\Scripts\pytest.exe tests", "pytest tests"),

@@ -1,7 +1,7 @@
 """Puts the commands together. An expected failure is one sentence, not a traceback."""
 
+import functools
 import io
-import os
 import sys
 from typing import Annotated
 
@@ -51,12 +51,19 @@ def _options(
     pass
 
 
+_command = functools.cache(lambda: typer.main.get_command(app))
+
+
+def invoke(arguments: list[str], *, standalone: bool = True) -> None:
+    _command().main(arguments, prog_name="memcore", standalone_mode=standalone)
+
+
 def run(arguments: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        app([os.fsencode(argument).decode(errors="replace") for argument in arguments], prog_name="memcore")
+        invoke(arguments)
     except MemcoreError as error:
         warn(f"memcore: {error}")
         return 1

@@ -14,6 +14,7 @@ import typer
 from memory_core import caller
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
+from memory_core.service.link import project_folder
 from memory_core.settings import load_settings
 from memory_core.store.archive import replacing
 from memory_core.text import printable
@@ -31,14 +32,20 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 _STYLES = {r"(?m)^#{1,3} .*$": "1", r"\[(?:memory|turn|card|candidate|note) \d+\]": "2"}
 
 
-def _caller() -> caller.Caller:
+def _caller(*, tolerant: bool = False) -> caller.Caller:
     if caller.current.get(None) is None:
-        caller.current.set(caller.Caller(Core(load_settings()), os.getcwd()))
+        caller.current.set(caller.Caller(Core.tolerant() if tolerant else Core(load_settings()), project_folder()))
     return caller.current.get()
 
 
-def core() -> Core:
-    return _caller().core
+def _remote() -> caller.Caller | None:
+    """The caller, if the service is running this command for another process."""
+    active = caller.current.get(None)
+    return active if active and active.out else None
+
+
+def core(*, tolerant: bool = False) -> Core:
+    return _caller(tolerant=tolerant).core
 
 
 def folder() -> str | None:
@@ -46,16 +53,18 @@ def folder() -> str | None:
 
 
 def say(text: str) -> None:
-    out = (active := caller.current.get(None)) and active.out
-    out, text = out or sys.stdout, printable(text)
-    if out.isatty() and not os.environ.get("NO_COLOR") and sys.platform != "win32":
+    remote, text = _remote(), printable(text)
+    out = remote.out if remote else sys.stdout
+    if (
+        remote.colour if remote else sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    ) and sys.platform != "win32":
         for pattern, style in _STYLES.items():
             text = re.sub(pattern, f"\x1b[{style}m\\g<0>\x1b[0m", text)
     print(text, file=out)
 
 
 def warn(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    print(printable(text), file=remote.err if (remote := _remote()) else sys.stderr)
 
 
 def show(value: object, text: str, as_json: bool) -> None:
@@ -93,7 +102,7 @@ def confirm(question: str, yes: bool) -> None:
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[int, int], None]]:
     """A bar on a terminal; elsewhere nothing."""
-    if not sys.stderr.isatty():
+    if _remote() or not sys.stderr.isatty():
         yield lambda done, total: None
         return
     from rich.console import Console

@@ -10,9 +10,13 @@ from memory_core import status as statuses
 from memory_core.cards.store import build_days
 from memory_core.cli.console import AsJson, core, progress, say, show
 from memory_core.index.upkeep import embed_everything
+from memory_core.paths import default_home
+from memory_core.service import control, link
+from memory_core.service import hook as session_start
+from memory_core.service.forwarder import Forwarder
 from memory_core.store import embedded
-from memory_core.text import count
-from memory_core.turns.capture import catch_up, watch
+from memory_core.text import count, listing
+from memory_core.turns.capture import catch_up
 from memory_core.turns.render import report_text
 
 app = typer.Typer()
@@ -55,17 +59,51 @@ def status(as_json: AsJson = False) -> None:
 
 
 @app.command()
+def doctor(as_json: AsJson = False) -> None:
+    """Check the database, the model, capture and each client, with a fix for each fault."""
+    from memory_core.doctor import examine, report
+
+    checks = examine(core(tolerant=True))
+    show(checks, report(checks), as_json)
+    raise typer.Exit(any(check.state == "failed" for check in checks))
+
+
+@app.command()
+def serve(port: Annotated[int | None, typer.Option(min=1, max=65535, help="For HTTP, on loopback.")] = None) -> None:
+    """Run the service in the foreground until it is stopped. It takes over from one that was started on demand."""
+    from memory_core.service.server import serve as run_service
+
+    home = core(tolerant=True).settings.home
+    while not (lock := control.claim(home, link.service_name())):
+        control.stop(home, only=link.service_name())
+    control.log_to_file(home)
+    try:
+        run_service(link.service_name(), on_demand=False, port=port)
+    finally:
+        lock.release()
+
+
+@app.command()
 def stop() -> None:
-    """Stop the embedded Postgres. The next command starts it again."""
-    say("Stopped the embedded Postgres." if embedded.stop(core().settings.home) else "Nothing was running.")
+    """Stop the service and the embedded Postgres. The next command or tool call starts what it needs."""
+    home = default_home()
+    stopped = [
+        name
+        for name, was_up in [("the service", control.stop(home)), ("the embedded Postgres", embedded.stop(home))]
+        if was_up
+    ]
+    say(f"Stopped {listing(stopped)}." if stopped else "Nothing was running.")
 
 
 @app.command()
 def mcp(
     toolset: Annotated[Literal["all", "memory"], typer.Option(help="`memory` serves only the eleven.")] = "all",
 ) -> None:
-    """Serve MCP on standard input and output."""
-    from memory_core.mcp.server import build
+    """Serve MCP on standard input and output, through the service."""
+    Forwarder(core(tolerant=True).settings.home, toolset).run()
 
-    watch(core())
-    build(toolset).run()
+
+@app.command()
+def hook(event: Literal["session-start"]) -> None:
+    """For a client's SessionStart hook: print the handoff of the folder that it names on standard input."""
+    session_start.run(default_home)

@@ -42,11 +42,13 @@ def gather(
     *,
     include_messages: bool = False,
     checkpoint: str | None = None,
+    read_first: bool = True,
 ) -> Pack:
     """With a checkpoint: what was known then, checked against the repository as it is now."""
     if project == "all":
         raise MemcoreError("A handoff is for one project. Name it, or leave `project` out for the current one.")
-    catch_up(core)
+    if read_first:
+        catch_up(core)
     with core.db.begin() as tx:
         found = (
             checkpoints.project_of(tx, core, project, folder)

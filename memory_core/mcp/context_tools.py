@@ -123,3 +123,11 @@ def context_forget(
 ) -> str:
     """Erase something for good, with every derived copy. Call only when the user asks to forget or delete it."""
     return forgetting.outcome_text(forgetting.forget(core(), ref, folder()))
+
+
+@tools.tool(READS)
+def context_doctor() -> str:
+    """Check Memory Core's database, model, capture and client setup. Call when its results look wrong or missing."""
+    from memory_core.doctor import examine, report
+
+    return report(examine(core()))

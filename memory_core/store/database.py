@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,15 @@ class Database:
             if failure := self._translate(getattr(error, "orig", error)):
                 raise failure from error
             raise
+
+    def has_other_users(self) -> bool:
+        """Whether another process is connected to the embedded server. This does not start it."""
+        if self.url or embedded.server_pid(self.home) is None:
+            return False
+        with suppress(MemcoreError), self.begin_unmigrated() as tx:
+            query = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND application_name <> %(name)s"
+            return bool(tx.value(query, name=self.application))
+        return False
 
     def maintain(self, *statements: str) -> None:
         """Run statements that cannot be in a transaction."""

@@ -62,13 +62,13 @@ def start(home: Path) -> None:
         upgrade.finish(cluster)
 
 
-def stop(home: Path) -> bool:
-    """Shut the server down cleanly. Return False if it was not running."""
+def stop(home: Path, *, when_unused: bool = False) -> bool:
+    """Shut the server down cleanly, at once or when its last session ends. Return False if it was not running."""
     cluster = Cluster(home)
     if not cluster.folder.exists():
         return False
     with _exclusive(cluster):
-        return _shut_down(cluster)
+        return _shut_down(cluster, "TERM" if when_unused else "INT")
 
 
 def server_pid(home: Path) -> int | None:
@@ -186,15 +186,15 @@ def _try_to_start(cluster: Cluster, runner: Runner, major: int) -> bool:
         control.wait()
 
 
-def _shut_down(cluster: Cluster) -> bool:
+def _shut_down(cluster: Cluster, signal_name: str = "INT") -> bool:
     pid = server_pid(cluster.home)
     if pid is None:
         return False
     if sys.platform == "win32":
-        Runner(cluster.folder).run("pg_ctl", "kill", "INT", str(pid))
+        Runner(cluster.folder).run("pg_ctl", "kill", signal_name, str(pid))
     else:
         with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGINT)
+            os.kill(pid, signal.Signals["SIG" + signal_name])
     for _ in _polls(cluster, "stop"):
         if not _is_server(pid, cluster.data):
             break

@@ -10,7 +10,7 @@ from ingest import cursor
 from ingest.cursor import Cursor, Piece
 from ingest.discovery import READERS, Transcript, discover, identify
 from ingest.files import READ_ERRORS
-from ingest.records import Title, Turn, key_of
+from ingest.records import Title, key_of
 from ingest.redaction import redact
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
@@ -61,9 +61,11 @@ def catch_up(core: Core, *, full: bool = False, file: Path | None = None, progre
 
 def watch(core: Core) -> None:
     """From now on, look at the files only when something has changed."""
-    homes = core.settings.client_homes
-    folders = [home / name for source in homes for home in homes[source] for name in READERS[source].folders]
-    core.changes.watch(folders, core.settings.home / "locks" / "watch" / "marker")
+    core.changes.watch()
+
+
+def unread(core: Core, transcripts: list[Transcript]) -> list[Transcript]:
+    return _Capture(core, full=False).changed(transcripts)
 
 
 def _chosen(file: Path, known: list[Transcript]) -> list[Transcript]:
@@ -171,11 +173,11 @@ class _Capture:
         with tx.driver.cursor() as statements:
             statements.executemany(
                 """INSERT INTO cursors AS c VALUES (%(key)s, %(machine)s, %(source)s, %(path)s, %(edition)s, %(signature)s,
-                       %(position)s, %(now)s, %(unknown)s, %(barren)s)
+                       %(position)s, %(now)s, %(unknown)s, %(puzzled)s)
                    ON CONFLICT (key) DO UPDATE SET path = excluded.path, signature = excluded.signature,
                        position = excluded.position, read_at = excluded.read_at,
                        unknown_records = c.unknown_records + excluded.unknown_records,
-                       bytes_without_turns = excluded.bytes_without_turns + c.bytes_without_turns * %(silent)s::int""",
+                       puzzled = excluded.puzzled""",
                 [self._cursor_row(piece) for piece in pieces],
             )
         damage = [(self._key(piece.transcript), d.offset, d.reason) for piece in pieces for d in piece.damage]
@@ -191,7 +193,7 @@ class _Capture:
 
     def _cursor_row(self, piece: Piece) -> dict[str, object]:
         transcript = piece.transcript
-        silent = not any(type(record) is Turn for record in piece.records)
+
         return {
             "key": self._key(transcript),
             "machine": self.core.machine,
@@ -202,6 +204,5 @@ class _Capture:
             "position": msgspec.json.encode(piece.cursor),
             "now": self.core.now(),
             "unknown": piece.unknown,
-            "silent": silent,
-            "barren": (piece.cursor.offset - piece.start) * silent,
+            "puzzled": piece.puzzled,
         }

@@ -42,7 +42,7 @@ CREATE TABLE cursors (
     position bytea NOT NULL,
     read_at timestamptz NOT NULL,
     unknown_records integer NOT NULL,
-    bytes_without_turns bigint NOT NULL
+    puzzled integer NOT NULL
 );
 
 CREATE TABLE damage (

@@ -1,0 +1,1 @@
+"""The web door: the diary, the REST API and MCP over HTTP."""
