@@ -282,3 +282,91 @@ def test_a_bridge_prompt_continues_a_session_and_is_not_read_back(user, shop):
     assert "> Step 40" in user.cli("sessions", "export", session.id)
     pasted = user.claude(shop, now() - timedelta(minutes=1)).ask(prompt + "Go on.").save()
     assert user.json("sessions", "show", pasted.id)["turns"][0]["text"] == "[pasted from Memory Core] \nGo on."
+
+
+@pytest.mark.parametrize(
+    ("note_type", "content", "label"),
+    [
+        ("decision", "Deleted old/tax.py as dead code", "unverified: old/tax.py not there"),
+        ("fact", "Taxes are in old/tax.py", "stale: old/tax.py missing"),
+        ("fact", "The spec is at example.com/spec.html", "unverified: nothing to check"),
+        ("constraint", "Never edit README.md by hand", "unverified: README.md changed since"),
+        ("task", "Write tax.py", "unverified: tax.py changed since"),
+        ("failed_attempt", "Caching in {sha} lost orders", "unverified: commit {sha} was reverted"),
+        ("decision", "We revert {sha}", "unverified: commit {sha} was reverted"),
+    ],
+)
+def test_a_note_is_stale_only_if_the_change_speaks_against_it(user, shop, note_type, content, label):
+    sha = commit(shop, "Cache", cache_py="on")
+    user.cli("remember", "--type", note_type, content.replace("{sha}", f"commit {sha}"))
+    git(shop, "revert", "--no-edit", sha)
+    commit(shop, "More", README_md="Longer", tax_py="rate = 1")
+    assert labelled(user)[note_type] == label.format(sha=sha)
+
+
+def test_a_revert_is_seen_whatever_its_message_says(user, shop):
+    sha = work(user, user.codex, shop)
+    git(shop, "revert", "--no-commit", sha)
+    commit(shop, "Back to the old total", tax_py="rate = 1")
+    assert labelled(user)["commit"] == "stale: was reverted"
+
+
+@pytest.mark.parametrize("change", ["restore a copy", "rename and commit", "delete untracked", "edit a submodule"])
+def test_a_change_that_leaves_no_newer_file_still_makes_a_test_stale(user, shop, change):
+    (user.root / "copy").write_text("older", encoding="utf-8")
+    commit(inner := repository(shop / "vendor"), "Deep")
+    (inner / "deep").mkdir()
+    commit(inner, "Deep", **{"deep/lib_py": "one"})
+    commit(shop, "Vendor")
+    (shop / "new.py").write_text("new", encoding="utf-8")
+    user.claude(shop, now() + timedelta(milliseconds=5), pace=0).ask("Go").edit("new.py").run(
+        "pytest", "3 passed"
+    ).save()
+    assert labelled(user)["test"].startswith("verified")
+    if change == "restore a copy":
+        (user.root / "copy").replace(shop / "README.md")
+    elif change == "rename and commit":
+        git(shop, "mv", "README.md", "INTRO.md")
+        git(shop, "commit", "-qm", "Rename")
+    elif change == "delete untracked":
+        (shop / "new.py").unlink()
+    else:
+        later(inner / "deep/lib.py", "two")
+    assert labelled(user)["test"].startswith("stale")
+
+
+def test_a_plan_file_elsewhere_or_a_new_branch_does_not_make_a_test_stale(user, shop):
+    work(user, user.codex, shop)
+    user.claude(shop, now(), pace=1).ask("Plan").tool("Write", {"file_path": str(user.root / "plan.md")}, "ok").save()
+    assert labelled(user)["test"].startswith("verified")
+    git(shop, "switch", "-qc", "next")
+    assert labelled(user)["test"] == "unverified: it ran on main, not this branch; no file has changed since"
+
+
+def test_many_quick_questions_do_not_push_the_work_out(user, shop):
+    sha = work(user, user.codex, shop)
+    for number in range(12):
+        user.claude(shop, now(), pace=1).ask(f"Question {number}").run("ls").say("An answer").save()
+    assert re.search(f"Add coupons(?s:.*)3 passed(?s:.*)- {sha}", user.cli("resume"))
+
+
+@pytest.mark.parametrize("remote", [None, "git@example.com:dev/shop.git"])
+def test_a_new_repository_in_an_old_ones_folder_gets_none_of_its_notes(user, remote):
+    user.folder = repository(user.root / "shop", remote)
+    user.cli("remember", "--type", "decision", "Old plan")
+    (user.folder / ".git").rename(user.root / "old.git")
+    git(user.folder, "init", "-q")
+    commit(user.folder, "Something else")
+    assert "Old plan" not in user.cli("resume")
+
+
+def test_an_amended_first_commit_or_an_orphan_branch_is_the_same_project(user, shop):
+    user.cli("remember", "--type", "decision", "Old plan")
+    git(shop, "commit", "-q", "--amend", "-m", "Begin")
+    user.codex(shop).ask("Go on").save()
+    assert "Old plan" in user.cli("resume")
+    git(shop, "reflog", "expire", "--expire=now", "--all")
+    git(shop, "gc", "-q", "--prune=now")
+    git(shop, "switch", "-q", "--orphan", "pages")
+    commit(shop, "Pages")
+    assert "Old plan" in user.cli("resume")

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from datetime import date, datetime
 from itertools import islice
+from pathlib import PureWindowsPath
 
 from msgspec import Struct
 
-from ingest import suites
 from ingest.discovery import READERS
-from memory_core.cards.render import test_outcome
 from memory_core.days import Calendar
-from memory_core.handoff import labels, recent
+from memory_core.handoff import labels, recent, runs
 from memory_core.handoff.labels import Label
 from memory_core.handoff.recent import Said, Session
 from memory_core.memories.model import Memory
@@ -42,7 +41,6 @@ SECTIONS = {
     "message": ("Last messages", 84, 4),
 }
 _LIMITS = {"request": 6, "step": 20, "test": 3, "failure": 3, "commit": 6, "file": 12}
-_DETAILED_SESSIONS = 3
 
 
 class Item(Struct):
@@ -67,7 +65,9 @@ class Items:
         self._calls = sorted((call for session in sessions for call in session.calls), key=lambda call: call.at)
         self._branch = workspace.status.branch if workspace and workspace.status else None
         # A quick question in a new chat must not push the real work out.
-        self._working = [session for session in sessions if session.calls][:_DETAILED_SESSIONS]
+        active = [session for session in sessions if session.calls][: recent.DETAILED]
+        worked = [session for session in sessions if session.worked][: recent.DETAILED]
+        self._working = [session for session in sessions if session in active or session in worked]
 
     def of_activity(self, recorded_tests: list[Note]) -> list[Item]:
         sections = {
@@ -179,61 +179,22 @@ class Items:
                     "the agent",
                 )
 
-    def _tests(self, recorded: list[Note]) -> Iterator[Item]:
-        """The last run, then what is still red. A recorded run outdates the earlier runs of its suite."""
-        runs: list[tuple[bool, datetime, str, bool, Note | tuple[work.TestResult, CallRow]]] = []
-        for place in {(session.elsewhere, session.branch) for session in self._working}:
-            calls = [
-                c
-                for c in self._calls
-                if (self._by_id[c.session_id].elsewhere, self._by_id[c.session_id].branch) == place
-            ]
-            for result in work.test_results(calls):
-                call = next(c for c in reversed(calls) if (c.suite, c.at) == (result.suite, result.at))
-                if not result.passed and self._by_id[call.session_id] not in self._working:
-                    continue
-                runs.append(
-                    (
-                        not (place[0] or self._other_branch(place[1])),
-                        result.at,
-                        result.suite,
-                        result.passed,
-                        (result, call),
-                    )
-                )
-        for note in recorded:
-            assert note.test
-            suite = suites.runs_tests(note.test.command) or note.test.command
-            runs.append((not self._other_branch(note.branch), note.created_at, suite, note.test.passed, note))
-        later: list[tuple[str, bool]] = []
-        for _, _, suite, passed, run in sorted(runs, key=lambda run: run[:2], reverse=True):
-            if not later or not (
-                passed or any(suite == other or (green and suites.covers(other, suite)) for other, green in later)
-            ):
-                yield self._recorded_test(run) if isinstance(run, Note) else self._observed_test(*run)
-            later.append((suite, passed))
+    def _tests(self, notes: list[Note]) -> Iterator[Item]:
+        """The last run, then what is still red; this branch and worktree first."""
+        root = self.workspace.root if self.workspace else None
+        found = [*runs.seen(self.sessions, self._working), *(runs.recorded(note, root) for note in notes)]
+        found.sort(key=lambda run: (not (run.elsewhere or self._other_branch(run.branch)), run.ended), reverse=True)
+        calls = [call for call in self._calls if not self._by_id[call.session_id].elsewhere]
+        for run in runs.worth_telling(found):
+            before = self._edited([call for call in calls if call.at <= run.ended])
+            after = self._edited([call for call in calls if call.at > run.ended])
+            source, day = run.source + self._other_branch(run.branch), self.calendar.day(run.ended)
+            yield Item("test", run.text, run.citation, source, day, *labels.of_test(run, before, after, self.workspace))
 
-    def _edited_after(self, at: datetime) -> list[str]:
-        calls = [call for call in self._calls if call.at > at and not self._by_id[call.session_id].elsewhere]
-        return [file.path for file in work.changed_files(calls, {s.id: s.checkout for s in self.sessions})]
-
-    def _observed_test(self, result: work.TestResult, call: CallRow) -> Item:
-        session, edited = self._by_id[call.session_id], self._edited_after(call.at)
-        label = labels.of_test(
-            call.ended_at or call.at, session.branch, session.elsewhere, edited, self.workspace, observed=True
-        )
-        return self._item("test", test_outcome(result), result.turn, result.at, session, label)
-
-    def _recorded_test(self, note: Note) -> Item:
-        assert note.test
-        elsewhere = bool(self.workspace and note.test.checkout != self.workspace.root)
-        edited = self._edited_after(note.created_at)
-        label = labels.of_test(
-            note.created_at, note.branch, elsewhere, edited, self.workspace, observed=note.test.observed
-        )
-        return Item(
-            "test", line(note.content, 700), f"note {note.id}", author(note), self.calendar.day(note.created_at), *label
-        )
+    def _edited(self, calls: list[CallRow]) -> list[str]:
+        """Only the project's files: agents also write plans and scratch files outside it."""
+        files = work.changed_files(calls, {session.id: session.checkout for session in self.sessions})
+        return [file.path for file in files if not PureWindowsPath(file.path).root]
 
     def _failures(self) -> Iterator[Item]:
         for call in recent.unresolved_failures(self._calls):

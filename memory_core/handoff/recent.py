@@ -10,7 +10,8 @@ from memory_core.store.transaction import Tx, ints
 from memory_core.turns import work
 from memory_core.turns.rows import CallRow
 
-SESSIONS = 8
+SESSIONS, DETAILED = 8, 3
+_SEARCHED = 50
 _TURNS, _CALLS = 12, 150
 
 
@@ -22,7 +23,7 @@ class Said:
     text: str
 
 
-@dataclass
+@dataclass(eq=False)
 class Session:
     id: int
     name: str
@@ -30,6 +31,8 @@ class Session:
     checkout: str
     last_at: datetime
     branch: str | None
+    worked: bool = False
+    """It changed a file, ran tests, committed or planned."""
     elsewhere: bool = False
     """It was in another worktree or clone that still exists."""
     said: list[Said] = field(default_factory=list)
@@ -57,12 +60,25 @@ def sessions(tx: Tx, project_id: int, workspace: Workspace | None, until: dateti
     }
     for session in found:
         session.elsewhere = session.checkout in others
-    here = [s for s in found if not s.elsewhere and (branch is None or s.branch in (branch, None, "HEAD"))][
-        : SESSIONS - 2
-    ]
-    chosen = here + [session for session in found[: 2 * SESSIONS] if session not in here][: SESSIONS - len(here)]
+    here = [s for s in found if not s.elsewhere and (branch is None or s.branch in (branch, None, "HEAD"))]
+    _mark_work(tx, [*here[:_SEARCHED], *found[: 2 * SESSIONS]], until)
+    worked = [session for session in here if session.worked][:DETAILED]
+    latest = here[: SESSIONS - 2]
+    chosen = latest + [session for session in worked if session not in latest]
+    chosen += [session for session in found[: 2 * SESSIONS] if session not in chosen][: SESSIONS - len(latest)]
     _fill(tx, {session.id: session for session in chosen}, until)
     return chosen
+
+
+def _mark_work(tx: Tx, found: list[Session], until: datetime | None) -> None:
+    worked = tx.values(
+        f"""SELECT s FROM unnest(%(ids)s::int[]) s, LATERAL (
+                SELECT FROM calls r WHERE session_id = s AND {work.NOTABLE} AND at <= coalesce(%(until)s, at) LIMIT 1) c""",
+        ids=ints(session.id for session in found),
+        until=until,
+    )
+    for session in found:
+        session.worked = session.id in worked
 
 
 def _fill(tx: Tx, chosen: dict[int, Session], until: datetime | None) -> None:

@@ -11,7 +11,7 @@ from memory_core.projects.workspace import Workspace
 
 MAX_FILES = 50
 
-_URL = re.compile(r"\w{1,20}://\S+")
+_URL = re.compile(r"(?:\w{1,20}://|(?<![\w./-])(?:[\w-]{1,63}\.){1,5}(?:com|org|net|io|dev|ai)/)\S+")
 _WORD = re.compile(r"`([^`\n]{1,300})`|([A-Za-z0-9_./\\@~+-]+|[^\W\x00-\x7f][\w./-]*)")
 _SOURCE_FILE = re.compile(
     r"[^.].*\.(?:py|pyi|rs|go|java|kt|rb|php|cs|cpp|hpp|swift|[cm]?[jt]sx?|vue|svelte|s?css|html|sql|sh|md|rst|txt|toml|ya?ml|json|ini|cfg|lock|proto|tf)"

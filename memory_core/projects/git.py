@@ -26,6 +26,11 @@ def git(folder: str, *arguments: str, stdin: str = "") -> str | None:
     return done.stdout if done.returncode == 0 else None
 
 
+def lacks(folder: str, commit: str) -> bool:
+    """True only if git says that the repository has no such commit, on any branch or none."""
+    return (git(folder, "cat-file", "--batch-check", stdin=commit + "\n") or "").endswith(" missing\n")
+
+
 def root_commit(folder: str) -> str | None:
     roots = git(folder, "rev-list", "--max-parents=0", "--first-parent", "HEAD")
     return roots.split()[-1] if roots else None

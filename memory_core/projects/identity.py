@@ -12,7 +12,7 @@ from msgspec import Struct
 from ingest.repository import Repository, locate, normalise_remote, within
 from memory_core.core import Core
 from memory_core.errors import MemcoreError, NotFound
-from memory_core.projects.git import root_commit
+from memory_core.projects.git import git, lacks, root_commit
 from memory_core.store.transaction import Tx
 
 _COLUMNS = "p.id, p.name, p.remote, p.root_commit"
@@ -94,11 +94,21 @@ def link(tx: Tx, machine: str, repository: Repository, project: Project) -> None
            ON CONFLICT (machine, path) DO UPDATE SET project_id = excluded.project_id""",
         id=project.id,
         remote=repository.remote,
-        root=project.root_commit or (root_commit(repository.checkout) if repository.is_git else None),
+        root=_root_to_keep(project, repository),
         is_git=repository.is_git or bool(repository.remote),
         machine=machine,
         path=repository.root,
     )
+
+
+def _root_to_keep(project: Project, repository: Repository) -> str | None:
+    """Without a remote the root commit is all that tells repositories apart, so it follows an amended first commit."""
+    if not repository.is_git or (project.root_commit and project.remote):
+        return project.root_commit
+    known, found = project.root_commit, root_commit(repository.checkout)
+    if known and found != known and git(repository.checkout, "branch", "--contains", known):
+        return known
+    return found or known
 
 
 def _one(tx: Tx, condition: str, **params: object) -> Project | None:
@@ -122,10 +132,8 @@ def _in_folder(tx: Tx, machine: str, repository: Repository) -> Project | None:
 
 
 def _same_history(project: Project, repository: Repository) -> bool:
-    """False if the folder now holds a clone of something else."""
-    if not (project.root_commit and repository.remote and repository.is_git):
-        return True
-    return root_commit(repository.checkout) in (project.root_commit, None)
+    """False if the folder now holds another repository, whether cloned or begun afresh."""
+    return not (project.root_commit and repository.is_git and lacks(repository.checkout, project.root_commit))
 
 
 def _moved(tx: Tx, machine: str, repository: Repository) -> Project | None:

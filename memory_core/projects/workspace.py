@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,12 +15,15 @@ from ingest.redaction import redact
 from memory_core.projects.git import git
 
 _RECENT_COMMITS = 300
+_TICK = 0.001  # Transcripts cut their times to the millisecond.
 _MAX_WALKED = 30_000
 _MAX_HASHED = 16 << 20
 _GENERATED = re.compile(
     r"(?:^|/)(?:\.git|\.?venv|node_modules|__pycache__|\.\w+_cache|\.tox|\.hypothesis|\.gradle|\.claude|target|build|dist"
     r"|htmlcov|coverage|\.coverage|\.DS_Store)(?:/|$)"
 )
+
+Standing = Literal["present", "reverted", "elsewhere", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,9 @@ class Workspace:
         pool = ThreadPoolExecutor(3)
         self._status = pool.submit(git, root, "status", "--porcelain=v2", "--branch", "-z", "--no-renames", "-uall")
         self._log = pool.submit(git, root, "log", f"-{_RECENT_COMMITS}", "-z", "--format=%H %ct %B", "HEAD", "--")
-        self._tracked = pool.submit(git, root, "ls-files", "-z")
+        self._tracked = pool.submit(git, root, "ls-files", "-z", "--stage")
         pool.shutdown(wait=False)
+        self._standings: dict[str, Standing] = {}
 
     @cached_property
     def status(self) -> GitStatus | None:
@@ -78,14 +83,32 @@ class Workspace:
             found.append(Commit(sha, int(time), redact(message.partition("\n")[0]), reverts))
         return found
 
-    def standing(self, sha: str) -> Literal["present", "reverted", "elsewhere", "unknown"]:
+    def standing(self, sha: str) -> Standing:
         """Whether a commit is in effect on this branch."""
+        if sha not in self._standings:
+            logged = self._logged_standing(sha)
+            self._standings[sha] = "reverted" if logged == "present" and self._is_undone(sha) else logged
+        return self._standings[sha]
+
+    def _is_undone(self, sha: str) -> bool:
+        """Whether each file that it changed is back as it was: not every revert says so in its message."""
+        fields = (git(self.root, "diff-tree", "-r", "-z", "--no-commit-id", sha) or "").split("\0")
+        changes = [(path, *entry.split()[2:4]) for entry, path in zip(fields[::2], fields[1::2], strict=False)]
+        undone = [self._blobs.get(path, "0" * len(old)) == old for path, old, new in changes if old != new]
+        return bool(undone) and all(undone)
+
+    @cached_property
+    def _blobs(self) -> dict[str, str]:
+        """Each tracked file's staged content, by its id."""
+        return {path: blob for blob, path in re.findall(r"\d+ (\w+) \d\t([^\0]+)", self._tracked.result() or "")}
+
+    def _logged_standing(self, sha: str) -> Standing:
         if not (self.status and re.fullmatch(r"[0-9a-f]{4,64}", sha)):
             return "unknown"
         for commit in self.commits:
             if (
                 any(r.startswith(sha) or sha.startswith(r) for r in commit.reverts)
-                and self.standing(commit.sha) == "present"
+                and self._logged_standing(commit.sha) == "present"
             ):
                 return "reverted"
             if commit.sha.startswith(sha):
@@ -95,13 +118,13 @@ class Workspace:
         if git(self.root, "merge-base", "--is-ancestor", sha, "HEAD") is None:
             return "elsewhere"
         reverted = git(self.root, "log", "-1", "--format=%H", f"--grep=This reverts commit {sha}", f"{sha}..HEAD", "--")
-        return "reverted" if reverted and self.standing(reverted.strip()) == "present" else "present"
+        return "reverted" if reverted and self._logged_standing(reverted.strip()) == "present" else "present"
 
     @cached_property
     def files(self) -> list[str] | None:
         """What is tracked or new and not ignored. None if, without git, there is too much to walk."""
         if self.status:
-            return [*filter(None, (self._tracked.result() or "").split("\0")), *self.status.untracked]
+            return [*self._blobs, *self.status.untracked]
         found: list[str] = []
         for seen, (folder, folders, names) in enumerate(os.walk(self.root)):
             folders[:] = [name for name in folders if not _GENERATED.search(name)]
@@ -132,10 +155,12 @@ class Workspace:
         return os.path.join(self.root, name)
 
     def modified(self, name: str) -> float | None:
+        """When a file was last written. None if it is missing."""
         try:
-            return os.lstat(self.path(name)).st_mtime
+            stat = os.lstat(self.path(name))
         except (OSError, ValueError):
             return None
+        return max(stat.st_mtime, stat.st_ctime) if self.status and name in self.status.dirty else stat.st_mtime
 
     def fingerprint(self, name: str) -> str | None:
         """Equal for equal content, whatever the line ends. None if the file is missing."""
@@ -149,38 +174,41 @@ class Workspace:
             return None
 
     @cached_property
-    def _times(self) -> list[tuple[float, str]]:
-        """When each file was last written, latest first. A deleted one has its folder's time."""
+    def _times(self) -> list[tuple[float, float, str]]:
+        """When each file's content was written, and when it was put in place: `mv` and `cp -p` keep the first."""
         times, prefix = [], os.path.join(self.root, "")
         for name in self.files or ():
             try:
-                times.append((os.lstat(prefix + name).st_mtime, name))
+                stat = os.lstat(prefix + name)
+                times.append((stat.st_mtime, stat.st_ctime, name))
             except OSError:
-                times.append((self._folder_time(name), name))
-        return sorted(times, reverse=True)
+                times.append((self._folder_time(name), 0, name))
+        return times
 
-    def changed_after(self, at: datetime) -> list[str] | None:
-        """The files written or deleted since; None if that cannot be told."""
+    def changed_after(self, at: datetime, once_there: Iterable[str] = ()) -> list[str] | None:
+        """The files written, moved or deleted since; None if that cannot be told.
+
+        Git knows nothing of a deleted file that it never tracked, so `once_there` names those that may have been.
+        """
         if self.files is None:
             return None
-        since = at.timestamp() + 0.001  # Transcripts cut their times to the millisecond.
-        changed = [name for time, name in self._times if time > since]
-        if self.status and not changed:
-            deleted = git(
-                self.root,
-                "diff",
-                "--name-only",
-                "-z",
-                "--no-renames",
-                "--diff-filter=D",
-                f"HEAD@{{{int(since) - 1} +0000}}",
-                "--",
-            )
-            changed = [name for name in (deleted or "").split("\0") if name and self._folder_time(name) > since]
-        elif not changed:  # Without git, only its folder's time shows that a file was deleted.
+        since = at.timestamp() + _TICK
+        if written := [(time, name) for time, _, name in self._times if time > since]:
+            return [name for _, name in sorted(written, reverse=True)]
+        placed = {name for _, time, name in self._times if time > since}
+        if not self.status:  # Only its folder's time shows that a file was deleted or moved.
             folders = {name.rpartition("/")[0] for name in self.files}
-            changed = [f"{folder or '.'}/" for folder in folders if (self.modified(folder) or 0) > since]
-        return changed
+            return [f"{folder or '.'}/" for folder in sorted(folders) if (self.modified(folder) or 0) > since]
+        then = f"HEAD@{{{int(since) - 1} +0000}}"
+        differing = git(self.root, "diff-index", "--cached", "--name-only", "-z", then, "--") or ""
+        suspects = dict.fromkeys(filter(None, [*differing.split("\0"), *self.status.dirty, *once_there]))
+        return [name for name in suspects if name in placed or self._went_or_changed_inside(name, at)]
+
+    def _went_or_changed_inside(self, name: str, at: datetime) -> bool:
+        if not os.path.lexists(self.path(name)):
+            return self._folder_time(name) > at.timestamp() + _TICK
+        is_submodule = os.path.exists(os.path.join(self.path(name), ".git"))
+        return is_submodule and bool(Workspace(self.path(name)).changed_after(at))
 
     def _folder_time(self, name: str) -> float:
         """When the nearest folder above that still exists last gained or lost an entry."""

@@ -1,0 +1,77 @@
+"""Test runs, whether seen in a transcript or recorded as a note, and which of them a handoff tells."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from ingest import suites
+from ingest.discovery import READERS
+from memory_core.cards.render import test_outcome
+from memory_core.handoff.recent import Session
+from memory_core.notes.render import author
+from memory_core.notes.store import Note
+from memory_core.text import line
+from memory_core.turns import work
+
+
+@dataclass(kw_only=True)
+class Run:
+    suite: str
+    passed: bool
+    ended: datetime
+    branch: str | None
+    elsewhere: bool
+    observed: bool
+    text: str
+    citation: str | None
+    source: str
+
+
+def seen(sessions: list[Session], working: list[Session]) -> Iterator[Run]:
+    """Where each suite ended up, in each place that was lately worked in. An older session's failure is left behind."""
+    by_id = {session.id: session for session in sessions}
+    for place in dict.fromkeys((session.elsewhere, session.branch) for session in working):
+        there = [session for session in sessions if (session.elsewhere, session.branch) == place]
+        calls = sorted((call for session in there for call in session.calls), key=lambda call: call.at)
+        by_run = {(call.suite, call.at): call for call in calls}
+        for result in work.test_results(calls):
+            call = by_run[result.suite, result.at]
+            session = by_id[call.session_id]
+            if result.passed or session in working:
+                yield Run(
+                    suite=result.suite,
+                    passed=result.passed,
+                    ended=call.ended_at or call.at,
+                    branch=session.branch,
+                    elsewhere=session.elsewhere,
+                    observed=True,
+                    text=test_outcome(result),
+                    citation=f"turn {result.turn}" if result.turn else None,
+                    source=f"observed in {READERS[session.source].label}",
+                )
+
+
+def recorded(note: Note, root: str | None) -> Run:
+    assert note.test
+    return Run(
+        suite=suites.runs_tests(note.test.command) or note.test.command,
+        passed=note.test.passed,
+        ended=note.created_at,
+        branch=note.branch,
+        elsewhere=root is not None and note.test.checkout != root,
+        observed=note.test.observed,
+        text=line(note.content, 700),
+        citation=f"note {note.id}",
+        source=author(note),
+    )
+
+
+def worth_telling(runs: list[Run]) -> Iterator[Run]:
+    """The first run, and each failure that no run ahead of it has repeated or settled."""
+    for place, run in enumerate(runs):
+        if place == 0 or not (run.passed or any(_outdates(other, run) for other in runs[:place])):
+            yield run
+
+
+def _outdates(later: Run, run: Run) -> bool:
+    return later.suite == run.suite or (later.passed and suites.covers(later.suite, run.suite))
