@@ -101,3 +101,35 @@ def test_after_the_nightly_job_the_text_is_in_no_file_of_the_database(new_user):
     user.cli("forget", "turn 1", "--yes")
     user.cli("nightly")
     assert holders() == []
+
+
+def test_a_forgotten_note_takes_its_repeats_along_and_no_import_brings_it_back(user):
+    user.folder = repository(user.root / "shop")
+    secret = f"README.md names the {WORD}"
+    user.cli("remember", "--type", "fact", secret)
+    (user.folder / "README.md").write_text("Changed", encoding="utf-8")
+    user.cli("remember", "--type", "fact", secret, "--supersedes", 1)
+    user.cli("forget", "note 2", "--yes")
+    assert traces(user) == 0
+    (user.root / "notes.jsonl").write_text(f'{{"type": "fact", "content": "{secret}"}}', encoding="utf-8")
+    user.cli("import", user.root / "notes.jsonl")
+    assert traces(user) == 0
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_the_command_that_wrote_a_note_keeps_no_copy(user, client):
+    user.cli("remember", "--type", "fact", f"The {WORD} plan")
+    session = getattr(user, client)(user.folder).ask("Note that down")
+    session.run(f'memcore remember --type fact "The {WORD} plan"', "Stored").say("Done.").save()
+    for command in [("forget", "note 1", "--yes"), ("ingest", "--full")]:
+        user.cli(*command)
+        assert traces(user) == 0
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_a_readers_saved_position_keeps_no_text(user, client):
+    session = getattr(user, client)().ask(f"The {WORD}").plan({WORD: "pending"}).say(WORD, final=False)
+    session.run(f"make {WORD}").lines.pop()
+    session.save()
+    user.cli("forget", f"session {session.id}", "--yes")
+    assert WORD.encode().hex() not in user.everything_stored()

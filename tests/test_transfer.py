@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -75,9 +76,17 @@ def test_an_export_restores_exactly(embedding_user, new_user):
         ("timezone = 'Mars/Base'", "timezone"),
         ("[homes]\ncursor = ['x']", "homes.cursor"),
         ('exclude = ["C:\\temp"]', "single quotes"),
+        ("decay_rate = true", "decay_rate"),
         ("decay_floor = ", "line 3"),
     ],
 )
 def test_a_mistake_in_the_config_is_named(user, text, complaint):
     user.configure(text + "\n")
     assert complaint in user.process("status").err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere paths are Unicode in every locale")
+def test_a_path_that_the_locale_cannot_spell_is_named(user):
+    user.configure('exclude = ["/work/café"]\n')
+    user.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "UTF-8 locale" in user.process("ingest").err

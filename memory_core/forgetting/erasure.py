@@ -1,6 +1,6 @@
 """Takes rows out of every table that holds them, or anything made from them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct, field, structs
 
@@ -9,6 +9,7 @@ from memory_core.candidates.model import Candidate, Evidence
 from memory_core.cards import staleness
 from memory_core.index import upkeep
 from memory_core.index.documents import EMBEDDED, Document, Kind
+from memory_core.notes.store import import_key
 from memory_core.store import tombstones
 from memory_core.store.transaction import Tx, as_json, ints
 from memory_core.turns.indexing import activity_documents
@@ -56,6 +57,7 @@ def with_dependants(tx: Tx, doomed: Doomed) -> Doomed:
         )
     d.sessions = widen(d.sessions, _SUBAGENTS, d.sessions)
     d.turns = widen(d.turns, "SELECT id FROM turns WHERE session_id = ANY(%(ids)s::int[])", d.sessions)
+    d.notes = widen(d.notes, _REPEATED_NOTES, d.notes)
     d.memories = widen(d.memories, _OTHER_WORDINGS, d.memories)
     d.candidates = widen(
         d.candidates, "SELECT candidate_id FROM receipts WHERE memory_id = ANY(%(ids)s::int[])", d.memories
@@ -70,6 +72,8 @@ _SUBAGENTS = """WITH RECURSIVE family AS (
     SELECT id, name, source FROM sessions WHERE id = ANY(%(ids)s::int[])
     UNION SELECT c.id, c.name, c.source FROM sessions c JOIN family p ON (c.parent, c.source) = (p.name, p.source))
     SELECT id FROM family"""
+_REPEATED_NOTES = """SELECT id FROM notes
+    WHERE (project_id, wording) IN (SELECT project_id, wording FROM notes WHERE id = ANY(%(ids)s::int[]))"""
 _OTHER_WORDINGS = """WITH RECURSIVE versions AS (
     SELECT id, wording FROM memories WHERE id = ANY(%(ids)s::int[])
     UNION SELECT m.id, m.wording FROM memories m JOIN versions v ON m.valid_at IS NOT NULL AND (m.wording = v.wording
@@ -84,7 +88,11 @@ def keys_of(tx: Tx, doomed: Doomed) -> set[int]:
         for t, ids in tables
         for key in tx.values(f"SELECT key FROM {t} WHERE id = ANY(%(ids)s::int[])", ids=ints(ids))
     }
-    return keys | set(map(title_key, _sessions_of(tx, doomed.turns).values()))
+    notes = tx.tuples(
+        "SELECT p.key, type, wording FROM notes n JOIN projects p ON p.id = project_id WHERE n.id = ANY(%(ids)s::int[])",
+        ids=ints(doomed.notes),
+    )
+    return keys | {import_key(*note) for note in notes} | set(map(title_key, _sessions_of(tx, doomed.turns).values()))
 
 
 def _sessions_of(tx: Tx, turns: list[int]) -> dict[int, int]:
@@ -99,38 +107,48 @@ def erase(tx: Tx, doomed: Doomed, keys: Collection[int]) -> None:
         return
     ids = {table: ints(numbers) for table, numbers in structs.asdict(doomed).items()}
     ids["retitled"] = ints(_sessions_of(tx, doomed.turns))
-    owned = """WHERE session_id = ANY(%(sessions)s::int[])
-               OR session_id = ANY(%(retitled)s::int[]) AND turn_id = ANY(%(turns)s::int[])"""
-    outdated = set(tx.values("SELECT id FROM cards WHERE facts IS NOT NULL"))
-    staleness.mark(
-        tx,
-        tx.tuples(
-            f"SELECT session_id, at FROM turns WHERE id = ANY(%(turns)s::int[]) UNION SELECT session_id, at FROM calls {owned}",
-            **ids,
-        ),
-    )
-    outdated -= set(tx.values("SELECT id FROM cards WHERE facts IS NOT NULL"))
-    texts = (
-        _unindex(tx, Kind.TURN, doomed.turns)
-        + _unindex(tx, Kind.NOTE, doomed.notes)
-        + _unindex(tx, Kind.MEMORY, doomed.memories)
-    )
-    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(load(tx, CallRow, owned, **ids)))
-    refs = {
-        f"{kind} {n}"
-        for kind, numbers in [("turn", doomed.turns), ("memory", doomed.memories), ("card", outdated)]
-        for n in numbers
-    }
-    _drop_evidence(tx, refs, texts)
+    cards = _outdate_cards(tx, ids)
+    turns = _unindex(tx, Kind.TURN, doomed.turns)
+    statements = _unindex(tx, Kind.NOTE, doomed.notes) + _unindex(tx, Kind.MEMORY, doomed.memories)
+    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(load(tx, CallRow, _THEIR_CALLS, **ids)))
+    cited = {"turn": doomed.turns, "note": doomed.notes, "memory": doomed.memories, "card": cards}
+    _drop_evidence(tx, {f"{kind} {number}" for kind in cited for number in cited[kind]}, turns + statements)
     tx.run(
-        "UPDATE memory_events SET wording = NULL WHERE left(wording, 60) = ANY(%(texts)s::text[])", texts=texts[-1000:]
+        "UPDATE memory_events SET wording = NULL WHERE left(wording, 60) IN (SELECT unnest(%(texts)s::text[]))",
+        texts=turns + statements,
     )
-    for statement in (f"DELETE FROM calls {owned}", *_STATEMENTS):
+    if statements:
+        _blank_own_commands(tx)
+    for statement in _STATEMENTS:
         tx.run(statement, **ids)
     tx.set_fact(REWRITE_DUE, "yes")
 
 
+def _outdate_cards(tx: Tx, ids: Mapping[str, object]) -> list[int]:
+    """Empties the cards that were made from these turns and calls. Returns their ids."""
+    written = "SELECT id FROM cards WHERE facts IS NOT NULL"
+    before = set(tx.values(written))
+    moments = f"""SELECT session_id, at FROM turns WHERE id = ANY(%(turns)s::int[])
+                  UNION SELECT session_id, at FROM calls {_THEIR_CALLS}"""
+    staleness.mark(tx, tx.tuples(moments, **ids))
+    return sorted(before - set(tx.values(written)))
+
+
+def _blank_own_commands(tx: Tx) -> None:
+    """An agent may have written a note or memory from its shell. Quoting hides which, so all such commands lose their text."""
+    calls = load(tx, CallRow, "WHERE command ~ %(own)s", own=_OWN_WRITE)
+    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(calls))
+    tx.run(
+        r"UPDATE calls SET command = regexp_replace(command, %(own)s, '\1…') WHERE command ~ %(own)s", own=_OWN_WRITE
+    )
+    upkeep.add(tx, Kind.ACTIVITY, activity_documents(load(tx, CallRow, "WHERE command ~ %(own)s", own=_OWN_WRITE)))
+
+
+_OWN_WRITE = r"(memcore\s+(?:remember|memory\s+(?:add|edit))\s).+"
+_THEIR_CALLS = """WHERE session_id = ANY(%(sessions)s::int[])
+    OR session_id = ANY(%(retitled)s::int[]) AND turn_id = ANY(%(turns)s::int[])"""
 _STATEMENTS = (
+    f"DELETE FROM calls {_THEIR_CALLS}",
     "DELETE FROM usage WHERE session_id = ANY(%(sessions)s::int[])",
     "UPDATE sessions SET title = NULL WHERE id = ANY(%(retitled)s::int[])",
     "UPDATE memories SET source_turn = NULL WHERE source_turn = ANY(%(turns)s::int[])",
@@ -160,7 +178,7 @@ def _unindex(tx: Tx, kind: Kind, ids: list[int]) -> list[str]:
 
 
 def _drop_evidence(tx: Tx, refs: set[str], texts: list[str]) -> None:
-    telling = [text for text in texts if len(text) >= _TELLING][-2000:]
+    telling = {text for text in texts if len(text) >= _TELLING}
 
     def kept(evidence: list[Evidence]) -> list[Evidence]:
         return [item for item in evidence if item.ref not in refs and not any(text in item.summary for text in telling)]

@@ -7,7 +7,6 @@ from pathlib import Path
 from msgspec import Struct
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
-from ingest.records import key_of
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
 from memory_core.notes import store, writes
@@ -61,7 +60,7 @@ def import_notes(core: Core, path: Path, project: str | None, folder: str | None
                     at.astimezone(UTC),
                     {name: seen and "" for name, seen in note.files.items()},
                 )
-            key = key_of(f"note {project_key} {note.type} {wording(note.content)}")
+            key = store.import_key(project_key, note.type, wording(note.content))
             if not store.repeats(tx, note) and not tombstones.among(tx, [key]):
                 added += bool(store.insert(tx, core, note, key=key))
     ignored = sorted({key for entry in entries for key in entry.model_extra or ()})

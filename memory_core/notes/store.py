@@ -7,6 +7,7 @@ from typing import Literal, get_args
 import msgspec
 from msgspec import Struct, field
 
+from ingest.records import key_of
 from memory_core.core import Core
 from memory_core.errors import MemcoreError, NotFound
 from memory_core.index import upkeep
@@ -84,6 +85,11 @@ def repeats(tx: Tx, note: Note) -> list[Note]:
     """The stored notes that say the same, an open one first."""
     condition = "project_id = %(project)s AND wording = %(wording)s AND type = %(type)s ORDER BY closed_at DESC"
     return where(tx, condition, project=note.project_id, wording=wording(note.content), type=note.type)
+
+
+def import_key(project_key: int, note_type: str, said: int) -> int:
+    """The same whenever this wording is imported, so that a forgotten note stays out."""
+    return key_of(f"note {project_key} {note_type} {said}")
 
 
 def insert(tx: Tx, core: Core, note: Note, vector: Vector | None = None, key: int | None = None) -> Note:
