@@ -6,7 +6,20 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from eval import coding, corrections, decay, dedup, locomo, memories, redaction, results, savings, superseded, tokens
+from eval import (
+    coding,
+    corrections,
+    decay,
+    dedup,
+    handoff,
+    locomo,
+    memories,
+    redaction,
+    results,
+    savings,
+    superseded,
+    tokens,
+)
 from eval.inputs import ROOT, Inputs, NotGiven
 from eval.results import Figure
 from memory_core.errors import MemcoreError
@@ -19,6 +32,7 @@ PARTS: dict[str, Callable[[Inputs], Iterator[Figure]]] = {
     "memories": memories.run,
     "decay": decay.run,
     "superseded": superseded.run,
+    "handoff": handoff.run,
     "tokens": tokens.run,
     "redaction": redaction.run,
     "savings": savings.run,
