@@ -19,6 +19,7 @@ from memory_core.cli import (
     projects,
     running,
     sessions,
+    setup,
     transfer,
 )
 from memory_core.cli.console import say, warn
@@ -32,7 +33,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (daily, handoff, transfer, running):
+for commands in (daily, handoff, transfer, running, setup):
     app.add_typer(commands.app)
 for group in (memory, candidates, sessions, notes, checkpoint, projects, db):
     app.add_typer(group.app, name=group.__name__.rpartition(".")[2], no_args_is_help=True)

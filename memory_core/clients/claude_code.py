@@ -1,0 +1,40 @@
+"""Claude Code."""
+
+from pathlib import Path
+
+from memory_core.checks import Check
+from memory_core.clients.client import Client
+from memory_core.clients.document import Document
+from memory_core.clients.edits import Hook, Permission, Server, Target
+from memory_core.clients.installation import folder_from
+
+_SAFE_DAYS = 7
+
+
+class ClaudeCode(Client):
+    name, label, program = "claude", "Claude Code", "claude"
+
+    @property
+    def folder(self) -> Path:
+        return folder_from("CLAUDE_CONFIG_DIR", "~/.claude")
+
+    def targets(self) -> list[Target]:
+        state = folder_from("CLAUDE_CONFIG_DIR", "~") / ".claude.json"
+        permissions = map(Permission, self.installation.unprompted)
+        return [
+            Target(str(state), "json", [Server("mcpServers", {"type": "stdio"} | self.installation.server())]),
+            Target(str(self.folder / "settings.json"), "json", [Hook(self.installation.hook()), *permissions]),
+        ]
+
+    def checks(self) -> list[Check]:
+        settings = Document(self.folder / "settings.json", "json")
+        found = []
+        if settings.get(["disableAllHooks"], object) is True:
+            fix = f"Remove disableAllHooks from {settings.path}."
+            found.append(Check(f"{self.label} hooks", "warning", "All hooks are turned off.", fix))
+        days = settings.get(["cleanupPeriodDays"], object)
+        if isinstance(days, int | float) and days < _SAFE_DAYS:
+            detail = f"cleanupPeriodDays is {days}, so transcripts may be deleted before they are read."
+            fix = f"Set it to {_SAFE_DAYS} or more in {settings.path}."
+            found.append(Check(f"{self.label} transcripts", "warning", detail, fix))
+        return found

@@ -1,0 +1,33 @@
+"""What setup and doctor need to know about a client."""
+
+import shutil
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from memory_core.checks import Check
+from memory_core.clients.edits import Target
+from memory_core.clients.installation import Installation
+
+
+class Client(ABC):
+    name: str
+    label: str
+    program: str | None = None
+
+    def __init__(self, installation: Installation) -> None:
+        self.installation = installation
+
+    @property
+    @abstractmethod
+    def folder(self) -> Path:
+        """Where it keeps this user's settings."""
+
+    @abstractmethod
+    def targets(self) -> list[Target]: ...
+
+    def installed(self) -> bool:
+        return self.folder.is_dir() or bool(self.program and shutil.which(self.program))
+
+    def checks(self) -> list[Check]:
+        """Findings that only this client can have."""
+        return []

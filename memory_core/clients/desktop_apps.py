@@ -1,0 +1,56 @@
+"""Cursor, VS Code and Claude Desktop, which get the server and no hook."""
+
+from pathlib import Path
+
+from memory_core.clients.client import Client
+from memory_core.clients.edits import Server, Target
+from memory_core.clients.installation import absolute, folder_from
+
+
+def _app_data(platform: str) -> Path:
+    if platform == "win32":
+        return folder_from("APPDATA", "~/AppData/Roaming")
+    if platform == "darwin":
+        return absolute("~/Library/Application Support")
+    return folder_from("XDG_CONFIG_HOME", "~/.config")
+
+
+class Cursor(Client):
+    name, label, program = "cursor", "Cursor", "cursor"
+
+    @property
+    def folder(self) -> Path:
+        return absolute("~/.cursor")
+
+    def targets(self) -> list[Target]:
+        server = Server("mcpServers", {"type": "stdio"} | self.installation.server())
+        return [Target(str(self.folder / "mcp.json"), "jsonc", [server])]
+
+
+class VSCode(Client):
+    name, label, program = "vscode", "VS Code", "code"
+
+    @property
+    def folder(self) -> Path:
+        return _app_data(self.installation.platform) / "Code" / "User"
+
+    def targets(self) -> list[Target]:
+        server = Server("servers", {"type": "stdio"} | self.installation.server())
+        return [Target(str(self.folder / "mcp.json"), "jsonc", [server])]
+
+
+class ClaudeDesktop(Client):
+    name, label = "claude-desktop", "Claude Desktop"
+
+    @property
+    def folder(self) -> Path:
+        usual = _app_data(self.installation.platform) / "Claude"
+        if self.installation.platform != "win32":
+            return usual
+        # An MSIX package reads its private copy of the roaming folder first.
+        packaged = folder_from("LOCALAPPDATA", "~/AppData/Local").glob("Packages/Claude_*/LocalCache/Roaming/Claude")
+        return min(packaged, default=usual)
+
+    def targets(self) -> list[Target]:
+        server = Server("mcpServers", self.installation.server())
+        return [Target(str(self.folder / "claude_desktop_config.json"), "json", [server])]

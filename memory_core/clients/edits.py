@@ -1,0 +1,176 @@
+"""The things that setup adds to a file. Each can add itself, again without effect, and take itself out."""
+
+import re
+from pathlib import PureWindowsPath
+from typing import Any
+
+from msgspec import Struct
+
+from memory_core.clients.document import Document, Syntax
+from memory_core.errors import MemcoreError
+
+NAME = "memcore"
+FOLDERS = {"CLAUDE_CONFIG_DIR", "CODEX_HOME", "MEMCORE_MODEL_DIR"}
+"""The saved settings that are paths. Only these go into a client's file, as the others may be secret."""
+
+
+class Server(Struct, tag=True):
+    """The MCP server's entry. What the user adds to it, such as a timeout or a toolset, stays through a new setup."""
+
+    table: str
+    entry: dict[str, Any]
+
+    def __str__(self) -> str:
+        return f"the server `{NAME}`"
+
+    def find(self, document: Document) -> dict[str, Any] | None:
+        entry = document.get([self.table, NAME], dict)
+        return entry if entry and PureWindowsPath(str(entry.get("command"))).stem.lower() == NAME else None
+
+    def add(self, document: Document) -> None:
+        keys = [self.table, NAME]
+        if document.get(keys, dict) is None:
+            return document.put(keys, self.entry)
+        if not self.find(document):
+            raise MemcoreError(
+                f"{document.path} has a server named {NAME} that runs something else. Rename or remove it, and try again."
+            )
+        document.put([*keys, "command"], self.entry["command"])
+        if "mcp" not in (document.get([*keys, "args"], list) or []):
+            document.put([*keys, "args"], self.entry["args"])
+        if document.get([*keys, "env"], dict) is None:
+            document.put([*keys, "env"], self.entry["env"])
+        for name, value in self.entry["env"].items():
+            document.put([*keys, "env", name], value)
+        for name in FOLDERS - self.entry["env"].keys():
+            document.remove([*keys, "env", name])
+        return None
+
+    def remove(self, document: Document) -> None:
+        if self.find(document):
+            document.remove([self.table, NAME])
+
+
+class Hook(Struct, tag=True):
+    """The session-start hook. It goes last and is updated in place, since Codex trusts hooks by position."""
+
+    command: str
+
+    def __str__(self) -> str:
+        return "the session-start hook"
+
+    @staticmethod
+    def find(document: Document) -> list[str | int] | None:
+        for group in range(len(document.get(["hooks", "SessionStart"], list) or [])):
+            keys: list[str | int] = ["hooks", "SessionStart", group, "hooks"]
+            for index in range(len(document.get(keys, list) or [])):
+                command = document.get([*keys, index, "command"], str) or ""
+                if re.search(r"""(^|[\\/'"])memcore(\.exe)?['"]? hook session-start\b""", command):
+                    return [*keys, index]
+        return None
+
+    def add(self, document: Document) -> None:
+        if keys := self.find(document):
+            document.put([*keys, "command"], self.command)
+        else:
+            handler = {"type": "command", "command": self.command, "timeout": 10}
+            document.append(["hooks", "SessionStart"], {"hooks": [handler]})
+
+    def remove(self, document: Document) -> None:
+        while keys := self.find(document):
+            alone = len(document.get(keys[:-1], list) or []) == 1
+            document.remove(keys[:-2] if alone else keys)
+
+
+class Permission(Struct, tag=True):
+    """Claude Code's rule that lets one tool run unprompted."""
+
+    tool: str
+
+    def __str__(self) -> str:
+        return "permission for reads, project notes and proposals to run unprompted"
+
+    @property
+    def rule(self) -> str:
+        return f"mcp__{NAME}__{self.tool}"
+
+    def find(self, document: Document) -> list[str | int] | None:
+        rules = document.get(["permissions", "allow"], list) or []
+        return ["permissions", "allow", rules.index(self.rule)] if self.rule in rules else None
+
+    def add(self, document: Document) -> None:
+        if not self.find(document):
+            document.append(["permissions", "allow"], self.rule)
+
+    def remove(self, document: Document) -> None:
+        if keys := self.find(document):
+            document.remove(keys)
+
+
+class Block(Struct, tag=True):
+    """Lines between two marks, in a file of the user's. `comment` makes a mark, such as `# {}`."""
+
+    purpose: str
+    comment: str
+    body: str
+
+    def __str__(self) -> str:
+        return self.purpose
+
+    @property
+    def _marks(self) -> list[str]:
+        return [self.comment.format(f"{NAME}:{end}") for end in ("begin", "end")]
+
+    def find(self, document: Document) -> re.Match[str] | None:
+        begin, end = self._marks
+        found = re.search(f"{re.escape(begin)}.*{re.escape(end)}", document.text, re.DOTALL)
+        if any(document.text.count(mark) != bool(found) for mark in self._marks):
+            raise MemcoreError(f"{document.path} should have one `{begin}` and then one `{end}`. Correct it by hand.")
+        return found
+
+    def add(self, document: Document) -> None:
+        block, text = f"\n{self.body}\n".join(self._marks), document.text
+        if found := self.find(document):
+            document.text = text[: found.start()] + block + text[found.end() :]
+        else:
+            document.text = (text.removesuffix("\n") + "\n\n" if text else "") + block + "\n"
+
+    def remove(self, document: Document) -> None:
+        if found := self.find(document):
+            before, after = document.text[: found.start()], document.text[found.end() :]
+            document.text = (before[:-1] if before.endswith("\n\n") else before) + after.removeprefix("\n")
+
+
+class Whole(Struct, tag=True):
+    """A file that is ours alone. Its text must hold SIGNATURE."""
+
+    purpose: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.purpose
+
+    def find(self, document: Document) -> bool:
+        return SIGNATURE in document.text
+
+    def add(self, document: Document) -> None:
+        if document.text and not self.find(document):
+            raise MemcoreError(f"{document.path} was not written by `memcore setup`. Move it away, and try again.")
+        document.text = self.text
+
+    def remove(self, document: Document) -> None:
+        if self.find(document):
+            document.text = ""
+
+
+SIGNATURE = "Written by `memcore setup`; `memcore uninstall` removes it."
+Edit = Server | Hook | Permission | Block | Whole
+
+
+class Target(Struct):
+    """A file and what it should hold. `mode` is for when it has to be created."""
+
+    path: str
+    syntax: Syntax
+    edits: list[Edit]
+    mode: int = 0o600

@@ -1,0 +1,76 @@
+"""What doctor says about the clients."""
+
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from memory_core.checks import Check
+from memory_core.clients import known
+from memory_core.clients.client import Client
+from memory_core.clients.document import Document
+from memory_core.clients.edits import Hook, Server
+from memory_core.clients.installation import Installation, absolute
+from memory_core.errors import MemcoreError
+from memory_core.settings import Settings
+
+
+def checks(settings: Settings) -> list[Check]:
+    """For each installed client: its server, its hook, and what else could keep them from working."""
+    # Any `memcore` that exists will do, so this install's own path is not looked up.
+    clients = known.choose(Installation(Path("memcore"), settings.home))
+    return [check for client in clients for check in of_client(client)]
+
+
+def of_client(client: Client) -> list[Check]:
+    try:
+        return [*_entries(client), *client.checks()]
+    except (MemcoreError, OSError) as error:
+        return [Check(client.label, "failed", str(error), f"Then run `memcore setup {client.name}`.")]
+
+
+def _entries(client: Client) -> Iterator[Check]:
+    for target in client.targets():
+        document = Document(Path(target.path), target.syntax)
+        for edit in target.edits:
+            if isinstance(edit, Server):
+                yield _server(client, edit, document)
+            elif isinstance(edit, Hook):
+                yield _hook(client, document)
+
+
+def _server(client: Client, server: Server, document: Document) -> Check:
+    name = f"{client.label} server"
+    if not (entry := server.find(document)):
+        return Check(name, "warning", f"Not registered in {document.path}.", _fix(client))
+    if entry.get("enabled") is False:
+        return Check(name, "warning", "It is turned off.", f"Remove its `enabled` setting from {document.path}.")
+    home = document.get([server.table, "memcore", "env", "MEMCORE_HOME"], str)
+    return _command(client, name, document, entry["command"], home)
+
+
+def _hook(client: Client, document: Document) -> Check:
+    name = f"{client.label} hook"
+    if not (keys := Hook.find(document)):
+        return Check(name, "warning", f"Not in {document.path}, so new chats start without a handoff.", _fix(client))
+    command = document.get([*keys, "command"], str) or ""
+    if command.startswith("& "):
+        command = command[2:].replace("''", "'\"'\"'")
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        return Check(name, "failed", f"Its command in {document.path} is malformed: {error}.", _fix(client))
+    home = words[words.index("--home") + 1] if "--home" in words[:-1] else None
+    return _command(client, name, document, words[0], home)
+
+
+def _command(client: Client, name: str, document: Document, program: str, home: str | None) -> Check:
+    if not shutil.which(program):
+        return Check(name, "failed", f"{document.path} runs {program}, which is not there.", _fix(client))
+    if home and absolute(home).resolve() != client.installation.home.resolve():
+        return Check(name, "warning", f"It uses another memory, in {home}.", _fix(client))
+    return Check(name, "ok", f"Registered in {document.path}.")
+
+
+def _fix(client: Client) -> str:
+    return f"Run `memcore setup {client.name}`."

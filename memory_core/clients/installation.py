@@ -1,0 +1,61 @@
+"""This install of Memory Core, as other programs must call it."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from memory_core import environment
+from memory_core.clients.edits import FOLDERS
+from memory_core.errors import MemcoreError
+
+
+@dataclass(frozen=True)
+class Installation:
+    executable: Path
+    home: Path
+    unprompted: Sequence[str] = ()
+    """The tools that need no consent."""
+    platform: str = sys.platform
+
+    def server(self) -> dict[str, Any]:
+        folders = {name: value for name, value in saved_environment().items() if name in FOLDERS}
+        return {"command": str(self.executable), "args": ["mcp"], "env": {"MEMCORE_HOME": str(self.home)} | folders}
+
+    def hook(self, *, powershell: bool = False) -> str:
+        """The hook's command line. With forward slashes and no quotes, it suits every shell on Windows."""
+        words = [self.executable.as_posix(), "hook", "session-start", "--home", self.home.as_posix()]
+        if not powershell:
+            return shlex.join(words)
+        # PowerShell ends a string at a curly quote too, and takes a quoted first word for a value unless it follows &.
+        quoted = [
+            w if shlex.quote(w) == w and "," not in w else "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", w) + "'"
+            for w in words
+        ]
+        return "& " * (quoted[0] != words[0]) + " ".join(quoted)
+
+
+def executable() -> Path:
+    """The `memcore` that the installer made for this package, whichever one the PATH holds."""
+    for package in metadata.distributions(name="memory-core"):
+        for file in package.files or []:
+            if file.name in ("memcore", "memcore.exe"):
+                return Path(os.path.abspath(str(file.locate())))
+    raise MemcoreError("This copy of Memory Core has no `memcore` command. Install it with uv, pipx or pip.")
+
+
+def saved_environment() -> dict[str, str]:
+    return {name: str(absolute(value)) if name in FOLDERS else value for name, value in environment.current().items()}
+
+
+def absolute(path: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def folder_from(variable: str, default: str) -> Path:
+    return absolute(os.environ.get(variable) or default)
