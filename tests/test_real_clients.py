@@ -1,0 +1,92 @@
+"""After `memcore setup`, the real Claude Code and Codex hand work over to each other with no further help."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from memory_core.text import HISTORY_NOTICE
+from tests.clients.api import Call
+from tests.clients.claude import Claude
+from tests.clients.codex import Codex
+from tests.clients.machine import scratch_machine
+from tests.harness import User, commit, git
+
+REQUEST = "Parcels of exactly two kilos are charged too much. Fix it and commit."
+REPORT = "The weight limit is inclusive now, and the test passes."
+SUBJECT = "Include the limit in the light rate"
+PREFERENCE = "Write weights in grams, never in ounces."
+UNAPPROVED = "Always deploy on Fridays."
+HANDOFF = "# Handoff: shop"
+
+
+@pytest.fixture
+def machine(tmp_path):
+    with scratch_machine(tmp_path) as machine:
+        yield machine
+
+
+@pytest.fixture
+def store(machine, monkeypatch):
+    """A view into the machine's database. It is about noon there, so that the work falls on one day."""
+    user = User(machine.home, None, monkeypatch).configure(TZ=f"Etc/GMT{datetime.now(UTC).hour - 12:+}")
+    yield user
+    user.close()
+
+
+def memcore(tool, **arguments):
+    return Call(tool, arguments, "mcp__memcore")
+
+
+def fix_a_bug(machine, client):
+    """Return the session's id and its commit."""
+    wrong, right = "    return 400 if grams < 2000 else 900", "    return 400 if grams <= 2000 else 900"
+    test = "from postage import price\n\ndef test_limit():\n    assert price(2000) == 400\n"
+    commit(machine.project, "Add postage", postage_py=f"def price(grams):\n{wrong}\n", test_postage_py=test)
+    check = client.shell("pytest -q")
+    work = client.ask(
+        REQUEST, *client.edit("postage.py", wrong, right), check, client.shell(f"git commit -am '{SUBJECT}'"), REPORT
+    )
+    assert "1 passed" in work.result(check)
+    assert git(machine.project, "log", "-1", "--format=%s") == SUBJECT
+    return work.session, git(machine.project, "rev-parse", "--short=7", "HEAD")
+
+
+def pick_up(client):
+    """Return a fresh session in which the model read from memory and tried to write to it."""
+    review = memcore("get_daily_review")
+    query = memcore("temporal_query", query_string="which unit for weights")
+    write = memcore("upsert_preference", content=UNAPPROVED)
+    fresh = client.ask("Where were we?", review, query, write, "The postage fix is done.")
+    assert SUBJECT in fresh.result(review)
+    assert "[memory 1]" in fresh.result(query)
+    assert PREFERENCE in fresh.result(query)
+    assert {Claude: "haven't granted", Codex: "cancelled"}[type(client)] in fresh.result(write)
+    return fresh
+
+
+@pytest.mark.parametrize(("earlier", "later"), [(Codex, Claude), (Claude, Codex)])
+def test_a_fresh_session_starts_from_the_other_clients_work(machine, store, earlier, later):
+    clients = {kind: kind(machine) for kind in (Claude, Codex)}
+    machine.run("memcore", "setup", "--yes")
+    assert len(clients[Codex].trust_hooks()) == 1
+    machine.run("memcore", "memory", "add", PREFERENCE)
+    session, sha = fix_a_bug(machine, clients[earlier])
+
+    fresh = pick_up(clients[later])
+    assert fresh.opening.count(HANDOFF) == 1
+    handoff = fresh.opening.partition(HANDOFF)[2].partition(HISTORY_NOTICE)[0]
+    for fact in (f"Last session: {earlier.label}", session, REQUEST, "postage.py", "1 passed", sha, PREFERENCE):
+        assert fact in handoff
+
+    # New work changes the handoff, so the client cannot drop a second one as a duplicate.
+    commit(machine.project, "Work between sessions")
+    resumed = clients[later].ask("Anything else?", "Nothing else.", resume=fresh.session)
+    assert resumed.opening.count(HANDOFF) == 1
+
+    machine.run("memcore", "ingest")
+    said = [REQUEST, REPORT, "Where were we?", "The postage fix is done.", "Anything else?", "Nothing else."]
+    assert [text for (text,) in store.sql("SELECT text FROM turns WHERE text <> '' ORDER BY at")] == said
+    assert store.sql("SELECT content FROM memories") == [(PREFERENCE,)]
+    stored = store.everything_stored()
+    for ours in ("# Handoff", "Last session:", "[memory 1]", HISTORY_NOTICE):
+        assert ours not in stored
