@@ -16,6 +16,7 @@ from memory_core.clients.client import Client
 from memory_core.clients.installation import Installation, executable
 from memory_core.clients.ledger import Part
 from memory_core.errors import MemcoreError
+from memory_core.service import control
 from memory_core.turns.render import report_text
 
 app = typer.Typer()
@@ -52,7 +53,8 @@ def setup(
     if dry_run:
         return say("This was a dry run: nothing was changed.")
     setups.apply(home, parts)
-    say(f"Done. The files as they were are in {home / changes.BACKUPS}." if plan else "The clients needed no change.")
+    if plan:
+        say(f"Done. `memcore uninstall` undoes it, and edited files are backed up in {home / changes.BACKUPS}.")
     _first_run()
     return _next_steps(clients, changed=bool(plan), project=project)
 
@@ -66,7 +68,7 @@ def uninstall(
     autostart: Autostart = False,
 ) -> None:
     """Take out what setup added: all of it, or only what you name. Your data stays."""
-    home = core().settings.home
+    home = core(tolerant=True).settings.home
     chosen = known.canonical(names or []) + ["autostart"] * autostart
     chosen += [projects.name_of(Path(folder() or ""))] if project else []
     plan = setups.plan_removal(home, chosen)
@@ -79,6 +81,8 @@ def uninstall(
         confirm("Take these out?", yes)
     for warning in setups.remove(home, chosen):
         warn(warning)
+    if not chosen and control.stop(home):
+        say("Stopped the service. A client that is still open will start it again, so restart those.")
     return say(f"Your data stays in {home}.")
 
 

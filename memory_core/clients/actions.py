@@ -50,7 +50,10 @@ class WindowsPath(Struct, tag=True):
 
     def do(self) -> None:
         os.makedirs(self.folder, exist_ok=True)
-        shutil.copyfile(self.executable, Path(self.folder, "memcore.exe"))
+        # An earlier copy that is running cannot be replaced, but it can be renamed.
+        if (copy := Path(self.folder, "memcore.exe")).exists():
+            copy.replace(copy.with_suffix(".old"))
+        shutil.copyfile(self.executable, copy)
         self._list(wanted=True)
 
     def undo(self) -> list[str]:

@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+from memory_core.clients import ledger
 from memory_core.clients.actions import WindowsPath
 from memory_core.clients.edits import SIGNATURE, Block, Target, Whole
 from memory_core.clients.installation import Installation, absolute, folder_from
@@ -12,8 +13,8 @@ from memory_core.clients.ledger import Part
 
 
 def part(installation: Installation) -> Part | None:
-    """Nothing, if the command is found already."""
-    if shutil.which("memcore"):
+    """Nothing if the command is found, unless setup put it there: that one must follow an install that moved."""
+    if shutil.which("memcore") and "path" not in ledger.load(installation.home).labels:
         return None
     if installation.platform == "win32":
         return Part("path", "PATH", [], WindowsPath(str(installation.executable), str(installation.home / "bin")))
