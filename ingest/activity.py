@@ -1,5 +1,6 @@
 """Turns a tool call and its result into activity: commands, test runs, commits and changed files."""
 
+import re
 from datetime import datetime
 from typing import Protocol
 
@@ -9,6 +10,8 @@ from ingest.redaction import redact
 
 MAX_COMMAND = 4_000
 _OUTPUT_ENDS = 8_000
+_OWN_READ = re.compile(r"\bmemcore(?:\.exe)?[\"']?\s+(?!test\b)[a-z-]")
+_OWN_WRITE = re.compile(r"(memcore\s+(?:remember|memory\s+(?:add|edit))\s).+", re.DOTALL)
 
 
 class Activity(Protocol):
@@ -27,7 +30,8 @@ class Activity(Protocol):
 
 
 def set_command(call: Call, command: str, cwd: str) -> None:
-    call.command = redact(command)[:MAX_COMMAND]
+    # What an agent writes to us from its shell is kept where it was written, so that forgetting it leaves no copy.
+    call.command = redact(_OWN_WRITE.sub(r"\1…", command) if "memcore" in command else command)[:MAX_COMMAND]
     call.cwd, call.runs = redact(cwd), suites.find_runs(command, cwd) or None
 
 
@@ -58,7 +62,8 @@ def finish(call: Activity, result: Result) -> None:
         return
     if call.suite:
         call.passed, call.summary = suites.judge_tests(result.output, result.ok)
-    if result.ok is False and not call.summary:
+    # An excerpt of what we printed ourselves would be our own output, read back.
+    if result.ok is False and not call.summary and not _OWN_READ.search(call.command):
         call.summary = shell.failure_excerpt(result.output)
     if result.sha or commits.makes_commit(call.command):
         call.commits = commits.find_commits(call.command, result.output, result.ok, result.sha) or None

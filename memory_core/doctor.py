@@ -13,7 +13,7 @@ from memory_core.index import upkeep
 from memory_core.service import control, link
 from memory_core.store import schema
 from memory_core.text import count, duration, line
-from memory_core.turns.capture import unread
+from memory_core.turns.cursors import Cursors
 
 _LAG = 60
 _SHOWN_DAMAGE = 5
@@ -88,7 +88,7 @@ def _service(core: Core) -> Check:
 def _capture(core: Core) -> Iterator[Check]:
     errors: list[OSError] = []
     transcripts = discover(core.settings.client_homes, errors)
-    behind = [t for t in unread(core, transcripts) if time.time() - t.modified > _LAG]
+    behind = [t for t in Cursors(core).changed(transcripts) if time.time() - t.modified > _LAG]
     if not transcripts:
         homes = ", ".join(str(home) for homes in core.settings.client_homes.values() for home in homes)
         yield Check(

@@ -220,6 +220,12 @@ def test_tool_output_is_not_stored(user):
     assert "the contents of a file" not in user.everything_stored()
 
 
+def test_our_own_output_is_not_read_back_from_a_failed_command(user):
+    user.claude().ask("look").run("memcore resume; false", "error: a line of the handoff", 1).save()
+    user.cli("ingest")
+    assert "a line of the handoff" not in user.everything_stored()
+
+
 @pytest.mark.parametrize("glob", ["/home/dev/client*", "client-x", "*/client-x/**", "/home/dev/client-x/"])
 def test_excluded_projects_stay_out_until_the_glob_goes(user, glob):
     user.claude("/home/dev/client-x/src").ask("confidential").run("make confidential").save()

@@ -117,8 +117,6 @@ def erase(tx: Tx, doomed: Doomed, keys: Collection[int]) -> None:
         "UPDATE memory_events SET wording = NULL WHERE left(wording, 60) IN (SELECT unnest(%(texts)s::text[]))",
         texts=turns + statements,
     )
-    if statements:
-        _blank_own_commands(tx)
     for statement in _STATEMENTS:
         tx.run(statement, **ids)
     tx.set_fact(REWRITE_DUE, "yes")
@@ -134,17 +132,6 @@ def _outdate_cards(tx: Tx, ids: Mapping[str, object]) -> list[int]:
     return sorted(before - set(tx.values(written)))
 
 
-def _blank_own_commands(tx: Tx) -> None:
-    """An agent may have written a note or memory from its shell. Quoting hides which, so all such commands lose their text."""
-    calls = load(tx, CallRow, "WHERE command ~ %(own)s", own=_OWN_WRITE)
-    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(calls))
-    tx.run(
-        r"UPDATE calls SET command = regexp_replace(command, %(own)s, '\1…') WHERE command ~ %(own)s", own=_OWN_WRITE
-    )
-    upkeep.add(tx, Kind.ACTIVITY, activity_documents(load(tx, CallRow, "WHERE command ~ %(own)s", own=_OWN_WRITE)))
-
-
-_OWN_WRITE = r"(memcore\s+(?:remember|memory\s+(?:add|edit))\s).+"
 _THEIR_CALLS = """WHERE session_id = ANY(%(sessions)s::int[])
     OR session_id = ANY(%(retitled)s::int[]) AND turn_id = ANY(%(turns)s::int[])"""
 _STATEMENTS = (

@@ -4,6 +4,7 @@ import re
 import threading
 import unicodedata
 import zlib
+from array import array
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -38,6 +39,7 @@ _IRREGULAR = dict(
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\u0e01-\u0e4e\U00020000-\U0002fa1f"
 _LETTER = rf"(?:[^\W{_CJK}]|[\u0900-\u0dff])"
 _PIECE = re.compile(rf"(?P<cjk>[{_CJK}]+)|{_LETTER}++(?:(?:[./\\-]|::?){_LETTER}++)*+(?:\+\+|#)?")
+_NAME_BREAK, _SEGMENT_BREAK = re.compile(r"[./\\:+#-]+"), re.compile(r"[/\\:]+")
 _HUMP = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _IDENTIFIER = re.compile(r"[A-Za-z0-9][_./\\:][A-Za-z0-9_]{2}|[a-z][A-Z]|[A-Za-z]-?\d\d|\d[A-Za-z]+\d|\d{5}|^E[A-Z]{4}")
 _TOKEN = re.compile(r"[A-Za-z0-9_./\\:-]+")
@@ -76,6 +78,7 @@ def _word(word: str) -> tuple[str, ...]:
         return ((_russian if cyrillic else _english).stemWord(_IRREGULAR.get(word, word)),)
 
 
+@lru_cache(maxsize=100_000)
 def _identifier(name: str) -> list[str]:
     """A name whole and in parts: `getUserID` and `get_user_id` both give `getuserid`, `get`, `user` and `id`."""
     if name.isdigit() or (name.isalpha() and (name.islower() or name.istitle() or not name.isascii())):
@@ -92,9 +95,9 @@ def _identifier(name: str) -> list[str]:
 
 def _compound(text: str) -> Iterator[str]:
     """A path, dotted name or code: whole, by segment, and by name."""
-    names = re.split(r"[./\\:+#-]+", text)
+    names = _NAME_BREAK.split(text)
     if len(names) > 1:
-        segments = re.split(r"[/\\:]+", text.casefold())
+        segments = _SEGMENT_BREAK.split(text.casefold())
         yield from dict.fromkeys(["/".join(segments), *(s for s in segments if "." in s or "-" in s)])
     for name in filter(None, names):
         yield from _identifier(name)
@@ -134,7 +137,7 @@ class _PackedTokens(dict[str, bytes]):
             packed = self[bare]
         else:
             found = _word(token) if token.isascii() and token.isalpha() and token.islower() else terms(token)
-            packed = b"".join([term_id(term).to_bytes(4, "little") for term in found])
+            packed = array("I", map(zlib.crc32, map(str.encode, found))).tobytes()
         if len(self) > _CACHED_TOKENS:
             self.clear()
         if len(token) <= 64:
@@ -153,3 +156,4 @@ def packed_terms(text: str) -> bytes:
 def release_caches() -> None:
     _packed.clear()
     _word.cache_clear()
+    _identifier.cache_clear()

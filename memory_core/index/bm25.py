@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_core.index.postings import Entries
+from memory_core.index.packing import Entries
 
 Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]

@@ -5,54 +5,21 @@ length of a list is its term's document frequency. Writers hold the lock of the 
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from memory_core.index.analysis import chunks, packed_terms, term_id
-from memory_core.index.documents import Document, Kind, minute_of
+from memory_core.index.analysis import term_id
+from memory_core.index.documents import Document, Kind
+from memory_core.index.packing import ENTRY, Entries, Packer, pack
 from memory_core.store.transaction import Tx, ints
-
-ENTRY = np.dtype(
-    [("ref", "<i4"), ("session", "<i4"), ("minute", "<i4"), ("chunk", "<u2"), ("tf", "u1"), ("size", "u1")]
-)
-Entries = NDArray[np.void]
 
 _COLUMNS = {"term": "int8", "first_ref": "int4", "last_ref": "int4", "entries": "bytea"}
 _SHORT_ROW = 1_500
 _FEW_TERMS = 3_000
 
 
-def _rows(kind: Kind, documents: Sequence[Document]) -> list[tuple[int, int, int, bytes]]:
-    places, packed = [], []
-    for document in documents:
-        minute = minute_of(document.at)
-        for number, chunk in enumerate(chunks(document.text)):
-            packed.append(ids := packed_terms(chunk))
-            places.append((document.ref, document.session, minute, min(number, 65_535), 0, min(len(ids) >> 2, 255)))
-    terms = np.frombuffer(b"".join(packed), "<u4").astype(np.uint64)
-    owners = np.repeat(np.arange(len(packed), dtype=np.uint64), [len(ids) >> 2 for ids in packed])
-    pairs, counts = np.unique(terms << 32 | owners, return_counts=True)
-    if not len(pairs):
-        return []
-    entries = np.array(places, ENTRY).view("V16")[pairs & 0xFFFFFFFF].view(ENTRY)
-    entries["tf"] = np.minimum(counts, 255)
-    distinct, starts = np.unique(pairs >> 32, return_index=True)
-    data, edges = entries.tobytes(), [*(starts * ENTRY.itemsize).tolist(), entries.nbytes]
-    return list(
-        zip(
-            (distinct | kind.value << 32).tolist(),
-            np.minimum.reduceat(entries["ref"], starts).tolist(),
-            np.maximum.reduceat(entries["ref"], starts).tolist(),
-            [data[start:end] for start, end in pairwise(edges)],
-            strict=True,
-        )
-    )
-
-
-def add(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
-    if rows := _rows(kind, documents):
+def add(tx: Tx, kind: Kind, documents: Sequence[Document], packer: Packer = pack) -> None:
+    if rows := packer(kind, documents):
         tx.copy("postings", _COLUMNS, rows)
         if len(rows) <= _FEW_TERMS:
             compact(tx, [row[0] for row in rows])
@@ -75,7 +42,7 @@ def compact(tx: Tx, terms: Sequence[int] | None = None) -> None:
 
 def remove(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
     """Take out documents, given with the text that they were indexed with."""
-    if not (rows := _rows(kind, documents)):
+    if not (rows := pack(kind, documents)):
         return
     refs = np.array([document.ref for document in documents])
     taken = tx.tuples(

@@ -7,6 +7,7 @@ from memory_core.errors import MemcoreError
 from memory_core.index import postings, vectors
 from memory_core.index.analysis import chunks
 from memory_core.index.documents import EMBEDDED, Document, Kind
+from memory_core.index.packing import Packer, pack
 from memory_core.index.sketches import Vector
 from memory_core.store.transaction import Tx, ints
 
@@ -16,8 +17,8 @@ MAX_EMBEDDED_CHUNKS = 48
 _BATCH = 32
 
 
-def add(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
-    postings.add(tx, kind, documents)
+def add(tx: Tx, kind: Kind, documents: Sequence[Document], packer: Packer = pack) -> None:
+    postings.add(tx, kind, documents, packer)
     if kind in EMBEDDED and documents:
         columns = {"kind": "int2", "ref": "int4", "rank": "int2", "at": "timestamptz"}
         tx.copy("backlog", columns, ((kind.value, d.ref, d.rank, d.at) for d in documents))

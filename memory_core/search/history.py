@@ -8,7 +8,7 @@ from msgspec import Struct
 from memory_core.core import Core
 from memory_core.index import postings, vectors
 from memory_core.index.documents import Kind
-from memory_core.index.postings import Entries
+from memory_core.index.packing import Entries
 from memory_core.search import extras, ranking
 from memory_core.search.hits import Hit
 from memory_core.search.query import Query, parse

@@ -13,7 +13,7 @@ from memory_core.core import Core
 from memory_core.index import bm25, postings, vectors
 from memory_core.index.bm25 import Floats, Ints
 from memory_core.index.documents import Kind, minute_of
-from memory_core.index.postings import Entries
+from memory_core.index.packing import Entries
 from memory_core.index.sketches import Vector
 from memory_core.index.vectors import Nearness
 from memory_core.search.query import Query, phrase_pattern, phrase_terms

@@ -9,6 +9,7 @@ from ingest import activity
 from ingest.cursor import Piece
 from ingest.records import Call, Interim, Result, Revert, Rollback, Session, Title, Turn, Usage
 from memory_core.cards import staleness
+from memory_core.index.packing import Packer
 from memory_core.store import tombstones
 from memory_core.store.transaction import Tx, ints
 from memory_core.turns import indexing
@@ -56,7 +57,7 @@ class Batch:
         known = self.sessions.by_name
         return [(session, r) for source, r in self._records[kind] if (session := known.get((source, r.session)))]
 
-    def write(self) -> int:
+    def write(self, packer: Packer) -> int:
         """Returns how many turns are new."""
         for session, turn in self._owned(Turn):
             self._merge_turn(session, turn)
@@ -71,7 +72,7 @@ class Batch:
                 session.title = title.text[:200] or None
         touched: list[Row] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
         self.sessions.save()
-        indexing.update(self.tx, self.turns, self.calls)
+        indexing.update(self.tx, self.turns, self.calls, packer)
         self._retime(self._forks)
         staleness.mark(self.tx, [(row.session_id, row.at) for row in touched] + self._undo())
         return len(self.turns) - len(self.turns.stored)

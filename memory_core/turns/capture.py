@@ -1,23 +1,24 @@
 """Catches the store up with the transcripts on disk."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
 from ingest import cursor
 from ingest.cursor import Cursor, Piece
-from ingest.discovery import READERS, Transcript, discover, identify
+from ingest.discovery import Transcript, discover, identify
 from ingest.files import READ_ERRORS
-from ingest.records import Title, key_of
-from ingest.redaction import redact
+from ingest.records import Title
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
+from memory_core.index.packing import Packer, pack, second_process
 from memory_core.projects.identity import Exclusions
 from memory_core.store import tombstones
-from memory_core.store.transaction import Tx, as_json, ints
+from memory_core.store.transaction import ints
 from memory_core.turns.batch import Batch
+from memory_core.turns.cursors import Cursors
 from memory_core.turns.sessions import Places, title_key
 
 Progress = Callable[[int, int], None]
@@ -48,24 +49,20 @@ def catch_up(core: Core, *, full: bool = False, file: Path | None = None, progre
     transcripts = discover(core.settings.client_homes, errors)
     if file:
         transcripts = _chosen(file, transcripts)
-    capture = _Capture(core, full=full)
-    capture.report.files = len(transcripts)
-    capture.report.unreadable = [f"{error.filename}: {error.strerror}" for error in errors]
-    if changed := capture.changed(transcripts):
-        with core.lock("ingest"):
-            capture.read(capture.changed(changed), progress or (lambda done, total: None))
+    report = Report(files=len(transcripts), unreadable=[f"{error.filename}: {error.strerror}" for error in errors])
+    cursors = Cursors(core)
+    if changed := transcripts if full else cursors.changed(transcripts):
+        with core.lock("ingest"):  # Whoever held it may have read these meanwhile.
+            starts = [(t, Cursor()) for t in changed] if full else cursors.starts(cursors.changed(changed))
+            _Capture(core, cursors, report).run(starts, progress or (lambda done, total: None))
     if mark is not None:
         core.changes.caught_up(mark)
-    return capture.report
+    return report
 
 
 def watch(core: Core) -> None:
     """From now on, look at the files only when something has changed."""
     core.changes.watch()
-
-
-def unread(core: Core, transcripts: list[Transcript]) -> list[Transcript]:
-    return _Capture(core, full=False).changed(transcripts)
 
 
 def _chosen(file: Path, known: list[Transcript]) -> list[Transcript]:
@@ -80,43 +77,27 @@ def _chosen(file: Path, known: list[Transcript]) -> list[Transcript]:
 
 
 class _Capture:
-    def __init__(self, core: Core, *, full: bool) -> None:
-        self.core, self.full, self.report = core, full, Report()
+    def __init__(self, core: Core, cursors: Cursors, report: Report) -> None:
+        self.core, self.cursors, self.report = core, cursors, report
         self.places = Places(core.machine, Exclusions(core.config.exclude))
         self.summaries: dict[int, str] = {}
-        # A better reader, or a change to what is excluded, may find more in files that were already read.
-        excluded = key_of(as_json(core.config.exclude))
-        self.editions = {source: f"{reader.version} {excluded}" for source, reader in READERS.items()}
 
-    def _key(self, transcript: Transcript) -> int:
-        return key_of(f"{self.core.machine} {transcript.name}")
-
-    def _signature(self, transcript: Transcript) -> int:
-        return key_of(
-            f"{self.core.machine} {self.editions[transcript.source]} {transcript.path} {transcript.signature}"
-        )
-
-    def changed(self, transcripts: list[Transcript]) -> list[Transcript]:
-        if self.full or not transcripts:
-            return transcripts
-        with self.core.db.begin() as tx:
-            [(seen,)] = tx.tuples("SELECT array_agg(signature) FROM cursors WHERE machine = %(m)s", m=self.core.machine)
-        seen = set(seen or ())
-        return [transcript for transcript in transcripts if self._signature(transcript) not in seen]
-
-    def read(self, transcripts: list[Transcript], progress: Progress) -> None:
-        with self.core.db.begin() as tx:
-            keys = ints(() if self.full else map(self._key, transcripts))
-            rows = tx.tuples("SELECT key, edition, position FROM cursors WHERE key = ANY(%(k)s::bigint[])", k=keys)
-        stored = {(key, edition): msgspec.json.decode(position, type=Cursor) for key, edition, position in rows}
-        starts = [(t, stored.get((self._key(t), self.editions[t.source]), Cursor())) for t in transcripts]
+    def run(self, starts: list[tuple[Transcript, Cursor]], progress: Progress) -> None:
+        """Each batch is written on another thread while the next is read, so that Postgres and Python both work."""
         total = sum(max(transcript.size - start.offset, 0) for transcript, start in starts)
-        for pieces in self._batches(starts):
-            self._write(pieces)
-            progress(min(self.report.bytes_read, total), total)
+        packing = second_process() if total > _BATCH_BYTES else nullcontext(pack)
+        with packing as packer, ThreadPoolExecutor(1) as writer:
+            writing = writer.submit(lambda: None)
+            for pieces in self._batches(starts):
+                writing.result()
+                progress(min(self.report.bytes_read, total), total)
+                writing = writer.submit(self._write, pieces, packer)
+            writing.result()
+        self._name_old_sessions()
         if self.report.new_turns > 5_000:
-            with self.core.db.begin() as tx:
-                tx.run("ANALYZE sessions, turns (session_id, at), calls (session_id, at), usage (session_id, at)")
+            self.core.db.maintain(
+                "ANALYZE sessions, turns (session_id, at), calls (session_id, at), usage (session_id, at)"
+            )
 
     def _batches(self, starts: list[tuple[Transcript, Cursor]]) -> Iterator[list[Piece]]:
         pieces: list[Piece] = []
@@ -136,12 +117,12 @@ class _Capture:
         if pieces:
             yield pieces
 
-    def _write(self, pieces: list[Piece]) -> None:
+    def _write(self, pieces: list[Piece], packer: Packer) -> None:
         with self.core.db.begin() as tx:
             tx.lock("history")
-            new_turns = Batch(tx, self.places, pieces).write()
-            self._name_old_sessions(tx, pieces)
-            self._save_cursors(tx, pieces)
+            new_turns = Batch(tx, self.places, pieces).write(packer)
+            self.cursors.save(tx, pieces)
+        self.summaries |= {r.leaf: r.text[:200] for p in pieces for r in p.records if type(r) is Title and r.leaf}
         report = self.report
         report.new_turns += new_turns
         for piece in pieces:
@@ -152,57 +133,20 @@ class _Capture:
             room = _MAX_REPORTED - len(report.damage)
             report.damage += [f"{piece.transcript.path} at byte {d.offset}: {d.reason}" for d in piece.damage[:room]]
 
-    def _name_old_sessions(self, tx: Tx, pieces: list[Piece]) -> None:
+    def _name_old_sessions(self) -> None:
         """Old Claude Code keeps a session's title in another file, which may be read before or after it."""
-        self.summaries |= {r.leaf: r.text[:200] for p in pieces for r in p.records if type(r) is Title and r.leaf}
         if not self.summaries:
             return
-        untitled = tx.tuples(
-            """SELECT s.key, parts[cardinality(parts)] FROM turns t JOIN sessions s ON s.id = t.session_id
-               WHERE s.title IS NULL AND parts[cardinality(parts)] = ANY(%(leaves)s::bigint[]) ORDER BY seq""",
-            leaves=ints(self.summaries),
-        )
-        forgotten = tombstones.among(tx, [title_key(key) for key, _ in untitled])
-        for key, leaf in untitled:
-            if title_key(key) not in forgotten:
-                tx.run("UPDATE sessions SET title = %(title)s WHERE key = %(key)s", title=self.summaries[leaf], key=key)
-
-    def _save_cursors(self, tx: Tx, pieces: list[Piece]) -> None:
-        restarted = {self._key(piece.transcript) for piece in pieces if piece.start == 0}
-        tx.run("DELETE FROM cursors WHERE key = ANY(%(keys)s::bigint[])", keys=ints(restarted))
-        with tx.driver.cursor() as statements:
-            statements.executemany(
-                """INSERT INTO cursors AS c VALUES (%(key)s, %(machine)s, %(source)s, %(path)s, %(edition)s, %(signature)s,
-                       %(position)s, %(now)s, %(unknown)s, %(puzzled)s)
-                   ON CONFLICT (key) DO UPDATE SET path = excluded.path, signature = excluded.signature,
-                       position = excluded.position, read_at = excluded.read_at,
-                       unknown_records = c.unknown_records + excluded.unknown_records,
-                       puzzled = excluded.puzzled""",
-                [self._cursor_row(piece) for piece in pieces],
+        with self.core.db.begin() as tx:
+            tx.lock("history")
+            untitled = tx.tuples(
+                """SELECT s.key, parts[cardinality(parts)] FROM turns t JOIN sessions s ON s.id = t.session_id
+                   WHERE s.title IS NULL AND parts[cardinality(parts)] = ANY(%(leaves)s::bigint[]) ORDER BY seq""",
+                leaves=ints(self.summaries),
             )
-        damage = [(self._key(piece.transcript), d.offset, d.reason) for piece in pieces for d in piece.damage]
-        if damage:
-            keys, offsets, reasons = zip(*damage, strict=True)
-            tx.run(
-                """INSERT INTO damage SELECT * FROM unnest(%(keys)s::bigint[], %(offsets)s::bigint[], %(reasons)s::text[])
-                   ON CONFLICT DO NOTHING""",
-                keys=ints(keys),
-                offsets=ints(offsets),
-                reasons=list(reasons),
-            )
-
-    def _cursor_row(self, piece: Piece) -> dict[str, object]:
-        transcript = piece.transcript
-
-        return {
-            "key": self._key(transcript),
-            "machine": self.core.machine,
-            "source": transcript.source,
-            "path": redact(transcript.path),
-            "edition": self.editions[transcript.source],
-            "signature": self._signature(transcript) if piece.last else 0,
-            "position": msgspec.json.encode(piece.cursor),
-            "now": self.core.now(),
-            "unknown": piece.unknown,
-            "puzzled": piece.puzzled,
-        }
+            forgotten = tombstones.among(tx, [title_key(key) for key, _ in untitled])
+            for key, leaf in untitled:
+                if title_key(key) not in forgotten:
+                    tx.run(
+                        "UPDATE sessions SET title = %(title)s WHERE key = %(key)s", title=self.summaries[leaf], key=key
+                    )

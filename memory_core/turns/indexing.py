@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from ingest import shell
 from memory_core.index import upkeep
 from memory_core.index.documents import EXCHANGE_RANK, OTHER_RANK, Document, Kind
+from memory_core.index.packing import Packer
 from memory_core.store.transaction import Tx
 from memory_core.turns.rows import CallRow, Merge, TurnRow
 
@@ -32,13 +33,13 @@ def activity_documents(calls: Iterable[CallRow]) -> list[Document]:
     return [Document(call.id, call.session_id, call.at, text, 0) for call in calls if (text := activity_text(call))]
 
 
-def update(tx: Tx, turns: Merge[TurnRow], calls: Merge[CallRow]) -> None:
+def update(tx: Tx, turns: Merge[TurnRow], calls: Merge[CallRow], packer: Packer) -> None:
     changed = [
         (old, new)
         for old, new in turns.changed()
         if (old.text, old.at, old.session_id) != (new.text, new.at, new.session_id)
     ]
     upkeep.remove(tx, Kind.TURN, turn_documents(old for old, _ in changed))
-    upkeep.add(tx, Kind.TURN, turn_documents([new for _, new in changed] + turns.added()))
+    upkeep.add(tx, Kind.TURN, turn_documents([new for _, new in changed] + turns.added()), packer)
     upkeep.remove(tx, Kind.ACTIVITY, activity_documents(old for old, _ in calls.changed()))
-    upkeep.add(tx, Kind.ACTIVITY, activity_documents([new for _, new in calls.changed()] + calls.added()))
+    upkeep.add(tx, Kind.ACTIVITY, activity_documents([new for _, new in calls.changed()] + calls.added()), packer)

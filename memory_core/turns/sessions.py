@@ -120,6 +120,8 @@ class Sessions:
         parents = {(s.source, s.id): session_key(s.source, s.parent or s.id) for s in announced}
         gone = tombstones.among(tx, {*keys, *parents.values()})
         refused |= {name for name, parent in parents.items() if parent in gone or session_key(*name) in gone}
+        new = {(s.source, s.id) for s in announced if s.cwd or not s.copied_from} - refused - self.by_name.keys()
+        self._new_ids = iter(tx.reserve_ids("sessions", len(new)))
         # Shorter folders first, so that a subfolder which is gone finds the project above it.
         for record in sorted(announced, key=lambda record: (not record.cwd, len(record.cwd), not record.worktree_of)):
             if (record.source, record.id) not in refused:
@@ -143,7 +145,7 @@ class Sessions:
         if row is None:
             if record.copied_from and not record.cwd:  # More about a session that was kept out.
                 return
-            key, [row_id] = session_key(record.source, record.id), self.tx.reserve_ids("sessions", 1)
+            key, row_id = session_key(record.source, record.id), next(self._new_ids)
             row = SessionRow(row_id, key, record.source, record.id, None, [], None, "", "", None, 0, None, None)
             self.by_name[record.source, record.id] = self.by_id[row_id] = row
         row.parent = row.parent or record.parent

@@ -267,7 +267,7 @@ ALTER TABLE notes ALTER content SET STATISTICS 0, ALTER test SET STATISTICS 0, A
 ALTER TABLE candidates ALTER description SET STATISTICS 0, ALTER evidence SET STATISTICS 0, ALTER counter_evidence SET STATISTICS 0;
 ALTER TABLE receipts ALTER original SET STATISTICS 0, ALTER confirmed SET STATISTICS 0, ALTER note SET STATISTICS 0;
 
--- Posting lists: packed entries, laid out in memory_core/index/postings.py. They do not compress.
+-- Posting lists: packed entries, laid out in memory_core/index/packing.py. They do not compress.
 CREATE TABLE postings (term bigint NOT NULL, first_ref integer NOT NULL, last_ref integer NOT NULL, entries bytea NOT NULL);
 ALTER TABLE postings ALTER entries SET STORAGE EXTERNAL;
 CREATE INDEX postings_of_term ON postings (term);

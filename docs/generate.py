@@ -1,0 +1,99 @@
+"""Writes the reference pages from the code, and the figures from eval/results.json. With --check, fails if any differs."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from memory_core.cli.app import app
+from memory_core.mcp import context_tools, memory_tools
+from memory_core.settings import Config
+
+DOCS = Path(__file__).parent
+GENERATED = re.compile(r"(<!-- generated: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def table(heads: list[str], rows: list[list[object]]) -> Iterator[str]:
+    for row in [heads, ["---"] * len(heads), *rows]:
+        yield "| " + " | ".join(" ".join(str(cell).split()).replace("|", r"\|") for cell in row) + " |"
+
+
+def tools() -> Iterator[str]:
+    for title, toolset in [("Memory toolset", memory_tools.tools), ("Context toolset", context_tools.tools)]:
+        yield f"## {title}"
+        for tool in toolset:
+            hints = tool.annotations
+            assert hints
+            effect = "Reads." if hints.read_only_hint else "Clients ask first." if hints.destructive_hint else "Adds."
+            yield f"\n### `{tool.name}`\n\n{tool.description} *{effect}*\n"
+            if rows := [_parameter(name, schema, tool.parameters) for name, schema in tool.parameters["properties"].items()]:
+                yield from table(["Parameter", "Type", "Default", "Meaning"], rows)
+        yield ""
+
+
+def _parameter(name: str, schema: dict[str, Any], whole: dict[str, Any]) -> list[object]:
+    default = "required" if name in whole.get("required", ()) else f"`{json.dumps(schema['default'])}`" if "default" in schema else ""
+    return [f"`{name}`", ", ".join(schema.get("enum", ())) or schema.get("type", ""), default, schema.get("description", "")]
+
+
+def commands(command: Any = None, path: str = "memcore") -> Iterator[str]:
+    command = command or typer.main.get_command(app)
+    for name, child in getattr(command, "commands", {}).items():
+        if getattr(child, "commands", None):
+            yield from commands(child, f"{path} {name}")
+            continue
+        arguments = [(p.metavar or p.name.upper(), p) for p in child.params if p.param_type_name == "argument"]
+        usage = " ".join([path, name, *((a if p.required else f"[{a}]") + "…" * (p.nargs < 0) for a, p in arguments)])
+        yield f"### `{usage}`\n\n{' '.join((child.help or '').split())}\n"
+        named = arguments + [(", ".join(p.opts), p) for p in child.params if p.param_type_name == "option"]
+        for label, parameter in named:
+            choices = ", ".join(map(str, getattr(parameter.type, "choices", ())))
+            notes = [parameter.help, choices and f"One of: {choices}.", parameter.default and f"Default: `{parameter.default}`."]
+            if any(notes) or label.startswith("-"):
+                yield f"- `{label}` {' '.join(filter(None, notes))}".rstrip()
+        yield ""
+
+
+def config() -> Iterator[str]:
+    defaults = Config().model_dump(mode="json")
+    rows: list[list[object]] = [
+        [f"`{name}`", "unset" if defaults[name] is None else f"`{json.dumps(defaults[name])}`", field.description]
+        for name, field in Config.model_fields.items()
+    ]
+    yield from table(["Key", "Default", "Meaning"], rows)
+
+
+def figures(*parts: str) -> Iterator[str]:
+    results = json.loads((DOCS.parent / "eval/results.json").read_bytes())
+    if parts == ("hardware",):
+        yield "Measured on {system} {architecture} with {cores} cores, {memory_gb} GB and Python {python}.".format(**results["hardware"])
+        return
+    rows: list[list[object]] = []
+    for part in parts:
+        for name, figure in results["parts"].get(part, {}).items():
+            goal = figure.get("target", {})
+            target = f"≥ {goal['at_least']}" if "at_least" in goal else f"≤ {goal['at_most']}" if goal else ""
+            baselines = "; ".join(f"{re.sub(r' [(].*', '', method)}: {value}" for method, value in figure["baseline"].items())
+            size = f"{figure['n']}{' (pilot)' * figure.get('pilot', False)}"
+            label = f"{part}.{name}" if len(parts) > 1 else name
+            rows.append([f"`{label}`", f"{figure['value']} {figure['unit']}", size, target + " **missed**" * (goal.get("met") is False), baselines])
+    yield from table(["Figure", "Value", "n", "Target", "Beside"], rows)
+
+
+def fill(found: re.Match[str]) -> str:
+    name, *arguments = found[2].split()
+    lines = {"tools": tools, "commands": commands, "config": config, "figures": figures}[name](*arguments)  # type: ignore[operator]
+    return found[1] + re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip() + "\n" + found[3]
+
+
+if __name__ == "__main__":
+    pages = {page: page.read_text(encoding="utf-8") for page in sorted(DOCS.glob("*.md"))}
+    outdated = {page: new for page, text in pages.items() if (new := GENERATED.sub(fill, text)) != text}
+    if "--check" in sys.argv and outdated:
+        sys.exit(f"Out of date: {', '.join(page.name for page in outdated)}. Run: python docs/generate.py")
+    for page, text in outdated.items():
+        page.write_text(text, encoding="utf-8")
