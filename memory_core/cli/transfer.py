@@ -5,23 +5,45 @@ from typing import Annotated, Literal
 
 import typer
 
+from ingest import native
 from memory_core import backups, markdown, transfer
-from memory_core.cli.console import Output, Project, Yes, confirm, core, deliver, folder, say
+from memory_core.candidates import adopting
+from memory_core.cli.console import Output, Project, Yes, confirm, core, deliver, folder, say, warn
 from memory_core.cli.daily import read_transcripts
+from memory_core.errors import MemcoreError
 from memory_core.notes.importing import import_notes
 
 app = typer.Typer()
 
 
 @app.command("import")
-def import_file(file: Path, project: Project = None, yes: Yes = False) -> None:
-    """Read notes from JSON Lines into this project, or restore a whole export."""
+def import_file(
+    file: Annotated[Path | None, typer.Argument(metavar="[PATH]", show_default=False)] = None,
+    everything: Annotated[
+        bool, typer.Option("--native", help="Find the clients' memories and instruction files, and this project's.")
+    ] = False,
+    project: Project = None,
+    yes: Yes = False,
+) -> None:
+    """Offer a CLAUDE.md, an AGENTS.md or a client's memories as candidates; read JSON Lines notes; or restore an export."""
+    if everything == (file is not None) or (everything and project):
+        raise MemcoreError("Give a file or folder to import, or --native alone to find them.")
+    if file is None or native.is_native(file):
+        return _adopt(file, project)
     if not transfer.is_export(file):
         return say(import_notes(core(), file, project, folder()).text)
     if transfer.is_imported(core(), file):
         return say(f"{file} is already imported. Nothing was changed.")
     confirm(f"Replace what the store holds with {file}?", yes or not backups.holds_anything(core()))
     return say(backups.restored_text(file, transfer.import_store(core(), file)))
+
+
+def _adopt(path: Path | None, project: str | None) -> None:
+    read_transcripts()  # The sessions tell which project a client's notes are about.
+    adopted = adopting.adopt(core(), path, project, folder()) if path else adopting.adopt_native(core(), folder())
+    for problem in adopted.problems:
+        warn(problem)
+    say(adopted.text)
 
 
 @app.command()
