@@ -30,14 +30,27 @@ def tools() -> Iterator[str]:
             assert hints
             effect = "Reads." if hints.read_only_hint else "Clients ask first." if hints.destructive_hint else "Adds."
             yield f"\n### `{tool.name}`\n\n{tool.description} *{effect}*\n"
-            if rows := [_parameter(name, schema, tool.parameters) for name, schema in tool.parameters["properties"].items()]:
+            if rows := [
+                _parameter(name, schema, tool.parameters) for name, schema in tool.parameters["properties"].items()
+            ]:
                 yield from table(["Parameter", "Type", "Default", "Meaning"], rows)
         yield ""
 
 
 def _parameter(name: str, schema: dict[str, Any], whole: dict[str, Any]) -> list[object]:
-    default = "required" if name in whole.get("required", ()) else f"`{json.dumps(schema['default'])}`" if "default" in schema else ""
-    return [f"`{name}`", ", ".join(schema.get("enum", ())) or schema.get("type", ""), default, schema.get("description", "")]
+    default = (
+        "required"
+        if name in whole.get("required", ())
+        else f"`{json.dumps(schema['default'])}`"
+        if "default" in schema
+        else ""
+    )
+    return [
+        f"`{name}`",
+        ", ".join(schema.get("enum", ())) or schema.get("type", ""),
+        default,
+        schema.get("description", ""),
+    ]
 
 
 def commands(command: Any = None, path: str = "memcore") -> Iterator[str]:
@@ -52,7 +65,11 @@ def commands(command: Any = None, path: str = "memcore") -> Iterator[str]:
         named = arguments + [(", ".join(p.opts), p) for p in child.params if p.param_type_name == "option"]
         for label, parameter in named:
             choices = ", ".join(map(str, getattr(parameter.type, "choices", ())))
-            notes = [parameter.help, choices and f"One of: {choices}.", parameter.default and f"Default: `{parameter.default}`."]
+            notes = [
+                parameter.help,
+                choices and f"One of: {choices}.",
+                parameter.default and f"Default: `{parameter.default}`.",
+            ]
             if any(notes) or label.startswith("-"):
                 yield f"- `{label}` {' '.join(filter(None, notes))}".rstrip()
         yield ""
@@ -70,17 +87,29 @@ def config() -> Iterator[str]:
 def figures(*parts: str) -> Iterator[str]:
     results = json.loads((DOCS.parent / "eval/results.json").read_bytes())
     if parts == ("hardware",):
-        yield "Measured on {system} {architecture} with {cores} cores, {memory_gb} GB and Python {python}.".format(**results["hardware"])
+        yield "Measured on {system} {architecture} with {cores} cores, {memory_gb} GB and Python {python}.".format(
+            **results["hardware"]
+        )
         return
     rows: list[list[object]] = []
     for part in parts:
         for name, figure in results["parts"].get(part, {}).items():
             goal = figure.get("target", {})
             target = f"≥ {goal['at_least']}" if "at_least" in goal else f"≤ {goal['at_most']}" if goal else ""
-            baselines = "; ".join(f"{re.sub(r' [(].*', '', method)}: {value}" for method, value in figure["baseline"].items())
+            baselines = "; ".join(
+                f"{re.sub(r' [(].*', '', method)}: {value}" for method, value in figure["baseline"].items()
+            )
             size = f"{figure['n']}{' (pilot)' * figure.get('pilot', False)}"
             label = f"{part}.{name}" if len(parts) > 1 else name
-            rows.append([f"`{label}`", f"{figure['value']} {figure['unit']}", size, target + " **missed**" * (goal.get("met") is False), baselines])
+            rows.append(
+                [
+                    f"`{label}`",
+                    f"{figure['value']} {figure['unit']}",
+                    size,
+                    target + " **missed**" * (goal.get("met") is False),
+                    baselines,
+                ]
+            )
     yield from table(["Figure", "Value", "n", "Target", "Beside"], rows)
 
 

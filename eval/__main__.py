@@ -11,12 +11,14 @@ from eval import (
     corrections,
     decay,
     dedup,
+    habits,
     handoff,
     locomo,
     memories,
     redaction,
     results,
     savings,
+    suggestions,
     superseded,
     tokens,
 )
@@ -36,6 +38,8 @@ PARTS: dict[str, Callable[[Inputs], Iterator[Figure]]] = {
     "tokens": tokens.run,
     "redaction": redaction.run,
     "savings": savings.run,
+    "suggestions": suggestions.run,
+    "habits": habits.run,
 }
 
 

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from memory_core import backups
+from memory_core.candidates import discovery, suggestions
 from memory_core.cards import store as cards
 from memory_core.core import Core
 from memory_core.forgetting import forget
@@ -28,6 +29,8 @@ def run(core: Core, progress: Progress | None = None) -> str:
     with core.lock("nightly"):
         report = catch_up(core, progress=progress)
         days, sessions = cards.build_days(core), cards.build_sessions(core)
+        suggestions.refresh(core)
+        discovery.discover(core)
         with core.db.begin() as tx:
             tx.lock("history", "memories")
             postings.compact(tx)

@@ -5,6 +5,7 @@ from msgspec import Struct, structs
 from ingest.discovery import READERS
 from memory_core import health
 from memory_core.candidates import model as candidates
+from memory_core.candidates import suggestions
 from memory_core.candidates.render import candidate_line
 from memory_core.cards import diary
 from memory_core.cards.render import day_entry
@@ -32,6 +33,7 @@ class Review(Struct):
 
 def daily_card(core: Core, period: str) -> diary.Entry:
     catch_up(core)
+    suggestions.refresh(core)
     with core.db.begin() as tx:
         return diary.entry(tx, core, period)
 

@@ -2,12 +2,17 @@
 
 from msgspec import Struct
 
-from memory_core.candidates import model
-from memory_core.candidates.model import Candidate, Decision
+from memory_core.candidates import instructions, model
+from memory_core.candidates.model import PROJECT_ONLY, Candidate, Decision
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
-from memory_core.memories import writes
-from memory_core.memories.model import Consent
+from memory_core.memories import queries, writes
+from memory_core.memories.model import Consent, Memory
+from memory_core.notes import store as notes
+from memory_core.notes import writes as note_writes
+from memory_core.notes.store import Note
+from memory_core.notes.writes import Place
+from memory_core.projects import identity
 from memory_core.store.transaction import Tx
 from memory_core.text import statement
 
@@ -16,7 +21,8 @@ _STATUS = {"confirm": "confirmed", "edit": "edited", "reject": "rejected"}
 
 class Resolved(Struct):
     candidate: Candidate
-    saved: writes.Saved | None
+    outcome: writes.Saved | Note | Memory | None
+    """What was stored or, where the user said that a pattern no longer holds, the memory that was archived."""
 
 
 def pending(tx: Tx, candidate_id: int) -> Candidate:
@@ -40,30 +46,73 @@ def resolve(
     consent: Consent,
     content: str | None = None,
     note: str | None = None,
+    *,
+    project: str | None = None,
+    folder: str | None = None,
+    supersedes: int | None = None,
 ) -> Resolved:
+    """`project` is where an accepted preference holds: `all`, `its` own project, or another. Its wording decides otherwise."""
     with core.db.begin() as tx:
         candidate = pending(tx, candidate_id)
     note = statement(note, "note") if note and note.strip() else None
-    new = None
-    if decision != "reject":
-        new = writes.draft(core, final_wording(candidate, decision, content), namespace="reflective")
-        decision = "confirm" if new.content == candidate.description else "edit"
+    text = final_wording(candidate, decision, content) if decision != "reject" else None
+    decision = "reject" if text is None else "confirm" if text == candidate.description else "edit"
+    new = _draft(core, candidate, text, project, folder) if text else None
     with core.db.begin() as tx:
         tx.lock("memories")
         pending(tx, candidate_id)  # Of several calls at once, only the first gets past this.
-        saved = writes.save(tx, core, new, consent) if new else None
+        outcome = _carry_out(tx, core, candidate, new, consent, supersedes)
         tx.run(
             """WITH decided AS (UPDATE candidates SET status = %(status)s WHERE id = %(id)s)
                INSERT INTO receipts VALUES (%(id)s, %(decision)s, %(original)s, %(confirmed)s, %(note)s, %(consent)s,
-                                            %(memory)s, %(now)s)""",
+                                            %(memory)s, %(now)s, %(note_id)s)""",
             id=candidate_id,
             status=_STATUS[decision],
             decision=decision,
             original=candidate.description,
-            confirmed=new and new.content,
+            confirmed=text,
             note=note,
             consent=consent.how,
-            memory=saved and saved.memory.id,
+            memory=outcome.memory.id if isinstance(outcome, writes.Saved) else None,
+            note_id=outcome.id if isinstance(outcome, Note) else None,
             now=core.now(),
         )
-        return Resolved(model.get(tx, candidate_id), saved)
+        return Resolved(model.get(tx, candidate_id), outcome)
+
+
+def _draft(core: Core, candidate: Candidate, text: str, project: str | None, folder: str | None) -> writes.Draft | Note:
+    if candidate.kind == "note":
+        place = Place.of(core, candidate.project, None)
+        return note_writes.draft(
+            core, place, candidate.note_type or "fact", text, f"{candidate.source}, confirmed by the user"
+        )
+    if candidate.kind != "preference":
+        return writes.draft(core, text, namespace="reflective")
+    if project in (None, "its"):
+        local = project == "its" or instructions.is_local(text) or PROJECT_ONLY in candidate.contexts
+        project_id = candidate.project_id if local else None
+    else:
+        project_id = None if project == "all" else identity.for_writing(core, project, folder).id
+    turns = candidate.turns
+    return writes.draft(
+        core,
+        text,
+        category=instructions.category_of(text),
+        project_id=project_id,
+        source_turn=turns[-1] if turns else None,
+    )
+
+
+def _carry_out(
+    tx: Tx, core: Core, candidate: Candidate, new: writes.Draft | Note | None, consent: Consent, supersedes: int | None
+) -> writes.Saved | Note | Memory | None:
+    if isinstance(new, Note):
+        return next((same for same in notes.repeats(tx, new) if same.closed_at is None), None) or notes.insert(
+            tx, core, new
+        )
+    asked_about = queries.get(tx, candidate.memory_id) if candidate.kind == "recheck" and candidate.memory_id else None
+    if asked_about and asked_about.valid_at is None:
+        if new is None:
+            return writes.close(tx, core, asked_about, "archived", None, consent)
+        supersedes = asked_about.id
+    return writes.save(tx, core, new, consent, supersedes=supersedes) if new else None

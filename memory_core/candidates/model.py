@@ -10,6 +10,10 @@ from memory_core.errors import NotFound
 from memory_core.store.transaction import Tx
 
 Status = Literal["pending", "confirmed", "edited", "rejected", "all"]
+Kind = Literal["pattern", "preference", "note", "recheck"]
+"""What it becomes: a reflective memory, an operational one, a project note, or a reaffirmed pattern."""
+PROJECT_ONLY = "this project only"
+"""A context that makes an accepted preference hold for its own project."""
 Decision = Literal["confirm", "edit", "reject"]
 
 
@@ -32,7 +36,7 @@ class Receipt(Struct):
 
 class Candidate(Struct):
     id: int
-    kind: str
+    kind: Kind
     description: str
     evidence: list[Evidence]
     counter_evidence: list[Evidence]
@@ -41,9 +45,16 @@ class Candidate(Struct):
     source: str
     project_id: int | None
     project: str | None
+    subject: str | None
+    note_type: str | None
+    memory_id: int | None
     status: str
     created_at: datetime
     receipt: Receipt | None
+
+    @property
+    def turns(self) -> list[int]:
+        return [int(item.ref.split()[1]) for item in self.evidence if item.ref and item.ref.startswith("turn ")]
 
 
 def where(tx: Tx, condition: str, **params: object) -> list[Candidate]:
@@ -63,6 +74,13 @@ def get(tx: Tx, candidate_id: int) -> Candidate:
     )
 
 
+def first_said_on(tx: Tx, day: date) -> list[Candidate]:
+    """The preferences that the user first stated that day, unless they have turned them down."""
+    condition = """kind = 'preference' AND status <> 'rejected'
+                   AND evidence -> 0 ->> 'date' = %(day)s AND evidence -> 0 ->> 'ref' LIKE 'turn%%'"""
+    return where(tx, condition + " ORDER BY rank DESC LIMIT 50", day=str(day))
+
+
 def listed(
     tx: Tx, status: Status, limit: int, offset: int = 0, project_id: int | None = None
 ) -> tuple[list[Candidate], int]:
@@ -71,6 +89,10 @@ def listed(
                    AND (%(project)s::int IS NULL OR project_id IS NULL OR project_id = %(project)s)"""
     params = {"status": status, "project": project_id}
     page = where(
-        tx, f"{condition} ORDER BY c.id DESC LIMIT %(limit)s OFFSET %(offset)s", limit=limit, offset=offset, **params
+        tx,
+        f"{condition} ORDER BY rank DESC, c.id DESC LIMIT %(limit)s OFFSET %(offset)s",
+        limit=limit,
+        offset=offset,
+        **params,
     )
     return page, tx.value(f"SELECT count(*) FROM candidates WHERE {condition}", **params)

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ingest.records import key_of
-from memory_core.candidates import model
 from memory_core.candidates.model import Candidate, Evidence
+from memory_core.candidates.offers import MAX_EVIDENCE, Offer, distinct, offer
 from memory_core.core import Core
 from memory_core.errors import MemcoreError, NotFound
-from memory_core.store.transaction import Tx, as_json
-from memory_core.text import parse_id, parse_reference, statement, wording
+from memory_core.store.transaction import Tx
+from memory_core.text import parse_id, parse_reference, statement
 
 MIN_OBSERVATIONS, MIN_DATES = 3, 2
-MAX_EVIDENCE = 100
 
 _DATED = {
     "turn": "SELECT at, at FROM turns WHERE id = %(id)s",
@@ -51,38 +49,19 @@ def propose(
                 f"{MIN_DATES} dates; this has {len(evidence)} on {len({item.date for item in evidence})}. "
                 "Find more in the daily cards, or wait until it happens again."
             )
-        key = key_of(f"pattern {wording(description)}")
-        for earlier in model.where(tx, "c.key = %(key)s", key=key):
-            if earlier.status != "pending":
-                raise MemcoreError(f"The user has already decided this: [candidate {earlier.id}] was {earlier.status}.")
-            evidence, against = _distinct(earlier.evidence + evidence), _distinct(earlier.counter_evidence + against)
-        candidate_id = tx.value(
-            """INSERT INTO candidates AS c (key, kind, description, evidence, counter_evidence, contexts, confidence, source,
-                                            status, created_at)
-               VALUES (%(key)s, 'pattern', %(description)s, %(evidence)s::jsonb, %(against)s::jsonb, %(contexts)s::text[],
-                       %(confidence)s, 'an agent', 'pending', %(now)s)
-               ON CONFLICT (key) DO UPDATE SET evidence = excluded.evidence, counter_evidence = excluded.counter_evidence,
-                   confidence = coalesce(excluded.confidence, c.confidence)
-               RETURNING id""",
-            key=key,
-            description=description,
-            evidence=as_json(evidence),
-            against=as_json(against),
-            contexts=[statement(context, "context", 200) for context in contexts],
-            confidence=confidence,
-            now=core.now(),
+        new = Offer(
+            kind="pattern", description=description, source="an agent", evidence=evidence, counter_evidence=against
         )
-        return model.get(tx, candidate_id)
-
-
-def _distinct(evidence: list[Evidence]) -> list[Evidence]:
-    """One turn is one observation, however it is summarised."""
-    by_source = {(e.ref if e.ref and e.ref.startswith("turn") else (e.date, wording(e.summary))): e for e in evidence}
-    return sorted(by_source.values(), key=lambda item: item.date)[-MAX_EVIDENCE:]
+        new.contexts, new.confidence = [statement(context, "context", 200) for context in contexts], confidence
+        candidate = offer(tx, core, new)
+        if candidate is None or candidate.status != "pending":
+            fate = f"[candidate {candidate.id}] was {candidate.status}" if candidate else "they had it forgotten"
+            raise MemcoreError(f"The user has already decided this: {fate}. Do not propose it again.")
+        return candidate
 
 
 def _checked(tx: Tx, core: Core, observations: Sequence[Observation]) -> list[Evidence]:
-    return _distinct([_evidence(tx, core, observation) for observation in observations])
+    return distinct([_evidence(tx, core, observation) for observation in observations])
 
 
 def _evidence(tx: Tx, core: Core, observation: Observation) -> Evidence:

@@ -4,6 +4,10 @@ from memory_core.candidates.decisions import Resolved
 from memory_core.candidates.model import Candidate, Evidence, Receipt
 from memory_core.days import Calendar
 from memory_core.memories import render as memories
+from memory_core.memories.model import Memory
+from memory_core.memories.writes import Saved
+from memory_core.notes.render import note_line
+from memory_core.notes.store import Note
 from memory_core.text import count, line, quote
 
 _SHOWN_EVIDENCE = 5
@@ -11,8 +15,9 @@ _SHOWN_EVIDENCE = 5
 
 def candidate_line(candidate: Candidate, calendar: Calendar, limit: int = 500) -> str:
     details = [
-        f"{candidate.status} {candidate.kind}",
-        f"proposed by {candidate.source} on {calendar.day(candidate.created_at)}",
+        f"{candidate.status} {candidate.note_type or candidate.kind}",
+        _about_memory(candidate),
+        f"proposed by {line(candidate.source, 150)} on {calendar.day(candidate.created_at)}",
         f"project {line(candidate.project, 60)}" if candidate.project else "",
         f"{count(len(candidate.evidence), 'observation')} for, {len(candidate.counter_evidence)} against",
         f"confidence {candidate.confidence:.2f}" if candidate.confidence is not None else "",
@@ -20,12 +25,20 @@ def candidate_line(candidate: Candidate, calendar: Calendar, limit: int = 500) -
     return f"[candidate {candidate.id}] {quote(candidate.description, limit)} ({'; '.join(filter(None, details))})"
 
 
+def _about_memory(candidate: Candidate) -> str:
+    if candidate.kind == "recheck":
+        return f"is memory {candidate.memory_id} still true? Confirm keeps it, reject archives it"
+    return f"may replace memory {candidate.memory_id}" if candidate.memory_id else ""
+
+
 def candidate_text(candidate: Candidate, calendar: Calendar, shown: int = _SHOWN_EVIDENCE) -> str:
     rows = [candidate_line(candidate, calendar)]
     if candidate.contexts:
         rows.append(f"  Contexts: {line('; '.join(candidate.contexts), 300)}")
     rows += _evidence("For", candidate.evidence, shown)
-    rows += _evidence("Against", candidate.counter_evidence, shown) or ["  Against: no counter-evidence was given."]
+    rows += _evidence("Against", candidate.counter_evidence, shown) or ["  Against: nothing is recorded."] * (
+        candidate.kind == "pattern"
+    )
     if candidate.receipt:
         rows.append("  " + _receipt(candidate.receipt, calendar))
     return "\n".join(rows)
@@ -64,4 +77,11 @@ def resolved(result: Resolved, calendar: Calendar) -> str:
     candidate = result.candidate
     assert candidate.receipt
     decided = f"[candidate {candidate.id}] is {candidate.status}. {_receipt(candidate.receipt, calendar)}"
-    return f"{memories.saved(result.saved, calendar)}\n{decided}" if result.saved else f"{decided} No memory was made."
+    match result.outcome:
+        case Saved() as saved:
+            return f"{memories.saved(saved, calendar)}\n{decided}"
+        case Note() as note:
+            return f"Stored {note_line(note, calendar)}\n{decided}"
+        case Memory() as memory:
+            return f"{memories.archived(memory, calendar)}\n{decided}"
+    return f"{decided} No memory was made."

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from filelock import FileLock
 
+from memory_core.candidates import discovery
 from memory_core.core import Core
 from memory_core.demo import story
 from memory_core.memories import writes
@@ -61,3 +62,4 @@ def _fill(core: Core) -> None:
         new = writes.draft(core, content, namespace=namespace, category=category)
         writes.remember(core, new, COMMAND_LINE, supersedes=replaces)
     core.now = clock
+    discovery.discover(core)

@@ -48,7 +48,7 @@ def about_edit(context: Context, memory_id: int, content: str, confirmed_by_user
 def about_candidate(context: Context, candidate_id: int, decision: Decision, confirmed_content: str | None) -> Question:
     with core().db.begin() as tx:
         candidate = decisions.pending(tx, candidate_id)
-    if decision == "reject":
+    if decision == "reject" or candidate.kind in ("preference", "note"):
         return NotAsked()
     return _ask(context, decisions.final_wording(candidate, decision, confirmed_content))
 

@@ -6,8 +6,7 @@ from mcp.server.mcpserver.resolve import Resolve
 from pydantic import Field
 
 from memory_core import review
-from memory_core.candidates import decisions, proposals
-from memory_core.candidates import model as candidates
+from memory_core.candidates import decisions, inbox, proposals
 from memory_core.candidates import render as candidate_text
 from memory_core.candidates.model import Decision, Status
 from memory_core.candidates.proposals import Observation
@@ -131,8 +130,7 @@ def propose_pattern(
 @tools.tool(READS)
 def review_pattern_candidates(status: Status = "pending", limit: Limit = 20, offset: Offset = 0, page: Page = 1) -> str:
     """List candidates with their evidence, counter-evidence and receipts. Call to go through them with the user."""
-    with core().db.begin() as tx:
-        found, total = candidates.listed(tx, status, limit, offset)
+    found, total = inbox.listed(core(), status, limit, offset)
     return page_of(candidate_text.candidate_list(found, total, offset, core().calendar), page)
 
 
@@ -143,10 +141,24 @@ def resolve_pattern(
     answer: Annotated[Answer, Resolve(consent.about_candidate)],
     confirmed_content: Annotated[str | None, Field(description="The user's own wording; needed for edit")] = None,
     resolution_note: str | None = None,
+    project: Annotated[
+        str | None, Field(description="Where a preference holds: 'all', 'its' project, or a name")
+    ] = None,
+    supersedes: Annotated[Id | None, Field(description="The memory that it replaces")] = None,
 ) -> str:
     """Record the user's decision on a candidate. Call only after they gave it. Confirm and edit make a memory."""
     given = consent_from(answer, reported=True)
-    resolved = decisions.resolve(core(), candidate_id, decision, given, confirmed_content, resolution_note)
+    resolved = decisions.resolve(
+        core(),
+        candidate_id,
+        decision,
+        given,
+        confirmed_content,
+        resolution_note,
+        project=project,
+        folder=folder(),
+        supersedes=supersedes,
+    )
     return candidate_text.resolved(resolved, core().calendar)
 
 

@@ -51,6 +51,12 @@ def get(tx: Tx, memory_id: int) -> Memory:
     raise NotFound(f"There is no memory {memory_id}. review_long_term_memory, or `memcore memory list`, gives the ids.")
 
 
+def last_version(tx: Tx, memory: Memory) -> Memory:
+    while memory.superseded_by:
+        memory = get(tx, memory.superseded_by)
+    return memory
+
+
 def newest(tx: Tx, selection: Selection, limit: int, offset: int = 0) -> list[Memory]:
     order = "ORDER BY affirmed_at DESC, m.id DESC LIMIT %(limit)s OFFSET %(offset)s"
     return where(tx, f"{MATCHING} {order}", limit=limit, offset=offset, **selection.params)

@@ -140,7 +140,9 @@ def reopen(core: Core, memory_id: int, consent: Consent, *, keep_successor: bool
         memory = queries.get(tx, memory_id)
         if memory.valid_at is None:
             raise MemcoreError(f"Memory {memory_id} is open, so there is nothing to undo.")
-        current = _last_version(tx, memory) if memory.closed_as == "superseded" and not keep_successor else memory
+        current = (
+            queries.last_version(tx, memory) if memory.closed_as == "superseded" and not keep_successor else memory
+        )
         closed = [close(tx, core, current, "superseded", memory_id, consent)] if current.valid_at is None else []
         same = _same_wording(tx, memory)
         if same:
@@ -161,16 +163,10 @@ def _begin_write(tx: Tx, namespace: Namespace, consent: Consent) -> None:
     tx.lock("memories")
 
 
-def _last_version(tx: Tx, memory: Memory) -> Memory:
-    while memory.superseded_by:
-        memory = queries.get(tx, memory.superseded_by)
-    return memory
-
-
 def open_memory(tx: Tx, memory_id: int, namespace: Namespace | None = None) -> Memory:
     memory = queries.get(tx, memory_id)
     if memory.valid_at:
-        current = _last_version(tx, memory)
+        current = queries.last_version(tx, memory)
         if current.valid_at is None:
             raise MemcoreError(f"Memory {memory_id} was replaced by memory {current.id}; use that one.")
         raise MemcoreError(f"Memory {memory_id} is closed. `memcore memory reopen {memory_id}` brings it back.")
