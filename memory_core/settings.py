@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -30,6 +30,20 @@ def _printable(text: str) -> str:
 Text = Annotated[str, AfterValidator(_printable), Field(min_length=1)]
 
 
+class Narrator(BaseModel):
+    """`[narrator]`. It has no key for consent: that is given on each run."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    provider: Literal["openai", "claude", "codex"] = "openai"
+    base_url: Text = "http://localhost:11434/v1"
+    model: Text | None = None
+    api_key_env: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    max_input_tokens: int = Field(default=3_000, ge=1_500)
+    max_output_tokens: int = Field(default=1_000, ge=100)
+    timeout: float = Field(default=180, gt=0, le=86_400)
+
+
 class Config(BaseModel):
     """`config.toml`. An unknown key is refused, since a misspelt `exclude` would let private work in."""
 
@@ -53,6 +67,9 @@ class Config(BaseModel):
     )
     decay_floor: float = Field(
         default=0.8, strict=True, ge=0, le=1, description="The share of its strength that a memory always keeps."
+    )
+    narrator: Narrator = Field(
+        default=Narrator(), description="The language model for `memcore narrate`: see [Narratives](narratives.md)."
     )
     backups: int = Field(default=7, ge=0, description="How many nightly backups to keep. 0 writes none.")
     port: int | None = Field(

@@ -2,9 +2,11 @@
 
 from datetime import date, datetime, time
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from memory_core.candidates.model import Candidate, first_said_on
 from memory_core.cards import store
+from memory_core.cards.narrative import Narrative, day_scope, narrative_of
 from memory_core.cards.store import Card
 from memory_core.core import Core
 from memory_core.days import DAY, Calendar
@@ -23,6 +25,8 @@ class Entry(Struct):
     stopped: datetime | None
     stopped_day_before: datetime | None
     latest: date | None
+    new_preferences: list[Candidate] = field(default_factory=list)
+    narrative: Narrative | None = None
 
 
 def entry(tx: Tx, core: Core, period: str) -> Entry:
@@ -33,7 +37,16 @@ def entry(tx: Tx, core: Core, period: str) -> Entry:
         return Entry(None, None, [], None, None, None)
     learned = queries.learned_between(tx, *calendar.bounds(day))
     card = store.day_card(tx, calendar, day)
-    return Entry(day, card, learned, _stopped(tx, calendar, day), _stopped(tx, calendar, day - DAY), latest)
+    return Entry(
+        day,
+        card,
+        learned,
+        _stopped(tx, calendar, day),
+        _stopped(tx, calendar, day - DAY),
+        latest,
+        first_said_on(tx, day),
+        narrative_of(tx, day_scope(calendar, day)),
+    )
 
 
 def _stopped(tx: Tx, calendar: Calendar, day: date) -> datetime | None:

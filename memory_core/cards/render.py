@@ -5,8 +5,10 @@ from datetime import date
 from typing import TypeVar
 
 from ingest.discovery import READERS
+from memory_core.candidates.model import Candidate
 from memory_core.cards.diary import Entry
 from memory_core.cards.facts import Facts, ProjectFacts, Request
+from memory_core.cards.narrative import BY_MODEL, Narrative, Point
 from memory_core.cards.store import Card
 from memory_core.days import DAY, Calendar
 from memory_core.text import count, duration, line, listing, quote
@@ -42,12 +44,31 @@ def day_entry(entry: Entry, calendar: Calendar, *, full: bool = False) -> str:
     facts = entry.card.facts
     heading = f"{long_date(entry.day)} ({entry.day}) [card {entry.card.id}], written by rule from your transcripts"
     opening = " ".join(filter(None, [overview(facts, calendar), lateness(entry, calendar)]))
-    return "\n".join([heading, opening, *body(facts, calendar, full=full), *_learned(entry)])
+    told = narrative_rows(entry.narrative, calendar, full=full)
+    return "\n".join([heading, opening, *body(facts, calendar, full=full), *_learned(entry), *told])
 
 
 def session_entry(card: Card, calendar: Calendar, *, full: bool = False) -> str:
     heading = f"[card {card.id}], written by rule. {overview(card.facts, calendar)}"
-    return "\n".join([heading, *body(card.facts, calendar, full=full)])
+    told = narrative_rows(card.narrative, calendar, full=full)
+    return "\n".join([heading, *body(card.facts, calendar, full=full), *told])
+
+
+def narrative_rows(narrative: Narrative | None, calendar: Calendar, *, full: bool) -> list[str]:
+    if narrative is None:
+        return []
+
+    def point(said: Point) -> str:
+        return f"- {quote(said.text, 400 if full else 160)} " + " ".join(f"[turn {turn}]" for turn in said.turns)
+
+    heading = (
+        f"### Narrative, written by the model {line(narrative.model, 100)} on {calendar.day(narrative.written_at)}"
+    )
+    outdated = " (out of date: the turns have changed since)" * narrative.outdated
+    rows = ["", heading + outdated, quote(narrative.summary, 1_500 if full else 700)]
+    for title, points in (("Highlights:", narrative.highlights), ("Open threads:", narrative.open_threads)):
+        rows += [title, *map(point, points)] if points else []
+    return rows
 
 
 def overview(facts: Facts, calendar: Calendar) -> str:
@@ -172,7 +193,13 @@ def test_outcome(test: TestResult) -> str:
 
 
 def _learned(entry: Entry) -> list[str]:
-    if not entry.learned:
-        return []
+
     learned = _some(entry.learned, _BRIEF_ITEMS, lambda m: f"{quote(m.content, 120)} [memory {m.id}]", "; ")
-    return [f"Learned that day: {learned}."]
+    stated = _some(entry.new_preferences, _BRIEF_ITEMS, _preference, "; ")
+    return [f"{title}: {text}." for title, text in [("Learned that day", learned), ("New preferences", stated)] if text]
+
+
+def _preference(candidate: Candidate) -> str:
+    state = "awaits your decision" if candidate.status == "pending" else "accepted"
+    author = f"; proposed by {line(candidate.source, 120)}" * candidate.source.startswith(BY_MODEL)
+    return f"{quote(candidate.description, 140)} [candidate {candidate.id}] ({state}{author})"

@@ -7,6 +7,7 @@ import msgspec
 
 from memory_core.cards import rules
 from memory_core.cards.facts import Facts
+from memory_core.cards.narrative import Narrative, narrative_of, session_scope
 from memory_core.core import Core
 from memory_core.days import Calendar
 from memory_core.store.transaction import Tx, as_json
@@ -18,6 +19,8 @@ class Card(msgspec.Struct):
     id: int
     facts: Facts
     day: date | None = None
+    narrative: Narrative | None = None
+    """A session's. A day's is in its entry."""
 
 
 def active_days(tx: Tx, calendar: Calendar, since: date | None = None, until: date | None = None) -> Iterator[date]:
@@ -67,8 +70,9 @@ def day_card(tx: Tx, calendar: Calendar, day: date) -> Card | None:
 def session_card(tx: Tx, session_id: int) -> Card:
     """The card of a session together with its subagents."""
     row = tx.row("SELECT id, facts FROM cards WHERE session_id = %(id)s", id=session_id)
+    narrative = narrative_of(tx, session_scope(session_id))
     if row and row.facts:
-        return Card(row.id, _decode(row.facts))
+        return Card(row.id, _decode(row.facts), narrative=narrative)
     tx.lock("history")
     children = tx.values(
         "SELECT c.id FROM sessions s JOIN sessions c ON (c.parent, c.source) = (s.name, s.source) WHERE s.id = %(id)s",
@@ -79,7 +83,7 @@ def session_card(tx: Tx, session_id: int) -> Card:
     card_id = tx.value(
         "UPDATE cards SET facts = %(facts)s WHERE session_id = %(id)s RETURNING id", **saved
     ) or tx.value("INSERT INTO cards (session_id, facts) VALUES (%(id)s, %(facts)s) RETURNING id", **saved)
-    return Card(card_id, facts)
+    return Card(card_id, facts, narrative=narrative)
 
 
 def day_cards(core: Core, since: date | None = None, until: date | None = None) -> list[Card]:

@@ -12,10 +12,12 @@ from memory_core import __version__
 from memory_core.cli import (
     candidates,
     checkpoint,
+    codex,
     daily,
     db,
     handoff,
     memory,
+    narrate,
     notes,
     projects,
     running,
@@ -34,9 +36,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (daily, handoff, transfer, running, setup):
+for commands in (daily, handoff, narrate, transfer, running, setup):
     app.add_typer(commands.app)
-for group in (memory, candidates, sessions, notes, checkpoint, projects, db):
+for group in (memory, candidates, sessions, notes, checkpoint, projects, codex, db):
     app.add_typer(group.app, name=group.__name__.rpartition(".")[2], no_args_is_help=True)
 
 

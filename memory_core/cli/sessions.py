@@ -28,6 +28,7 @@ from memory_core.turns.render import session_line
 
 app = typer.Typer(help="List and read sessions.")
 
+Clipboard = Annotated[bool, typer.Option("--clipboard", help="Copy it too.")]
 SessionId = Annotated[str, typer.Argument(metavar="ID", help="The client's own id, or a unique start of it.")]
 
 
@@ -47,18 +48,23 @@ def list_sessions(
 def show_session(name: SessionId, as_json: AsJson = False) -> None:
     """A session's card and all its turns."""
     read_transcripts()
+    if as_json:
+        return show(details(name), "", as_json)
+    with core().db.begin() as tx:
+        return say(lookup.session_text(tx, core(), reading.find(tx, name)))
+
+
+def details(name: str) -> dict[str, object]:
     with core().db.begin() as tx:
         session = reading.find(tx, name)
-        if not as_json:
-            return say(lookup.session_text(tx, core(), session))
         card, turns = session_card(tx, session.id), reading.turns(tx, session.id)
         subagents, totals = reading.subagents(tx, session), reading.totals(tx, session.id)
-    data = (
+    data: dict[str, object] = (
         msgspec.to_builtins(session)
         | msgspec.to_builtins(totals)
         | {"card": card, "subagents": subagents, "turns": turns}
     )
-    return show(data, "", as_json)
+    return data
 
 
 @app.command()
@@ -71,9 +77,7 @@ def export(name: SessionId, output: Output = None) -> None:
 
 
 @app.command()
-def bridge(
-    name: SessionId, clipboard: Annotated[bool, typer.Option("--clipboard", help="Copy it too.")] = False
-) -> None:
+def bridge(name: SessionId, clipboard: Clipboard = False) -> None:
     """A prompt that continues a session in another chat."""
     read_transcripts()
     with core().db.begin() as tx:

@@ -62,6 +62,10 @@ def with_dependants(tx: Tx, doomed: Doomed) -> Doomed:
     d.candidates = widen(
         d.candidates, "SELECT candidate_id FROM receipts WHERE memory_id = ANY(%(ids)s::int[])", d.memories
     )
+    d.candidates = widen(
+        d.candidates, "SELECT id FROM candidates WHERE kind = 'recheck' AND memory_id = ANY(%(ids)s::int[])", d.memories
+    )
+    d.candidates = widen(d.candidates, "SELECT candidate_id FROM receipts WHERE note_id = ANY(%(ids)s::int[])", d.notes)
     cited = {f"turn {turn}" for turn in d.turns}
     quoting = [c.id for c in candidates.where(tx, "kind <> 'pattern'") if any(e.ref in cited for e in c.evidence)]
     d.candidates = sorted({*d.candidates, *quoting})
@@ -139,6 +143,12 @@ _STATEMENTS = (
     "DELETE FROM usage WHERE session_id = ANY(%(sessions)s::int[])",
     "UPDATE sessions SET title = NULL WHERE id = ANY(%(retitled)s::int[])",
     "UPDATE memories SET source_turn = NULL WHERE source_turn = ANY(%(turns)s::int[])",
+    "DELETE FROM remarks WHERE turn_id = ANY(%(turns)s::int[])",
+    # A model may repeat any turn that it was shown, whichever it cites.
+    """WITH gone AS (DELETE FROM narratives WHERE id IN (
+                         SELECT id FROM narratives, unnest(turn_ids) turn WHERE turn IN (SELECT unnest(%(turns)s::int[])))
+                     RETURNING candidate_ids)
+       DELETE FROM candidates WHERE status = 'pending' AND id IN (SELECT unnest(candidate_ids) FROM gone)""",
     "DELETE FROM turns WHERE id = ANY(%(turns)s::int[])",
     "DELETE FROM sessions WHERE id = ANY(%(sessions)s::int[])",
     """UPDATE sessions s SET (first_at, last_at) = (SELECT min(at), max(at) FROM turns WHERE session_id = s.id)

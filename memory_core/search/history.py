@@ -73,6 +73,7 @@ def _hits(tx: Tx, query: Query, ranked: list[Ranked], snipper: Snipper, limit: i
                         undone,
                         turn.score,
                     )
+                    hit.shares_words = turn.coverage > 0
                     hits[likeness] = _newest(hits[likeness], hit) if likeness in hits else hit
         if len(hits) >= limit:
             break

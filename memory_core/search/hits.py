@@ -18,5 +18,7 @@ class Hit(Struct):
     role: str | None = None
     undone: bool = False
     score: float = 0
+    shares_words: bool = True
+    """False if it was found by its meaning or its neighbours alone."""
     similar: list[int] = field(default_factory=list)
     """The ids of older turns that say nearly the same."""

@@ -60,6 +60,7 @@ class Ranked:
     turn_id: int
     score: float
     nearest_chunk: int
+    coverage: float
 
 
 def match_words(lists: list[Entries], scope: Scope) -> Words:
@@ -79,8 +80,10 @@ def rank(
     order = np.lexsort((-ids, -scores))
     order = order[relevant[order]]
     return [
-        Ranked(ref, score, near[ref].chunk if ref in near else 0)
-        for ref, score in zip(ids[order].tolist(), scores[order].tolist(), strict=True)
+        Ranked(ref, score, near[ref].chunk if ref in near else 0, coverage)
+        for ref, score, coverage in zip(
+            *(values[order].tolist() for values in (ids, scores, features["coverage"])), strict=True
+        )
     ]
 
 

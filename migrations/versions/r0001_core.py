@@ -202,6 +202,10 @@ CREATE TABLE candidates (
     confidence real,
     source text NOT NULL,
     project_id integer REFERENCES projects,
+    subject text,
+    note_type text,
+    memory_id integer REFERENCES memories ON DELETE SET NULL,
+    rank double precision NOT NULL,
     status text NOT NULL CONSTRAINT known_status CHECK (status IN ('pending', 'confirmed', 'edited', 'rejected')),
     created_at timestamptz NOT NULL
 );
@@ -215,8 +219,12 @@ CREATE TABLE receipts (
     consent text NOT NULL,
     memory_id integer REFERENCES memories ON DELETE SET NULL,
     at timestamptz NOT NULL,
+    note_id integer,
     CONSTRAINT rejection_makes_no_memory CHECK (decision <> 'reject' OR memory_id IS NULL)
 );
+
+-- Instructions that were not said to be standing ones, kept to see whether they are repeated. They hold no text.
+CREATE TABLE remarks (subject bigint, turn_id integer, PRIMARY KEY (subject, turn_id));
 
 -- A note's content never changes: it is closed, or superseded by a new one.
 CREATE TABLE notes (
@@ -252,6 +260,31 @@ CREATE TABLE checkpoints (
     CONSTRAINT one_checkpoint_per_name UNIQUE (project_id, name)
 );
 
+-- A model's prose. The ids say what it was made from and what it proposed; the stamp, how its turns stood then.
+CREATE TABLE narratives (
+    id serial PRIMARY KEY,
+    day date CONSTRAINT one_narrative_per_day UNIQUE,
+    session_id integer CONSTRAINT one_narrative_per_session UNIQUE REFERENCES sessions ON DELETE CASCADE,
+    model text NOT NULL,
+    summary text NOT NULL,
+    highlights jsonb NOT NULL,
+    open_threads jsonb NOT NULL,
+    written_at timestamptz NOT NULL,
+    stamp text NOT NULL,
+    turn_ids integer[] NOT NULL,
+    candidate_ids integer[] NOT NULL,
+    CONSTRAINT narrative_is_of_a_day_or_a_session CHECK ((day IS NULL) <> (session_id IS NULL))
+);
+
+-- Each time a model was asked for a narrative. It holds none of the text.
+CREATE TABLE narrations (
+    id serial PRIMARY KEY,
+    model text NOT NULL,
+    prompt_version integer NOT NULL,
+    replies integer NOT NULL,
+    valid boolean NOT NULL
+);
+
 -- The keys of what was forgotten, so that no transcript or backup brings it back.
 CREATE TABLE forgotten (key bigint PRIMARY KEY);
 
@@ -261,6 +294,7 @@ ALTER TABLE calls ALTER command SET STATISTICS 0, ALTER summary SET STATISTICS 0
     ALTER plan SET STATISTICS 0, ALTER commits SET STATISTICS 0, ALTER suite SET STATISTICS 0;
 ALTER TABLE sessions ALTER title SET STATISTICS 0;
 ALTER TABLE cards ALTER facts SET STATISTICS 0;
+ALTER TABLE narratives ALTER summary SET STATISTICS 0, ALTER highlights SET STATISTICS 0, ALTER open_threads SET STATISTICS 0;
 ALTER TABLE memories ALTER content SET STATISTICS 0;
 ALTER TABLE memory_events ALTER wording SET STATISTICS 0;
 ALTER TABLE notes ALTER content SET STATISTICS 0, ALTER test SET STATISTICS 0, ALTER files SET STATISTICS 0;

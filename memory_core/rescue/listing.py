@@ -1,0 +1,85 @@
+"""Codex's threads as sessions, with the columns that only Codex has."""
+
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from ingest.native import codex_memories
+from ingest.redaction import redact
+from memory_core.core import Core
+from memory_core.rescue import threads
+from memory_core.rescue.homes import Home
+from memory_core.rescue.threads import Thread
+from memory_core.search import history
+from memory_core.search.scope import Filters
+from memory_core.turns import reading
+from memory_core.turns.capture import catch_up
+
+
+class Listed(Struct):
+    id: str
+    title: str
+    home: str
+    cwd: str
+    provider: str | None
+    model: str | None
+    updated_at: datetime
+    hidden: list[str]
+    native_summary: str
+    native_memory: str
+    match: str | None = None
+
+
+def include(core: Core, homes: Sequence[Home]) -> None:
+    """Make the session commands read these homes too."""
+    for home in homes:
+        core.also_read({"CLAUDE_CONFIG_DIR": os.environ.get("CLAUDE_CONFIG_DIR"), "CODEX_HOME": str(home.path)})
+    core.refresh()
+
+
+def listed(
+    core: Core,
+    homes: Sequence[Home],
+    *,
+    text: str | None = None,
+    provider: str | None = None,
+    folder: str | None = None,
+) -> list[Listed]:
+    """The latest first. `text` is looked for in the id, title, provider, folder, native memory and conversation."""
+    include(core, homes)
+    catch_up(core)
+    with core.db.begin() as tx:
+        titles = {session.name: session.title for session in reading.where(tx, "source = 'codex'")}
+    found = []
+    for home in homes:
+        native = codex_memories(home.path)
+        for thread in threads.scan(home).threads.values():
+            row, memory = _describe(thread, titles), native.get(thread.id)
+            row.native_summary, row.native_memory = (memory.summary, memory.memory) if memory else ("", "")
+            if provider in (None, row.provider) and (folder or "").casefold() in row.cwd.casefold():
+                found.append(row)
+    found.sort(key=lambda row: row.updated_at, reverse=True)
+    return _matching(core, found, text) if text else found
+
+
+def _describe(thread: Thread, titles: dict[str, str]) -> Listed:
+    row = thread.row or {}
+    title = redact(row.get("name") or "") or titles.get(thread.id, "")
+    cwd, updated = redact(str(thread.current.meta.get("cwd", ""))), datetime.fromtimestamp(thread.modified, UTC)
+    return Listed(
+        thread.id, title, str(thread.home.path), cwd, thread.provider, row.get("model"), updated, thread.hidden, "", ""
+    )
+
+
+def _matching(core: Core, rows: list[Listed], text: str) -> list[Listed]:
+    hits = history.search(core, text, Filters(project="all", source="codex"), limit=100).turns
+    said = {hit.session_id: hit.text for hit in reversed(hits) if hit.shares_words}
+    for row in rows:
+        row.match = said.get(row.id)
+    fields = {
+        row.id: " ".join([row.id, row.title, row.provider or "", row.cwd, row.native_summary, row.native_memory])
+        for row in rows
+    }
+    return [row for row in rows if row.match or text.casefold() in fields[row.id].casefold()]

@@ -1,0 +1,194 @@
+"""Takes a write back, on request or after a failure. Every step can be repeated, so an interrupted undo is simply run again."""
+
+import os
+from collections import defaultdict
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from ingest.codex import rollout_id
+from memory_core.core import Core
+from memory_core.errors import MemcoreError
+from memory_core.rescue import databases, homes, journal, locks, rollouts, threads
+from memory_core.rescue.databases import RowChange
+from memory_core.rescue.journal import Backup, Entry, FileEntry, Journal
+from memory_core.rescue.planning import Options, Planner
+from memory_core.rescue.rollouts import Edit, Survey
+from memory_core.rescue.threads import Thread
+
+
+class Undo(Struct):
+    entry: Entry
+    thread: Thread | None
+    how: Literal["restore", "retag", "keep"]
+    """Put the old bytes back; or, as it has been used since, retag it back, or keep the copy."""
+
+
+class _Home:
+    def __init__(self, path: str) -> None:
+        self.home = homes.load(Path(path))
+        self.threads = threads.scan(self.home).threads
+
+    @cached_property
+    def _bases(self) -> dict[str, list[tuple[str, int]]]:
+        bases = defaultdict(list)
+        for thread in self.threads.values():
+            for segment in (segment for segment in thread.segments if segment.base):
+                assert segment.base
+                bases[segment.base[0]].append((thread.id, segment.base[1]))
+        return bases
+
+    @cached_property
+    def _displayed(self) -> dict[str, int]:
+        """How far into each rollout Codex has read for display."""
+        offsets: dict[str, int] = {}
+        for database in self.home.databases("thread_history"):
+            with databases.reading(database) as connection:
+                for row in databases.select(connection, "thread_history_projection_state", {}):
+                    offsets[row["thread_id"]] = max(
+                        offsets.get(row["thread_id"], 0), row.get("next_rollout_byte_offset", 0)
+                    )
+        return offsets
+
+    def is_as_we_left_it(self, entry: Entry, leaving: set[str]) -> bool:
+        """Whether its files are unchanged, and nothing that stays points at bytes which undoing would take away."""
+        thread = self.threads.get(entry.thread)
+        if thread and not set(thread.segment_ids) <= set(entry.segments):
+            return False
+        moved = (
+            thread is not None
+            and entry.action == "copy"
+            and not {str(s.path) for s in thread.segments} <= {f.path for f in entry.files}
+        )
+        for file in (file for file in entry.files if file.after):
+            now, rollout = journal.digest(Path(file.path)), rollout_id(file.path)
+            pointers = [offset for other, offset in self._bases[rollout] if other not in leaving]
+            pointers += [self._displayed.get(rollout, 0)] * bool(file.before)
+            if (
+                moved
+                or now not in (file.before, file.after)
+                or (now == file.after and max(pointers, default=0) > file.size_before)
+            ):
+                return False
+        return True
+
+
+def plan(backup: Backup) -> list[Undo]:
+    found = {path: _Home(path) for path in {entry.home for entry in backup.entries}}
+    leaving = {entry.thread for entry in backup.entries if entry.action == "copy"}
+    while staying := {
+        e.thread for e in backup.entries if e.thread in leaving and not found[e.home].is_as_we_left_it(e, leaving)
+    }:
+        leaving -= staying  # A copy that stays keeps its ancestors.
+    undos = []
+    for entry in backup.entries:
+        whole = (
+            entry.thread in leaving if entry.action == "copy" else found[entry.home].is_as_we_left_it(entry, leaving)
+        )
+        undos.append(
+            Undo(
+                entry,
+                found[entry.home].threads.get(entry.thread),
+                "restore" if whole else "keep" if entry.action == "copy" else "retag",
+            )
+        )
+    return undos
+
+
+def roll_back(core: Core, name: str | None, *, apply: bool, force_active: bool = False) -> tuple[Backup, list[Undo]]:
+    with core.lock("rescue"):
+        saved = Journal(core.settings.home)
+        backup = saved.find(name)
+        if backup.state == "undone":
+            raise MemcoreError(f"The backup {backup.id} is already rolled back.")
+        undos, planner = plan(backup), Planner("rollback", Options(force_active=force_active))
+        for undo in (undo for undo in undos if undo.thread and undo.how == "retag"):
+            assert undo.thread
+            planner.require_idle(undo.thread)
+        return backup, _undo(saved, backup) if apply else undos
+
+
+def recover(core: Core) -> list[Backup]:
+    """Undo whatever a failure or a kill left half done. The caller holds the rescue lock."""
+    saved = Journal(core.settings.home)
+    for backup in (unfinished := saved.unfinished()):
+        _undo(saved, backup)
+    return unfinished
+
+
+def _undo(saved: Journal, backup: Backup) -> list[Undo]:
+    locks.allow_many()
+    in_use, homes_by_path = (
+        locks.open_rollouts(),
+        {path: homes.load(Path(path)) for path in {e.home for e in backup.entries}},
+    )
+    with ExitStack() as held:
+        for entry in backup.entries:
+            try:
+                held.enter_context(locks.holding(homes_by_path[entry.home], entry.thread))
+                if in_use & {str(homes_by_path[entry.home].require_inside(Path(file.path))) for file in entry.files}:
+                    raise homes.Refusal("A running program has its file open. Close Codex, and try again.")
+            except homes.Refusal as refusal:
+                raise MemcoreError(f"Cannot undo {backup.id} for the thread {entry.thread}. {refusal}") from None
+        undos, backup.state = plan(backup), "undoing"
+        with suppress(MemcoreError):  # On a full disk, removing the staged files is what makes room.
+            saved.save(backup)
+        for undo in undos:
+            _undo_files(undo, saved.folder(backup))
+        _undo_rows(undos)
+    backup.state = "undone"
+    saved.save(backup)
+    return undos
+
+
+def _undo_files(undo: Undo, folder: Path) -> None:
+    for file in undo.entry.files:
+        journal.staged(Path(file.path)).unlink(missing_ok=True)
+        if undo.how == "restore" and file.after and journal.digest(Path(file.path)) == file.after:
+            _put_back(file, folder)
+    if undo.how == "retag" and undo.thread and undo.entry.provider_before:
+        model = next((c.before["model"] for c in undo.entry.rows if c.before and c.before.get("model")), None)
+        for segment in undo.thread.segments:
+            edit, survey = Edit(undo.entry.provider_before, model, is_current=segment is undo.thread.current), Survey()
+            staged = journal.staged(undo.thread.home.require_inside(segment.path))
+            journal.write_like(
+                staged, rollouts.rewritten(segment, edit, survey), segment.path, compress=segment.path.suffix == ".zst"
+            )
+            os.replace(staged, segment.path) if survey.changes else staged.unlink()
+
+
+def _put_back(file: FileEntry, folder: Path) -> None:
+    path = Path(file.path)
+    if file.before is None:
+        journal.copy(path, folder / path.name)  # By now this may be the only copy, so it is kept.
+        journal.sync_folders([folder])
+        path.unlink()
+    elif journal.digest(folder / file.before) == file.before:
+        journal.copy(folder / file.before, journal.staged(path))
+        os.replace(journal.staged(path), path)
+    else:
+        raise MemcoreError(
+            f"The backup of {path} in {folder} is damaged, so the file stays as it is. Retag it back instead."
+        )
+
+
+def _undo_rows(undos: list[Undo]) -> None:
+    rows: dict[str, list[RowChange]] = defaultdict(list)
+    for undo in undos:
+        for change in undo.entry.rows if undo.how != "keep" else ():
+            if undo.how == "retag" and change.before:  # Its later turns are in this home's file, so the path stays.
+                change = RowChange(
+                    change.database,
+                    change.table,
+                    change.key,
+                    {k: v for k, v in change.before.items() if k != "rollout_path"},
+                    change.after,
+                )
+            rows[change.database].append(change)
+    for database, changes in rows.items():
+        journal.staged(Path(database)).unlink(missing_ok=True)
+        if os.path.exists(database):
+            databases.write(Path(database), changes, undo=True)
