@@ -253,7 +253,7 @@ def test_a_fault_at_any_write_step_loses_nothing(user, home, monkeypatch, comman
             user.attempt(*(["codex", "rollback", "--apply"] if command == "rollback" else write))
         latest = user.json("codex", "backups")[0]
         if latest["state"] == "applied" and latest["command"] != "reindex":
-            assert command == "rollback" or step >= calls[0] - 3, step
+            assert command == "rollback" or "0 threads to change" in user.cli(*write[:-1]), step
             user.cli("codex", "rollback", latest["id"], "--apply")
         assert (state(home), state(other)) == before, step
         if calls[0] < step:

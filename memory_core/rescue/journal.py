@@ -22,7 +22,8 @@ class FileEntry(Struct):
     """Its digest, which also names its copy in the backup. None if we created it."""
     after: str | None = None
     size_before: int = 0
-    """Uncompressed."""
+    size_after: int = 0
+    """Both uncompressed."""
 
 
 class Entry(Struct):

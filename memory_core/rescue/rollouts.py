@@ -49,6 +49,7 @@ class Edit(Struct, frozen=True):
 
 class Survey(Struct):
     changes: bool = False
+    size: int = 0
     encrypted_reasoning: bool = False
     encrypted_summary: bool = False
 
@@ -99,12 +100,14 @@ def rewritten(segment: Segment, edit: Edit, survey: Survey) -> Iterator[bytes]:
         if segment.paginated and (found := _ordinal(line)) is not None:
             ordinal = found
         survey.changes |= new != line
+        survey.size += len(new)
         yield new
     if segment.path.suffix == ".zst" and not line.endswith(b"\n"):
         raise Refusal(f"{segment.path} is cut short. Repair or remove it.")
     if settings and edit.is_current and (event := _new_settings(settings, edit, ordinal)):
-        survey.changes = True
-        yield b"\n" * (not line.endswith(b"\n")) + event
+        event = b"\n" * (not line.endswith(b"\n")) + event
+        survey.changes, survey.size = True, survey.size + len(event)
+        yield event
 
 
 def _ordinal(line: bytes) -> int | None:

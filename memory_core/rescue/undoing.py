@@ -70,7 +70,10 @@ class _Home:
             if (
                 moved
                 or now not in (file.before, file.after)
-                or (now == file.after and max(pointers, default=0) > file.size_before)
+                or (
+                    now == file.after
+                    and any(file.size_before < p <= file.size_after or file.before is None for p in pointers)
+                )
             ):
                 return False
         return True

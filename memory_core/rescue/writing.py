@@ -90,9 +90,9 @@ def _stage(change: FileChange, entry: FileEntry, folder: Path) -> None:
     if source == change.target:
         entry.before, entry.size_before = journal.digest(source), sum(map(len, rollouts.lines(source)))
         journal.copy(source, folder / str(entry.before))
-    lines = rollouts.rewritten(change.source, change.edit, rollouts.Survey())
+    lines = rollouts.rewritten(change.source, change.edit, survey := rollouts.Survey())
     journal.write_like(staged, lines, source, compress=source.suffix == ".zst")
-    entry.after = journal.digest(staged)
+    entry.after, entry.size_after = journal.digest(staged), survey.size
 
 
 def _commit(steps: list[Step], rows: dict[str, list[RowChange]]) -> None:
