@@ -18,6 +18,7 @@ from memory_core.store.archive import replacing
 
 class FileEntry(Struct):
     path: str
+    source: str
     before: str | None = None
     """Its digest, which also names its copy in the backup. None if we created it."""
     after: str | None = None
@@ -34,6 +35,7 @@ class Entry(Struct):
     segments: list[str]
     files: list[FileEntry]
     rows: list[RowChange]
+    size: int
 
 
 class Backup(Struct):
@@ -52,10 +54,12 @@ class Journal:
         return self.root / backup.id
 
     def save(self, backup: Backup) -> None:
+        unfinished = self.folder(backup) / "unfinished"
         with replacing(self.folder(backup) / "manifest.json") as file:
             file.write(msgspec.json.encode(backup))
-        unfinished = self.folder(backup) / "unfinished"
-        unfinished.touch() if backup.state in ("applying", "undoing") else unfinished.unlink(missing_ok=True)
+            unfinished.touch()  # Before the manifest changes, since recovery reads only the marked ones.
+        if backup.state in ("applied", "undone"):
+            unfinished.unlink()
         sync_folders([self.folder(backup), self.root])
 
     def _load(self, folders: Iterable[Path]) -> list[Backup]:
@@ -71,7 +75,9 @@ class Journal:
     def unfinished(self) -> list[Backup]:
         return [
             b
-            for b in self._load(path.parent for path in self.root.glob("*/unfinished"))
+            for b in self._load(
+                path.parent for path in self.root.glob("*/unfinished") if path.with_name("manifest.json").exists()
+            )
             if b.state in ("applying", "undoing")
         ]
 

@@ -34,7 +34,9 @@ class Listed(Struct):
 
 def include(core: Core, homes: Sequence[Home]) -> None:
     """Make the session commands read these homes too."""
-    for home in homes:
+    for home in (
+        home for home in homes if home.path not in [path.resolve() for path in core.settings.client_homes["codex"]]
+    ):
         core.also_read({"CLAUDE_CONFIG_DIR": os.environ.get("CLAUDE_CONFIG_DIR"), "CODEX_HOME": str(home.path)})
     core.refresh()
 
