@@ -218,6 +218,76 @@ def test_threads_are_found_by_any_column_or_their_text(user, home):
     assert "Euros" in user.cli("codex", "export", COMPRESSED)
 
 
+def indexed_path(home, thread):
+    return sql(home / "state_5.sqlite", "SELECT rollout_path FROM threads WHERE id = ?", thread)[0][0]
+
+
+def add_turn(path):
+    with path.open("ab") as file:
+        file.write(b'{"ordinal":900,"type":"event_msg","payload":{"type":"task_started"}}\n')
+    os.utime(path, (1e9, 1e9))
+
+
+def test_restore_takes_over_a_row_that_points_into_the_source(user, home):
+    other = make_home(user.root / "other", "openai", index=False)
+    shutil.copy(home / "state_5.sqlite", other)
+    before = state(other)
+    user.cli("codex", "restore", PLAIN, "--to", other, "--apply")
+    assert (indexed_path(other, PLAIN), provider_of(other, PLAIN)) == (str(rollout(other, PLAIN)), {"openai"})
+    user.cli("codex", "rollback", "--apply")
+    assert state(other) == before
+
+
+def test_rollback_keeps_a_copy_whose_source_is_gone(user, home):
+    other = make_home(user.root / "other", "openai")
+    user.cli("codex", "restore", FORK, "--to", other, "--apply")
+    restored = state(other)
+    rollout(home, FORK).unlink()
+    user.cli("codex", "rollback", "--apply")
+    assert state(other) == restored
+
+
+def test_rollback_never_points_the_index_away_from_later_turns(user, home):
+    other = shutil.copytree(home, user.root / "other")
+    user.cli("codex", "reindex", "--home", other, "--apply")
+    add_turn(rollout(other, PLAIN))
+    user.cli("codex", "rollback", "--apply")
+    assert indexed_path(other, PLAIN) == str(rollout(other, PLAIN))
+    assert indexed_path(other, LEGACY) == str(rollout(home, LEGACY))
+
+
+def test_reindex_says_when_the_file_that_it_turns_away_from_has_more(user, home):
+    other = shutil.copytree(home, user.root / "other")
+    add_turn(rollout(home, PLAIN))
+    assert list(user.json("codex", "reindex", "--home", other)["warnings"].values()) == [[PLAIN]]
+
+
+def test_of_two_files_of_one_thread_the_indexed_one_counts(user, home):
+    used = rollout(home, ARCHIVED)
+    shutil.copy2(used, home / "sessions")
+    add_turn(used)
+    user.cli("codex", "retag", ARCHIVED, "--apply")
+    assert indexed_path(home, ARCHIVED) == str(used)
+    assert json.loads(lines(used)[0])["payload"]["model_provider"] == "corp"
+
+
+def test_with_a_damaged_backup_rollback_retags_back(user, home):
+    backup = user.json("codex", "retag", PLAIN, "--apply")["backup"]
+    (saved,) = (user.home / "codex-backups" / backup).glob("?" * 64)
+    saved.write_bytes(b"damaged")
+    user.cli("codex", "rollback", "--apply")
+    assert provider_of(home, PLAIN) == {"acme"}
+
+
+def test_rollback_follows_no_link_that_has_replaced_a_database(user, home):
+    user.cli("codex", "retag", PLAIN, "--apply")
+    outside = (home / "state_5.sqlite").rename(user.root / "outside.sqlite")
+    (home / "state_5.sqlite").symlink_to(outside)
+    before = outside.read_bytes()
+    assert "link" in user.fails("codex", "rollback", "--apply")
+    assert outside.read_bytes() == before
+
+
 class Killed(BaseException):
     pass
 

@@ -47,7 +47,10 @@ def reading(path: Path) -> Any:
     """A connection that leaves no file behind: with no log beside it, the database is whole and needs no locks."""
     if path.is_symlink() and path.resolve().suffix != ".sqlite":
         raise MemcoreError(f"{path} is a link to something that is no database. Remove the link.")
-    return _opened(path, "mode=ro" if os.path.exists(f"{path.resolve()}-wal") else "immutable=1")
+    if not os.path.exists(f"{path.resolve()}-wal"):
+        return _opened(path, "immutable=1")
+    # Even a reader rewrites the log's index unless told not to, and cannot be told so if there is none.
+    return _opened(path, f"mode=ro&readonly_shm={os.path.exists(f'{path.resolve()}-shm'):d}")
 
 
 def columns(connection: sqlite3.Connection, table: str) -> dict[str, sqlite3.Row]:

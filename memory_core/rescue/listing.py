@@ -1,7 +1,7 @@
 """Codex's threads as sessions, with the columns that only Codex has."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from msgspec import Struct
@@ -11,7 +11,7 @@ from ingest.redaction import redact
 from memory_core.core import Core
 from memory_core.rescue import threads
 from memory_core.rescue.homes import Home
-from memory_core.rescue.threads import Thread
+from memory_core.rescue.threads import Inventory, Thread
 from memory_core.search import history
 from memory_core.search.scope import Filters
 from memory_core.turns import reading
@@ -48,6 +48,7 @@ def listed(
     text: str | None = None,
     provider: str | None = None,
     folder: str | None = None,
+    inventories: Mapping[Home, Inventory] | None = None,
 ) -> list[Listed]:
     """The latest first. `text` is looked for in the id, title, provider, folder, native memory and conversation."""
     include(core, homes)
@@ -57,7 +58,7 @@ def listed(
     found = []
     for home in homes:
         native = codex_memories(home.path)
-        for thread in threads.scan(home).threads.values():
+        for thread in (inventories[home] if inventories else threads.scan(home)).threads.values():
             row, memory = _describe(thread, titles), native.get(thread.id)
             row.native_summary, row.native_memory = (memory.summary, memory.memory) if memory else ("", "")
             if provider in (None, row.provider) and (folder or "").casefold() in row.cwd.casefold():

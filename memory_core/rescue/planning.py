@@ -1,5 +1,6 @@
 """Plans a retag, a restore or a reindex."""
 
+import os
 import re
 import time
 from collections import deque
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from memory_core.errors import MemcoreError
 from memory_core.rescue import locks, rollouts, rows, threads
+from memory_core.rescue.databases import Row, RowChange
 from memory_core.rescue.homes import Home, Refusal
 from memory_core.rescue.rollouts import Edit, Survey
 from memory_core.rescue.steps import FileChange, Plan, Step, signature
@@ -19,6 +21,10 @@ ACTIVE_SECONDS = 60
 _REASONING = (
     "Encrypted reasoning from the old provider may be rejected by the new one (invalid_encrypted_content). If it is, "
     "retag with --strip-encrypted, which drops that reasoning and keeps the conversation, or use `memcore codex bridge`."
+)
+_LONGER_ELSEWHERE = (
+    "The index points to a longer file outside this home, which may hold later turns. They stay there, but leave this "
+    "home's thread. To keep them here, first copy that file over this home's."
 )
 _SUMMARY = "An encrypted summary is all that the model has of the earlier turns. If it is rejected, use `memcore codex bridge`."
 
@@ -108,6 +114,13 @@ class Planner:
             {"model": self.options.model} if self.options.model else {}
         )
 
+    def _corrections(self, thread: Thread, wanted: Row) -> list[RowChange]:
+        for row in filter(None, thread.rows.values()):
+            indexed, ours = Path(row["rollout_path"]), thread.current.path
+            if indexed.name == ours.name and os.path.isfile(indexed) and indexed.stat().st_size > ours.stat().st_size:
+                self.plan.warn(thread.id, _LONGER_ELSEWHERE)
+        return list(rows.corrections(thread, wanted))
+
     def retag(self, thread: Thread) -> list[Step]:
         tags = self._tags(thread.home)
         summary = f"{thread.provider or 'no provider'} -> {', '.join(tags.values())}"
@@ -120,7 +133,7 @@ class Planner:
             thread.segment_ids,
             self._files(thread, thread.home),
         )
-        step.rows = list(rows.corrections(thread, tags))
+        step.rows, step.size = self._corrections(thread, tags), thread.size
         if step.files or step.rows:
             self.require_idle(thread)
         return [step]
@@ -134,13 +147,24 @@ class Planner:
         }
         if any(row and row.get("preview") == "" for row in thread.rows.values()):
             wanted["preview"] = rows.first_prompt(thread)
-        changes = list(rows.corrections(thread, wanted))
+        changes = self._corrections(thread, wanted)
         repaired = sorted({name for change in changes for name in change.after[0]})
         changes += [rows.addition(thread, database, wanted) for database, row in thread.rows.items() if row is None]
         if changes:
             self.require_idle(thread)
         summary = f"repair {', '.join(repaired)}" if repaired else "add its missing row"
-        return [Step(thread.id, thread.home, "reindex", summary, thread.provider, thread.segment_ids, rows=changes)]
+        return [
+            Step(
+                thread.id,
+                thread.home,
+                "reindex",
+                summary,
+                thread.provider,
+                thread.segment_ids,
+                rows=changes,
+                size=thread.size,
+            )
+        ]
 
     def restore(self, thread: Thread, source: Inventory, target: Inventory) -> list[Step]:
         """Its ancestors first."""
@@ -200,17 +224,18 @@ class Planner:
         if taken := [change.target for change in step.files if change.target.exists()]:
             raise Refusal(f"{taken[0]} exists, and is never overwritten. Move it away first.")
         place = {"rollout_path": str(home.path / thread.current.plain_path.relative_to(thread.home.path))}
-        for database in self._databases(step, thread, "state"):
-            step.rows.append(rows.addition(thread, database, self._tags(home) | place))
+        # From files alone, Codex indexes a reverted thread wrongly, and displays a fork without its ancestors' turns.
+        for database in self._databases(step, thread, "state", create=len(thread.segments) > 1):
+            step.rows += rows.arrival(thread, database, self._tags(home) | place)
         for shown in thread.home.databases("thread_history")[:1]:
-            for database in self._databases(step, thread, "thread_history"):
+            for database in self._databases(step, thread, "thread_history", create=thread.current.paginated):
                 step.rows += rows.displayed_history(thread, shown, home.require_inside(database))
         return step
 
-    def _databases(self, step: Step, thread: Thread, stem: str) -> list[Path]:
-        """The target's databases. Codex builds its own from the files, but gets a reverted thread wrong that way."""
+    def _databases(self, step: Step, thread: Thread, stem: str, *, create: bool) -> list[Path]:
+        """The target's databases or, if it has none, one to be created like the source's."""
         present, models = step.home.databases(stem), thread.home.databases(stem)
-        if present or len(thread.segments) == 1 or not models:
+        if present or not create or not models:
             return present
         new = step.home.require_inside(step.home.database_folders[0] / models[0].name)
         step.new_databases[str(new)] = str(models[0])
@@ -244,7 +269,7 @@ def restore(sources: Sequence[Home], target_home: Home, options: Options) -> Pla
     # Of several copies, the fullest one from another home.
     copies = sorted(
         _chosen(list(inventories.values()), options.ids),
-        key=lambda t: (t.home != target_home, sum(s.path.stat().st_size for s in t.segments)),
+        key=lambda t: (t.home != target_home, t.size),
     )
     for thread in {thread.id: thread for thread in copies}.values():
         planner.attempt(thread, lambda thread: planner.restore(thread, inventories[thread.home], target))

@@ -16,8 +16,8 @@ _SHOWN = 50
 DRY_RUN = "This was a dry run, and nothing was changed. Add --apply to do it."
 UNDOS = {
     "restore": "goes back to exactly how it was",
-    "retag": "has been used since, so it is retagged back and keeps its later turns",
-    "keep": "has been used since, so the copy stays",
+    "retag": "cannot take its old bytes back, so it is retagged back and keeps any later turns",
+    "keep": "stays as it is, because it has been used since or its source is gone",
 }
 
 

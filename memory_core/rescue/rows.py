@@ -18,10 +18,26 @@ def corrections(thread: Thread, wanted: Row) -> Iterator[RowChange]:
     for database, row in thread.rows.items():
         if row:
             place = {} if thread.is_at(row["rollout_path"]) else {"rollout_path": str(thread.current.plain_path)}
-            if after := {name: value for name, value in (wanted | place).items() if name in row and row[name] != value}:
-                yield RowChange(
-                    str(database), "threads", {"id": thread.id}, {name: row[name] for name in after}, [after]
-                )
+            yield from _update(database, row, wanted | place)
+
+
+def _update(database: Path, row: Row, wanted: Row) -> Iterator[RowChange]:
+    if after := {name: value for name, value in wanted.items() if name in row and row[name] != value}:
+        yield RowChange(str(database), "threads", {"id": row["id"]}, {name: row[name] for name in after}, [after])
+
+
+def _present(database: Path, table: str, key: Row) -> list[Row]:
+    if not database.exists():
+        return []
+    with databases.reading(database) as connection:
+        return databases.select(connection, table, key)
+
+
+def arrival(thread: Thread, database: Path, overrides: Row) -> list[RowChange]:
+    """Its row in another home. An index that was copied there has one already, which leads to the source's file."""
+    for row in _present(database, "threads", {"id": thread.id}):
+        return list(_update(database, row, overrides | {"archived": int(thread.archived)}))
+    return [addition(thread, database, overrides)]
 
 
 def addition(thread: Thread, database: Path, overrides: Row) -> RowChange:
@@ -72,6 +88,8 @@ def displayed_history(thread: Thread, source: Path, target: Path) -> Iterator[Ro
     """What Codex shows of each segment. Without it, the turns before a revert no longer display."""
     with databases.reading(source) as connection:
         for segment in thread.segments:
+            if _present(target, "thread_history_projection_state", {"thread_id": segment.id}):
+                continue  # Undoing an addition would delete these rows too.
             for table in HISTORY_TABLES:
                 if found := databases.select(connection, table, {"thread_id": segment.id}):
                     yield RowChange(str(target), table, {"thread_id": segment.id}, None, found)

@@ -27,6 +27,8 @@ class Step(Struct):
     segments: list[str]
     files: list[FileChange] = field(default_factory=list)
     rows: list[RowChange] = field(default_factory=list)
+    size: int = 0
+    """Of the thread's files. Where none is written, this tells a rollback whether it has been used since."""
     new_databases: dict[str, str] = field(default_factory=dict)
     """Each database that must first be created, with the one whose schema it takes."""
 

@@ -55,6 +55,10 @@ class Thread(Struct):
         return max(segment.path.stat().st_mtime for segment in self.segments)
 
     @property
+    def size(self) -> int:
+        return sum(segment.path.stat().st_size for segment in self.segments)
+
+    @property
     def hidden(self) -> list[str]:
         """Why Codex's default list leaves it out, or cannot resume it."""
         if self.current.bare:
@@ -79,7 +83,11 @@ class Thread(Struct):
         return [reason for reason, holds in reasons.items() if holds]
 
     def is_at(self, indexed: str) -> bool:
-        return os.path.realpath(indexed.removeprefix("\\\\?\\")) == str(self.current.plain_path)
+        return _resolved(indexed) == self.current.plain_path
+
+
+def _resolved(indexed: str) -> Path:
+    return Path(os.path.realpath(indexed.removeprefix("\\\\?\\")))
 
 
 class Inventory(Struct):
@@ -107,7 +115,8 @@ def scan(home: Home) -> Inventory:
                 rows[database] = {row["id"]: row for row in databases.select(connection, "threads", {})}
             else:
                 inventory.problems.append(f"{database} has a schema that we do not know, so nothing will be written.")
-    for thread_id, segments in _segments(home, inventory.problems).items():
+    indexed = {_resolved(row["rollout_path"]) for found in rows.values() for row in found.values()}
+    for thread_id, segments in _segments(home, indexed, inventory.problems).items():
         inventory.threads[thread_id] = Thread(
             thread_id, home, segments, {path: found.get(thread_id) for path, found in rows.items()}
         )
@@ -118,7 +127,7 @@ def scan(home: Home) -> Inventory:
     return inventory
 
 
-def _segments(home: Home, problems: list[str]) -> dict[str, list[Segment]]:
+def _segments(home: Home, indexed: set[Path], problems: list[str]) -> dict[str, list[Segment]]:
     errors: list[OSError] = []
     found: dict[str, dict[str, Segment]] = defaultdict(dict)
     for name, rollout in CodexReader.find(home.path, errors):
@@ -129,7 +138,9 @@ def _segments(home: Home, problems: list[str]) -> dict[str, list[Segment]]:
         elif (segment := read_header(Path(name)) if os.path.isfile(name) else None) and _ID.fullmatch(
             segment.meta["id"]
         ):
-            found[segment.meta["id"]].setdefault(rollout, segment)
+            # Of two files of one rollout, Codex has been appending to the one that its index names.
+            if rollout not in found[segment.meta["id"]] or segment.plain_path in indexed:
+                found[segment.meta["id"]][rollout] = segment
         else:
             problems.append(f"{name} has no readable header, so it is left alone.")
     problems += [f"{error.filename}: {error.strerror}" for error in errors]

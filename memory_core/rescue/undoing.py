@@ -24,7 +24,7 @@ class Undo(Struct):
     entry: Entry
     thread: Thread | None
     how: Literal["restore", "retag", "keep"]
-    """Put the old bytes back; or, as it has been used since, retag it back, or keep the copy."""
+    """Put the old bytes back; or, as it has been used since, retag it back, or keep the copy or the repaired row."""
 
 
 class _Home:
@@ -58,6 +58,8 @@ class _Home:
         thread = self.threads.get(entry.thread)
         if thread and not set(thread.segment_ids) <= set(entry.segments):
             return False
+        if not entry.files:
+            return thread is None or thread.size == entry.size
         moved = (
             thread is not None
             and entry.action == "copy"
@@ -79,25 +81,29 @@ class _Home:
         return True
 
 
-def plan(backup: Backup) -> list[Undo]:
+def _can_go_back(entry: Entry, folder: Path) -> bool:
+    """Whether the old bytes are still there: in the backup or, for a copy, in the home that it came from."""
+    return all(
+        journal.digest(folder / file.before) == file.before if file.before else os.path.exists(file.source)
+        for file in entry.files
+        if file.after
+    )
+
+
+def plan(backup: Backup, folder: Path) -> list[Undo]:
     found = {path: _Home(path) for path in {entry.home for entry in backup.entries}}
-    leaving = {entry.thread for entry in backup.entries if entry.action == "copy"}
+    leaving = {entry.thread for entry in backup.entries if entry.action == "copy" and _can_go_back(entry, folder)}
     while staying := {
         e.thread for e in backup.entries if e.thread in leaving and not found[e.home].is_as_we_left_it(e, leaving)
     }:
         leaving -= staying  # A copy that stays keeps its ancestors.
     undos = []
     for entry in backup.entries:
-        whole = (
-            entry.thread in leaving if entry.action == "copy" else found[entry.home].is_as_we_left_it(entry, leaving)
+        home, thread = found[entry.home], found[entry.home].threads.get(entry.thread)
+        whole = entry.thread in leaving or (
+            entry.action != "copy" and home.is_as_we_left_it(entry, leaving) and _can_go_back(entry, folder)
         )
-        undos.append(
-            Undo(
-                entry,
-                found[entry.home].threads.get(entry.thread),
-                "restore" if whole else "keep" if entry.action == "copy" else "retag",
-            )
-        )
+        undos.append(Undo(entry, thread, "restore" if whole else "retag" if entry.action == "retag" else "keep"))
     return undos
 
 
@@ -107,7 +113,7 @@ def roll_back(core: Core, name: str | None, *, apply: bool, force_active: bool =
         backup = saved.find(name)
         if backup.state == "undone":
             raise MemcoreError(f"The backup {backup.id} is already rolled back.")
-        undos, planner = plan(backup), Planner("rollback", Options(force_active=force_active))
+        undos, planner = plan(backup, saved.folder(backup)), Planner("rollback", Options(force_active=force_active))
         for undo in (undo for undo in undos if undo.thread and undo.how == "retag"):
             assert undo.thread
             planner.require_idle(undo.thread)
@@ -132,11 +138,13 @@ def _undo(saved: Journal, backup: Backup) -> list[Undo]:
         for entry in backup.entries:
             try:
                 held.enter_context(locks.holding(homes_by_path[entry.home], entry.thread))
+                for database in {change.database for change in entry.rows}:
+                    homes_by_path[entry.home].require_inside(Path(database))
                 if in_use & {str(homes_by_path[entry.home].require_inside(Path(file.path))) for file in entry.files}:
                     raise homes.Refusal("A running program has its file open. Close Codex, and try again.")
             except homes.Refusal as refusal:
                 raise MemcoreError(f"Cannot undo {backup.id} for the thread {entry.thread}. {refusal}") from None
-        undos, backup.state = plan(backup), "undoing"
+        undos, backup.state = plan(backup, saved.folder(backup)), "undoing"
         with suppress(MemcoreError):  # On a full disk, removing the staged files is what makes room.
             saved.save(backup)
         for undo in undos:
@@ -166,16 +174,12 @@ def _undo_files(undo: Undo, folder: Path) -> None:
 def _put_back(file: FileEntry, folder: Path) -> None:
     path = Path(file.path)
     if file.before is None:
-        journal.copy(path, folder / path.name)  # By now this may be the only copy, so it is kept.
+        journal.copy(path, folder / path.name)  # Its source may have been rewritten since, so it is kept.
         journal.sync_folders([folder])
         path.unlink()
-    elif journal.digest(folder / file.before) == file.before:
+    else:
         journal.copy(folder / file.before, journal.staged(path))
         os.replace(journal.staged(path), path)
-    else:
-        raise MemcoreError(
-            f"The backup of {path} in {folder} is damaged, so the file stays as it is. Retag it back instead."
-        )
 
 
 def _undo_rows(undos: list[Undo]) -> None:

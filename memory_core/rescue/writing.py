@@ -64,8 +64,9 @@ def _carry_out(steps: list[Step], saved: Journal, backup: Backup, progress: Prog
             s.action,
             s.provider_before,
             s.segments,
-            [FileEntry(str(c.target)) for c in s.files],
+            [FileEntry(str(c.target), str(c.source.path)) for c in s.files],
             s.rows,
+            s.size,
         )
         for s in steps
     ]
