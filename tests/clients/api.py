@@ -24,6 +24,14 @@ class Call:
 
 
 @dataclass
+class Reasoned:
+    """An answer of the Responses API that follows encrypted reasoning."""
+
+    text: str
+    encrypted: str
+
+
+@dataclass
 class Exchange:
     """What a client sent while the model played one script."""
 
@@ -97,6 +105,10 @@ def _responses_events(request, step):
     response = {"id": f"resp_{_new_id()}"}
     usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
     yield "response.created", {"response": response}
+    if isinstance(step, Reasoned):
+        reasoning = {"type": "reasoning", "id": f"rs_{_new_id()}", "summary": [], "encrypted_content": step.encrypted}
+        yield "response.output_item.done", {"item": reasoning}
+        step = step.text
     yield "response.output_item.done", {"item": _responses_item(step)}
     yield "response.completed", {"response": response | {"usage": usage}}
 

@@ -14,9 +14,10 @@ from tests.clients.machine import PATIENCE_SECONDS
 class Codex:
     label = "Codex"
 
-    def __init__(self, machine):
-        self._machine = machine
-        self._config = machine.codex_home / "config.toml"
+    def __init__(self, machine, home=None):
+        self._machine, self.home = machine, home or machine.codex_home
+        self._config, self._env = self.home / "config.toml", {"CODEX_HOME": str(self.home)}
+        self.home.mkdir(exist_ok=True)
         settings = {
             "model": "gpt-5.5",
             # Codex's own sandbox keeps .git read-only, and so forbids a commit.
@@ -30,10 +31,11 @@ class Codex:
         self.use_provider("scripted")
 
     def use_provider(self, name):
-        """Add a provider and make it the current one. Its name begins the paths of its requests."""
+        """Make this the only provider. Its name begins the paths of its requests."""
         config = tomlkit.parse(self._config.read_text(encoding="utf-8"))
         config["model_provider"] = name
-        config.setdefault("model_providers", tomlkit.table(is_super_table=True))[name] = {
+        config["model_providers"] = tomlkit.table(is_super_table=True)
+        config["model_providers"][name] = {
             "name": name,
             "base_url": f"{self._machine.api.url}/{name}/v1",
             "wire_api": "responses",
@@ -45,7 +47,8 @@ class Codex:
     def ask(self, prompt, *steps, resume=None):
         """Run one turn. Whatever needs approval is cancelled."""
         with self._machine.api.playing(steps) as exchange:
-            out = self._machine.run("codex", "exec", "--json", *(["resume", resume] if resume else []), prompt)
+            options = ["resume", resume] if resume else []
+            out = self._machine.run("codex", "exec", "--json", *options, prompt, env=self._env)
         exchange.session = json.loads(out.partition("\n")[0])["thread_id"]
         return exchange
 
@@ -57,8 +60,8 @@ class Codex:
         return [Call("apply_patch", f"*** Begin Patch\n*** Update File: {name}\n@@\n-{old}\n+{new}\n*** End Patch\n")]
 
     @contextmanager
-    def app_server(self):
-        with self._machine.start("codex", "app-server") as process:
+    def app_server(self, program="codex"):
+        with self._machine.start(program, "app-server", env=self._env) as process:
             # Killing a server that hangs ends the read that waits for it.
             watchdog = threading.Timer(PATIENCE_SECONDS, process.kill)
             watchdog.start()

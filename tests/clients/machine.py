@@ -25,8 +25,18 @@ def _installed_clients():
     modules = Path(prefix).resolve() / "node_modules"
     # The native programs, because npm's launchers need Node.js on the scratch PATH or an install script.
     claude = min(modules.glob("@anthropic-ai/claude-code-*/claude"))
-    (codex,) = modules.glob("@openai/codex-*/vendor/*/bin/codex")
-    return {"claude": claude, "codex": codex}
+    return {
+        "claude": claude,
+        "codex": _codex(modules, "@openai/codex"),
+        "codex-legacy": _codex(modules, "codex-legacy"),
+    }
+
+
+def _codex(modules, package):
+    """Each version's program is a package of the same name, so npm keeps all but one inside their own folders."""
+    program = "@openai/codex-*/vendor/*/bin/codex"
+    assert (modules / package).is_dir(), f"{package} is not in {modules}; .ci/run names the clients"
+    return next((modules / package / "node_modules").glob(program), None) or next(modules.glob(program))
 
 
 class Machine:
@@ -64,14 +74,14 @@ class Machine:
         return {"args": command, "env": self.env | (env or {}), "cwd": self.project, "encoding": "utf-8"}
 
     def start(self, program, *arguments, env=None):
-        """Start `claude`, `codex` or `memcore` in the project, with pipes to talk to it."""
+        """Start `claude`, `codex`, `codex-legacy` or `memcore` in the project, with pipes to talk to it."""
         return subprocess.Popen(**self._launch(program, arguments, env), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
-    def run(self, program, *arguments, env=None):
-        """Run it to a successful end, and return its output."""
+    def run(self, program, *arguments, env=None, code=0):
+        """Run it to its end with that exit code, and return its output."""
         options = self._launch(program, arguments, env)
         done = subprocess.run(**options, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE_SECONDS)
-        assert done.returncode == 0, f"{program} {arguments}\n{done.stdout}\n{done.stderr}"
+        assert done.returncode == code, f"{program} {arguments}\n{done.stdout}\n{done.stderr}"
         return done.stdout
 
     def processes(self):
