@@ -329,3 +329,16 @@ def test_a_fault_at_any_write_step_loses_nothing(user, home, monkeypatch, comman
         if calls[0] < step:
             break
     assert 10 < step < 199
+
+
+def test_a_rollback_whose_old_name_no_longer_fits_changes_nothing_and_blocks_nothing(user, home):
+    user.cli("codex", "retag", PLAIN, "--provider", "x", "--apply")
+    first, *rest = lines(path := rollout(home, PLAIN))
+    record = json.loads(first)
+    record["payload"].pop("session_id", None)
+    path.write_bytes(b"".join([json.dumps(record, separators=(",", ":")).encode(), b"\n", *rest]))
+    os.utime(path, (1e9, 1e9))
+    before = state(home)
+    assert "does not fit" in user.fails("codex", "rollback", "--apply")
+    assert state(home) == before
+    assert [backup["state"] for backup in user.json("codex", "backups")] == ["applied", "applied"]

@@ -1,7 +1,7 @@
 """Takes a write back, on request or after a failure. Every step can be repeated, so an interrupted undo is simply run again."""
 
 import os
-from collections import defaultdict
+from collections import defaultdict, deque
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ from memory_core.rescue import databases, homes, journal, locks, rollouts, threa
 from memory_core.rescue.databases import RowChange
 from memory_core.rescue.journal import Backup, Entry, FileEntry, Journal
 from memory_core.rescue.planning import Options, Planner
-from memory_core.rescue.rollouts import Edit, Survey
+from memory_core.rescue.rollouts import Edit, Segment, Survey
 from memory_core.rescue.threads import Thread
 
 
@@ -117,6 +117,8 @@ def roll_back(core: Core, name: str | None, *, apply: bool, force_active: bool =
         for undo in (undo for undo in undos if undo.thread and undo.how == "retag"):
             assert undo.thread
             planner.require_idle(undo.thread)
+            for segment, edit in _edits_back(undo):  # A refusal must come before anything is written.
+                deque(rollouts.rewritten(segment, edit, Survey()), maxlen=0)
         return backup, _undo(saved, backup) if apply else undos
 
 
@@ -160,15 +162,20 @@ def _undo_files(undo: Undo, folder: Path) -> None:
         journal.staged(Path(file.path)).unlink(missing_ok=True)
         if undo.how == "restore" and file.after and journal.digest(Path(file.path)) == file.after:
             _put_back(file, folder)
-    if undo.how == "retag" and undo.thread and undo.entry.provider_before:
-        model = next((c.before["model"] for c in undo.entry.rows if c.before and c.before.get("model")), None)
-        for segment in undo.thread.segments:
-            edit, survey = Edit(undo.entry.provider_before, model, is_current=segment is undo.thread.current), Survey()
-            staged = journal.staged(undo.thread.home.require_inside(segment.path))
-            journal.write_like(
-                staged, rollouts.rewritten(segment, edit, survey), segment.path, compress=segment.path.suffix == ".zst"
-            )
-            os.replace(staged, segment.path) if survey.changes else staged.unlink()
+    for segment, edit in _edits_back(undo):
+        assert undo.thread
+        staged, survey = journal.staged(undo.thread.home.require_inside(segment.path)), Survey()
+        journal.write_like(
+            staged, rollouts.rewritten(segment, edit, survey), segment.path, compress=segment.path.suffix == ".zst"
+        )
+        os.replace(staged, segment.path) if survey.changes else staged.unlink()
+
+
+def _edits_back(undo: Undo) -> list[tuple[Segment, Edit]]:
+    if not (undo.how == "retag" and undo.thread and (provider := undo.entry.provider_before)):
+        return []
+    model = next((c.before["model"] for c in undo.entry.rows if c.before and c.before.get("model")), None)
+    return [(each, Edit(provider, model, is_current=each is undo.thread.current)) for each in undo.thread.segments]
 
 
 def _put_back(file: FileEntry, folder: Path) -> None:
