@@ -31,5 +31,27 @@ services:
       timeout: 5s
       retries: 12
 
+  # The service and the diary: `docker compose --profile service up --detach`, then
+  # `docker compose exec service memcore diary --no-open` for the link. It sees transcripts and nothing else, so
+  # handoffs are not checked against your repositories, and Codex rescue cannot write.
+  service:
+    profiles: [service]
+    build: .
+    restart: unless-stopped
+    depends_on:
+      db:
+        condition: service_healthy
+    environment:
+      MEMCORE_DATABASE_URL: postgresql://memcore:${MEMCORE_DB_PASSWORD}@db:5432/memcore
+      TZ: ${TZ:-UTC}
+    ports:
+      - "127.0.0.1:8765:8765"
+    volumes:
+      - home:/data
+      - ${CLAUDE_CONFIG_DIR:-~/.claude}/projects:/clients/claude/projects:ro
+      - ${CODEX_HOME:-~/.codex}/sessions:/clients/codex/sessions:ro
+      - ${CODEX_HOME:-~/.codex}/archived_sessions:/clients/codex/archived_sessions:ro
+
 volumes:
   data:
+  home:

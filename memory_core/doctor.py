@@ -19,7 +19,7 @@ _LAG = 60
 _SHOWN_DAMAGE = 5
 
 
-def examine(core: Core) -> list[Check]:
+def examine(core: Core, *, with_clients: bool = True) -> list[Check]:
     checks = [_config(core)]
     try:
         checks += [*_database(core), _model(core), *_capture(core), *_records(core)]
@@ -30,7 +30,7 @@ def examine(core: Core) -> list[Check]:
         if shutil.which("git")
         else Check("git", "warning", "not found, so handoffs cannot check commits", "Install git.")
     )
-    return [*checks, _service(core), *clients.checks(core.settings), git]
+    return [*checks, _service(core), *(clients.checks(core.settings) if with_clients else ()), git]
 
 
 def _config(core: Core) -> Check:

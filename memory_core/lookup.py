@@ -4,9 +4,8 @@ from memory_core.candidates import model as candidates
 from memory_core.candidates.render import candidate_text
 from memory_core.cards import diary
 from memory_core.cards import render as cards
-from memory_core.cards.store import session_card
+from memory_core.cards.store import session_card, subject_of
 from memory_core.core import Core
-from memory_core.errors import NotFound
 from memory_core.memories import queries
 from memory_core.memories import render as memories
 from memory_core.notes import store as notes
@@ -56,9 +55,7 @@ def _turn(tx: Tx, core: Core, turn_id: int, around: int) -> str:
 
 
 def _card(tx: Tx, core: Core, card_id: int) -> str:
-    card = tx.row("SELECT day, session_id FROM cards WHERE id = %(id)s", id=card_id)
-    if card is None:
-        raise NotFound(f"There is no card {card_id}. get_daily_card finds a card by its date.")
-    if card.day:
-        return cards.day_entry(diary.entry(tx, core, str(card.day)), core.calendar, full=True)
-    return cards.session_entry(session_card(tx, card.session_id), core.calendar, full=True)
+    day, session_id = subject_of(tx, card_id)
+    if day:
+        return cards.day_entry(diary.entry(tx, core, day), core.calendar, full=True)
+    return cards.session_entry(session_card(tx, session_id), core.calendar, full=True)

@@ -36,7 +36,7 @@ def store_markdown(core: Core) -> Iterator[str]:
                 yield f"\n## Notes on {line(project.name)}\n"
                 yield from ("- " + note_line(note, calendar) for note in reversed(written))
         for day in list(active_days(tx, calendar)):
-            yield "\n## " + cards.day_entry(diary.entry(tx, core, str(day)), calendar, full=True)
+            yield "\n## " + cards.day_entry(diary.entry(tx, core, day), calendar, full=True)
 
 
 def _exchanges(tx: Tx, session: Session) -> list[Turn]:

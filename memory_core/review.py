@@ -33,9 +33,12 @@ class Review(Struct):
 
 def daily_card(core: Core, period: str) -> diary.Entry:
     catch_up(core)
-    suggestions.refresh(core)
     with core.db.begin() as tx:
-        return diary.entry(tx, core, period)
+        day = diary.day_of(tx, core, period)
+    if day:
+        suggestions.refresh_day(core, day)
+    with core.db.begin() as tx:
+        return diary.entry(tx, core, day)
 
 
 def daily_review(core: Core, period: str, folder: str | None = None) -> Review:

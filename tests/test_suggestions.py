@@ -131,3 +131,16 @@ def test_a_confirmed_pattern_that_stops_holding_is_asked_about(user):
     [question] = [candidate for candidate in user.json("candidates", "list") if candidate["kind"] == "recheck"]
     assert len(holding(user)) == 1
     assert "Archived [memory 1]" in user.tool("resolve_pattern", candidate_id=question["id"], decision="reject")
+
+
+def test_a_review_after_a_large_ingest_has_its_days_suggestions_and_the_inbox_has_each_once(user):
+    chat = user.claude(pace=1)
+    for number in range(600):
+        chat.ask(f"Step {number}")
+    chat.ask("Always use uv.").save()
+    user.claude(at=MONDAY + timedelta(3)).ask("Always write docstrings.").save()
+    assert "New preferences: “Always write docstrings.”" in user.tool("get_daily_review")
+    assert [(c["description"], len(c["evidence"])) for c in user.json("candidates", "list")] == [
+        ("Always write docstrings.", 1),
+        ("Always use uv.", 1),
+    ]

@@ -81,6 +81,15 @@ def first_said_on(tx: Tx, day: date) -> list[Candidate]:
     return where(tx, condition + " ORDER BY rank DESC LIMIT 50", day=str(day))
 
 
+def decided(tx: Tx, limit: int) -> list[Candidate]:
+    """The latest decision first."""
+    return where(
+        tx,
+        "status <> 'pending' ORDER BY (SELECT at FROM receipts WHERE candidate_id = c.id) DESC LIMIT %(limit)s",
+        limit=limit,
+    )
+
+
 def listed(
     tx: Tx, status: Status, limit: int, offset: int = 0, project_id: int | None = None
 ) -> tuple[list[Candidate], int]:

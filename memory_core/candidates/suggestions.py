@@ -1,6 +1,6 @@
 """Suggests preferences from what the user told their agents. It only ever makes candidates."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import NamedTuple
 
 from ingest.records import key_of
@@ -19,7 +19,7 @@ SOURCE = "rule"
 REPEATED_IN_SESSIONS = 3
 
 _PROGRESS = "suggested up to"
-_SLICE = 5_000
+_SLICE = 500
 _PROMPTS = """SELECT t.id, session_id, project_id, at, text FROM turns t JOIN sessions s ON s.id = session_id
               WHERE role = 'user' AND NOT undone"""
 
@@ -42,6 +42,18 @@ def refresh(core: Core) -> None:
             _Suggester(tx, core).advance()
 
 
+def refresh_day(core: Core, day: date) -> None:
+    """The same, but after a large ingest it looks at one day only, so that a review need not wait for the rest."""
+    with core.db.begin() as tx:
+        if tx.fact(_PROGRESS) == _position(tx):
+            return
+        tx.lock("history", "memories")
+        (suggester := _Suggester(tx, core)).advance()
+        starts, ends = core.calendar.bounds(day)
+        after = int(str(tx.fact(_PROGRESS)).split()[0])
+        suggester.look("at >= %(starts)s AND at < %(ends)s ORDER BY t.id", after, starts=starts, ends=ends)
+
+
 def _position(tx: Tx) -> str:
     return str(tx.value("SELECT concat_ws(' ', coalesce(max(id), 0), (SELECT max(id) FROM memories)) FROM turns"))
 
@@ -54,14 +66,18 @@ class _Suggester:
     def advance(self) -> None:
         turn, *memory = map(int, (self.tx.fact(_PROGRESS) or "0").split())
         self._drop_unfounded(memory[0] if memory else 0)
-        prompts = self.tx.tuples(f"{_PROMPTS} AND t.id > %(after)s ORDER BY t.id LIMIT {_SLICE}", after=turn)
-        for said in (_Said(*row) for row in prompts):
-            for found in instructions.find(said.text):
-                self._consider(said._replace(text=found.text), standing=found.standing)
+        prompts = self.look(f"true ORDER BY t.id LIMIT {_SLICE}", turn)
         position = _position(self.tx).split()
         self.tx.set_fact(
-            _PROGRESS, " ".join([str(prompts[-1][0]), *position[1:]] if len(prompts) == _SLICE else position)
+            _PROGRESS, " ".join([str(prompts[-1].turn), *position[1:]] if len(prompts) == _SLICE else position)
         )
+
+    def look(self, condition: str, after: int, **params: object) -> list[_Said]:
+        rows = self.tx.tuples(f"{_PROMPTS} AND t.id > %(after)s AND {condition}", after=after, **params)
+        for said in (prompts := [_Said(*row) for row in rows]):
+            for found in instructions.find(said.text):
+                self._consider(said._replace(text=found.text), standing=found.standing)
+        return prompts
 
     def _drop_unfounded(self, last_memory: int) -> None:
         """Withdraw what a new memory now says, and what was said only in turns that have been undone."""

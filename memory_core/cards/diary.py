@@ -29,10 +29,13 @@ class Entry(Struct):
     narrative: Narrative | None = None
 
 
-def entry(tx: Tx, core: Core, period: str) -> Entry:
+def day_of(tx: Tx, core: Core, period: str) -> date | None:
+    latest = period.strip().lower() in ("latest", "")
+    return store.latest_day(tx, core.calendar) if latest else core.calendar.parse(period)
+
+
+def entry(tx: Tx, core: Core, day: date | None) -> Entry:
     calendar = core.calendar
-    latest = store.latest_day(tx, calendar)
-    day = latest if period.strip().lower() in ("latest", "") else calendar.parse(period)
     if day is None:
         return Entry(None, None, [], None, None, None)
     learned = queries.learned_between(tx, *calendar.bounds(day))
@@ -43,7 +46,7 @@ def entry(tx: Tx, core: Core, period: str) -> Entry:
         learned,
         _stopped(tx, calendar, day),
         _stopped(tx, calendar, day - DAY),
-        latest,
+        store.latest_day(tx, calendar),
         first_said_on(tx, day),
         narrative_of(tx, day_scope(calendar, day)),
     )

@@ -10,6 +10,7 @@ from memory_core.cards.facts import Facts
 from memory_core.cards.narrative import Narrative, narrative_of, session_scope
 from memory_core.core import Core
 from memory_core.days import Calendar
+from memory_core.errors import NotFound
 from memory_core.store.transaction import Tx, as_json
 
 _decode = msgspec.json.Decoder(Facts).decode
@@ -84,6 +85,13 @@ def session_card(tx: Tx, session_id: int) -> Card:
         "UPDATE cards SET facts = %(facts)s WHERE session_id = %(id)s RETURNING id", **saved
     ) or tx.value("INSERT INTO cards (session_id, facts) VALUES (%(id)s, %(facts)s) RETURNING id", **saved)
     return Card(card_id, facts, narrative=narrative)
+
+
+def subject_of(tx: Tx, card_id: int) -> tuple[date | None, int]:
+    """A card's day or, if it has none, its session."""
+    for day, session_id in tx.tuples("SELECT day, session_id FROM cards WHERE id = %(id)s", id=card_id):
+        return day, session_id
+    raise NotFound(f"There is no card {card_id}. Ask for a day's card by its date.")
 
 
 def day_cards(core: Core, since: date | None = None, until: date | None = None) -> list[Card]:

@@ -1,5 +1,9 @@
 """Commands for daily use."""
 
+import asyncio
+import signal
+import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -7,15 +11,19 @@ import typer
 from memory_core import lookup
 from memory_core import review as reviews
 from memory_core.cli.console import AsJson, Project, Source, core, folder, progress, say, show, warn
+from memory_core.core import Core
+from memory_core.errors import MemcoreError
 from memory_core.search import history
 from memory_core.search.render import results_text
 from memory_core.search.scope import Filters
+from memory_core.service import link
 from memory_core.turns.capture import Report, catch_up
 from memory_core.turns.render import problems
 
 app = typer.Typer()
 
 Day = Annotated[str, typer.Argument(help="YYYY-MM-DD, `today`, `yesterday` or `latest`.")]
+NoOpen = Annotated[bool, typer.Option("--no-open", help="Only print the address.")]
 Full = Annotated[bool, typer.Option("--full", help="List everything, not the short form.")]
 
 
@@ -68,10 +76,43 @@ def read(reference: Annotated[list[str], typer.Argument(metavar="REF", help="Suc
 
 
 @app.command()
-def demo() -> None:
+def diary(no_open: NoOpen = False) -> None:
+    """Open the diary in your browser."""
+    try:
+        port = link.connect_or_start(core(tolerant=True).settings.home, {"kind": "port"}, patience=30).answer()["port"]
+    except TimeoutError as error:
+        raise MemcoreError(f"Cannot open the diary: {error}.") from error
+    _open(core(), port, no_open)
+
+
+def _open(served: Core, port: int, no_open: bool) -> None:
+    import webbrowser
+
+    from memory_core.web import access
+
+    say(access.link(served, port))
+    sys.stdout.flush()
+    if not no_open and not webbrowser.open(access.link(served, port, single_use=True)):
+        warn("No browser was found, so open that address yourself.")
+
+
+@app.command()
+def demo(
+    in_diary: Annotated[bool, typer.Option("--diary", help="Show it in the diary, until you press Ctrl-C.")] = False,
+    no_open: NoOpen = False,
+) -> None:
     """A review of invented history, in a separate store."""
     from memory_core.demo.store import BANNER, demo_store
+    from memory_core.service.http import Http
 
     with demo_store(core().settings) as invented:
-        text = reviews.review_text(invented, reviews.daily_review(invented, "latest"))
-    say(f"{BANNER}\n\n{text}\n\n{BANNER}")
+        if not (in_diary or no_open):
+            text = reviews.review_text(invented, reviews.daily_review(invented, "latest"))
+            return say(f"{BANNER}\n\n{text}\n\n{BANNER} `memcore demo --diary` shows it in your browser.")
+        warn(f"{BANNER} Press Ctrl-C to end it.")
+
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        _open(invented, (http := Http(invented, demo=True)).listen(None), no_open)
+        with suppress(KeyboardInterrupt):
+            asyncio.run(http.serve())
+    return None

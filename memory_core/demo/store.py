@@ -1,17 +1,20 @@
 """The demo's own store, beside the real one and never mixed with it."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from filelock import FileLock
 
-from memory_core.candidates import discovery
+from memory_core.candidates import discovery, suggestions
 from memory_core.core import Core
 from memory_core.demo import story
 from memory_core.memories import writes
 from memory_core.memories.model import COMMAND_LINE, Namespace
+from memory_core.notes import checkpoints
+from memory_core.notes import writes as notes
+from memory_core.notes.writes import Place
 from memory_core.paths import ensure_home
 from memory_core.settings import Config, Settings
 from memory_core.store import embedded
@@ -28,6 +31,16 @@ _MEMORIES: list[tuple[int, Namespace, str, str, int | None]] = [
     (20, "reflective", "helpful_strategy", "Writing the failing test first makes bug fixes go faster for me.", None),
     (9, "operational", "coding_style", "Keep commit subjects short and in the imperative.", None),
     (1, "operational", "coding_style", "Explain a trade-off in two sentences before changing an API.", None),
+]
+
+
+_NOTES = [
+    (40, "objective", "Take pre-orders online, so that the morning queue is shorter.", None),
+    (35, "decision", "Receipts are sent by Celery.", None),
+    (30, "constraint", "Checkout must work without JavaScript.", None),
+    (21, "failed_attempt", "Celery for receipts: it needed a broker for one job a minute.", None),
+    (21, "decision", "Receipts go through a queue table in Postgres.", 2),
+    (1, "assumption", "Gift cards never expire.", None),
 ]
 
 
@@ -61,5 +74,16 @@ def _fill(core: Core) -> None:
         core.now = lambda ago=timedelta(days=days_ago): clock() - ago  # type: ignore[misc]
         new = writes.draft(core, content, namespace=namespace, category=category)
         writes.remember(core, new, COMMAND_LINE, supersedes=replaces)
+    _take_notes(core, clock)
     core.now = clock
+    suggestions.refresh(core)
     discovery.discover(core)
+
+
+def _take_notes(core: Core, clock: Callable[[], datetime]) -> None:
+    place = Place.of(core, "bakery-shop", None)
+    for days_ago, note_type, content, replaces in _NOTES:
+        core.now = lambda ago=timedelta(days=days_ago): clock() - ago  # type: ignore[misc]
+        notes.remember(core, notes.draft(core, place, note_type, content, "agent"), replaces)
+        if note_type == "constraint":
+            checkpoints.create(core, place, "before-gift-cards")

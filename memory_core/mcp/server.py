@@ -42,6 +42,8 @@ class Activity:
     def __init__(self) -> None:
         self.calls, self.closed, self._last = 0, False, time.monotonic()
 
+        self.visit()
+
     @contextmanager
     def call(self) -> Iterator[None]:
         self.calls += 1
@@ -49,6 +51,10 @@ class Activity:
             yield
         finally:
             self.calls, self._last = self.calls - 1, time.monotonic()
+
+    def visit(self) -> None:
+        """An open page keeps the service, though not the model."""
+        self.visited_at = time.monotonic()
 
     def quiet_for(self) -> float:
         return 0 if self.calls else time.monotonic() - self._last

@@ -62,6 +62,15 @@ def newest(tx: Tx, selection: Selection, limit: int, offset: int = 0) -> list[Me
     return where(tx, f"{MATCHING} {order}", limit=limit, offset=offset, **selection.params)
 
 
+def learned_last(tx: Tx, selection: Selection, limit: int, offset: int) -> list[Memory]:
+    order = "ORDER BY created_at DESC, m.id DESC LIMIT %(limit)s OFFSET %(offset)s"
+    return where(tx, f"{MATCHING} {order}", limit=limit, offset=offset, **selection.params)
+
+
+def replaced_by(tx: Tx, memories: list[Memory]) -> list[Memory]:
+    return where(tx, "superseded_by = ANY(%(ids)s::int[])", ids=[memory.id for memory in memories])
+
+
 def total(tx: Tx, selection: Selection) -> int:
     return int(tx.value(f"SELECT count(*) FROM memories WHERE {MATCHING}", **selection.params))
 

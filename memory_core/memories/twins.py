@@ -70,9 +70,13 @@ def _can_clash(a: Memory, b: Memory) -> bool:
     return a.project_id == b.project_id or None in (a.project_id, b.project_id)
 
 
-def unsettled(tx: Tx, limit: int) -> list[Pair]:
+def unsettled(tx: Tx, limit: int, *, among_newest: int | None = None) -> list[Pair]:
     """Each of the newest memories with its nearest earlier twin, the most alike first."""
-    ids, matrix = vectors.matrix(tx, Kind.MEMORY, "SELECT id FROM memories WHERE valid_at IS NULL")
+    ids, matrix = vectors.matrix(
+        tx,
+        Kind.MEMORY,
+        f"SELECT id FROM memories WHERE valid_at IS NULL ORDER BY id DESC LIMIT {among_newest or 'ALL'}",
+    )
     first, settled, found = max(len(ids) - _NEWEST_CHECKED, 1), _coexisting(tx), []
     for start in range(first, len(ids), 100):
         cosines = matrix[start : start + 100] @ matrix.T

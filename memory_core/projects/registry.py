@@ -37,6 +37,16 @@ def listed(tx: Tx, core: Core) -> list[Listed]:
     return [Listed(*row) for row in rows]
 
 
+def names(tx: Tx) -> list[str]:
+    return tx.values("SELECT name FROM projects WHERE listed ORDER BY lower(name)")
+
+
+def name_of(tx: Tx, project_id: int) -> str:
+    if name := tx.value("SELECT name FROM projects WHERE id = %(id)s", id=project_id):
+        return str(name)
+    raise NotFound(f"There is no project {project_id}. `memcore projects list` gives them.")
+
+
 def add(core: Core, folder: str, name: str | None) -> tuple[Project, bool]:
     """Make a folder a project. Returns it, and whether it is one that had moved.
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -48,7 +49,7 @@ class Thread(Struct):
 
     @property
     def archived(self) -> bool:
-        return self.current.path.is_relative_to(self.home.path / "archived_sessions")
+        return self.current.path.parts[len(self.home.path.parts)] == "archived_sessions"
 
     @property
     def modified(self) -> float:
@@ -133,11 +134,9 @@ def _segments(home: Home, indexed: set[Path], problems: list[str]) -> dict[str, 
     for name, rollout in CodexReader.find(home.path, errors):
         if rollout == NAMES_FILE:
             continue
-        if os.path.islink(name):
+        if stat.S_ISLNK(mode := _mode(name)):
             problems.append(f"{name} is a link, so it is left alone.")
-        elif (segment := read_header(Path(name)) if os.path.isfile(name) else None) and _ID.fullmatch(
-            segment.meta["id"]
-        ):
+        elif (segment := read_header(Path(name)) if stat.S_ISREG(mode) else None) and _ID.fullmatch(segment.meta["id"]):
             # Of two files of one rollout, Codex has been appending to the one that its index names.
             if rollout not in found[segment.meta["id"]] or segment.plain_path in indexed:
                 found[segment.meta["id"]][rollout] = segment
@@ -145,6 +144,13 @@ def _segments(home: Home, indexed: set[Path], problems: list[str]) -> dict[str, 
             problems.append(f"{name} has no readable header, so it is left alone.")
     problems += [f"{error.filename}: {error.strerror}" for error in errors]
     return {i: sorted(segments.values(), key=lambda s: (s.id != i, s.id)) for i, segments in found.items()}
+
+
+def _mode(name: str) -> int:
+    try:
+        return os.lstat(name).st_mode
+    except OSError:
+        return 0
 
 
 def choose(threads: Sequence[Thread], prefixes: Sequence[str]) -> list[Thread]:

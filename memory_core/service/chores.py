@@ -1,4 +1,4 @@
-"""What the service does unasked: capture, embedding, the model's download and the nightly job."""
+"""What the service does unasked: capture, suggestions, embedding, the model's download and the nightly job."""
 
 import logging
 import os
@@ -10,6 +10,7 @@ from collections.abc import Callable
 from filelock import Timeout
 
 from memory_core import nightly
+from memory_core.candidates import suggestions
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
 from memory_core.index import analysis, upkeep
@@ -30,7 +31,7 @@ class Chores:
         self._core, self._quiet_for = core, quiet_for
         self._stopping = threading.Event()
         self._busy = {"starting"}
-        self._scanned_at = self._backlog_checked_at = -float(_RESCAN)
+        self._scanned_at = self._suggested_at = self._backlog_checked_at = -float(_RESCAN)
         self.worked_at = self._started_at = time.monotonic()
 
     @property
@@ -38,7 +39,7 @@ class Chores:
         return bool(self._busy)
 
     def start(self) -> None:
-        for chore in (self._capture, self._embed, self._download, self._nightly):
+        for chore in (self._capture, self._suggest, self._embed, self._download, self._nightly):
             threading.Thread(target=self._repeat, args=(chore,), name=chore.__name__, daemon=True).start()
 
     def stop(self) -> None:
@@ -68,6 +69,12 @@ class Chores:
             catch_up(self._core)
             self._scanned_at = time.monotonic()
         return _TICK
+
+    def _suggest(self) -> float:
+        if self._scanned_at > self._suggested_at:
+            self._suggested_at = time.monotonic()
+            suggestions.refresh(self._core)
+        return _SETTLING
 
     def _embed(self) -> float:
         core = self._core

@@ -11,8 +11,8 @@ from memory_core.web import access
 
 
 class Http:
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, core: Core, *, demo: bool = False) -> None:
+        self._core, self._demo = core, demo
         self._socket = socket.socket()
 
     def listen(self, port: int | None) -> int:
@@ -30,15 +30,19 @@ class Http:
             self._socket.bind((host, 0))
         self._socket.listen()
         self._socket.setblocking(False)
-        chosen = int(self._socket.getsockname()[1])
+
         if not remembered.exists():
-            remembered.write_text(str(chosen), encoding="ascii")
+            remembered.write_text(str(self.port), encoding="ascii")
         access.token(self._core)
-        return chosen
+        return self.port
+
+    @property
+    def port(self) -> int:
+        return int(self._socket.getsockname()[1])
 
     def describe(self) -> str:
         token = access.token_path(self._core)
-        return f"Serving. MCP over HTTP is at http://127.0.0.1:{self._socket.getsockname()[1]}/mcp, with the bearer token in {token}"
+        return f"Serving. MCP over HTTP is at http://127.0.0.1:{self.port}/mcp, with the bearer token in {token}"
 
     async def serve(self) -> None:
         loop, knocked = asyncio.get_running_loop(), asyncio.Event()
@@ -51,7 +55,12 @@ class Http:
         from memory_core.web.app import build
 
         config = uvicorn.Config(
-            build(self._core), log_config=None, access_log=False, server_header=False, proxy_headers=False
+            build(self._core, demo=self._demo),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
         )
         server = uvicorn.Server(config)
         await server._serve([self._socket])  # `serve` would take the signal handlers over.

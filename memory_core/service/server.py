@@ -118,7 +118,10 @@ class Service:
                 await asyncio.wait_for(self.leaving.wait(), 1)
             if self._is_outdated():
                 return False
-            unused = min(time.monotonic() - max(self.left_at, self.chores.worked_at), mcp.activity.quiet_for())
+            unused = min(
+                time.monotonic() - max(self.left_at, self.chores.worked_at, mcp.activity.visited_at),
+                mcp.activity.quiet_for(),
+            )
             alone = (
                 self.on_demand
                 and not self.connections
@@ -155,7 +158,9 @@ class Service:
     async def _serve(self, hello: dict[str, Any], reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if hello["kind"] != "stop":
             self.core.also_read(hello["homes"])
-        if hello["kind"] == "mcp":
+        if hello["kind"] == "port":
+            writer.write(json.dumps({"port": self.http.port}).encode() + b"\n")
+        elif hello["kind"] == "mcp":
             caller.current.set(caller.Caller(self.core, hello["folder"]))
             self.sessions.add(writer)
             await mcp.build(hello["toolset"]).serve_lines(_Lines(reader, writer))

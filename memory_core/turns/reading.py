@@ -9,10 +9,10 @@ from ingest.discovery import READERS
 from memory_core.errors import MemcoreError, NotFound
 from memory_core.store.transaction import Tx, ints
 
-_SELECT = """SELECT s.id, s.name, source, p.name, cwd, parent, first_at, last_at,
-                    coalesce(title, (SELECT left(text, 200) FROM turns t WHERE t.session_id = s.id AND NOT undone
-                                     ORDER BY role <> 'user', seq LIMIT 1), '')
-             FROM sessions s LEFT JOIN projects p ON p.id = project_id"""
+_OPENING = "(SELECT left(text, 200) FROM turns t WHERE t.session_id = s.id AND NOT undone {} ORDER BY seq LIMIT 1)"
+_SELECT = f"""SELECT s.id, s.name, source, p.name, cwd, parent, first_at, last_at,
+                     coalesce(title, {_OPENING.format("AND role = 'user'")}, {_OPENING.format("")}, '')
+              FROM sessions s LEFT JOIN projects p ON p.id = project_id"""
 _TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 
 
@@ -125,6 +125,19 @@ def turns(tx: Tx, session_id: int, first_seq: int = -(2**31), last_seq: int = 2*
     for turn_id, output in tx.tuples(f"SELECT turn_id, output FROM usage {owned}", id=session_id, turns=ints(found)):
         found[turn_id].output_tokens += output
     return list(found.values())
+
+
+def page(tx: Tx, session_id: int, offset: int, limit: int) -> tuple[list[Turn], int]:
+    """Some of a session's turns, and how many it has."""
+    query = "SELECT seq FROM turns WHERE session_id = %(id)s ORDER BY seq OFFSET %(offset)s LIMIT %(limit)s"
+    places = tx.values(query, id=session_id, offset=offset, limit=limit)
+    return turns(tx, session_id, places[0], places[-1]) if places else [], count_before(tx, session_id, 2**31)
+
+
+def count_before(tx: Tx, session_id: int, seq: int) -> int:
+    return int(
+        tx.value("SELECT count(*) FROM turns WHERE session_id = %(id)s AND seq < %(seq)s", id=session_id, seq=seq)
+    )
 
 
 def totals(tx: Tx, session_id: int) -> Totals:

@@ -1,27 +1,74 @@
 """Puts the web door together."""
 
-import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
 
-from starlette.datastructures import Headers
-from starlette.responses import PlainTextResponse
+from fastapi import Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse, Response
+from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from memory_core import caller
+from memory_core import __version__, caller
 from memory_core.core import Core
+from memory_core.errors import DatabaseUnavailable, MemcoreError, NotFound
 from memory_core.mcp import server as mcp
-from memory_core.web import access
+from memory_core.web import access, api, views
+from memory_core.web.guard import Guard
+from memory_core.web.pages import days, inbox, memory, projects, reader, rescue, status
 
 
-def build(core: Core) -> ASGIApp:
-    token = access.token(core)
-    app = mcp.build().streamable_http_app()
+def build(core: Core, *, demo: bool = False) -> ASGIApp:
+    tools = mcp.build().streamable_http_app()
 
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with tools.router.lifespan_context(tools):
+            yield
+
+    async def in_use() -> AsyncIterator[None]:
+        with mcp.activity.call():
+            yield
+
+    app = FastAPI(title="Memory Core", version=__version__, openapi_url=None, lifespan=lifespan)
+    app.state.demo = demo
+    serving = [Depends(in_use), Depends(core.refresh)]
+    app.include_router(api.router, prefix="/api", dependencies=serving)
+    for page in (days, memory, inbox, reader, projects, rescue):
+        app.include_router(page.router, include_in_schema=False, dependencies=serving)
+    app.include_router(status.router, include_in_schema=False)
+    app.add_route("/api/openapi.json", lambda _: JSONResponse(api.specification(app)))
+    app.router.routes += tools.routes
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    for failure in (MemcoreError, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(failure, _failed)
+
+    async def for_this_core(scope: Scope, receive: Receive, send: Send) -> None:
         caller.current.set(caller.Caller(core, None))
-        if scope["type"] == "http" and not secrets.compare_digest(
-            Headers(scope=scope).get("authorization", "").encode(), f"Bearer {token}".encode()
-        ):
-            return await PlainTextResponse("Send the token as a bearer header.", 401)(scope, receive, send)
-        return await app(scope, receive, send)
+        mcp.activity.visit()
+        await app(scope, receive, send)
 
-    return guarded
+    return Guard(for_this_core, access.token(core))
+
+
+def _failed(request: Request, error: Exception) -> Response:
+    match error:
+        case HTTPException():
+            code, message = error.status_code, error.detail
+        case RequestValidationError():
+            code, message = 422, "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+        case MemcoreError():
+            code, message = (
+                503 if isinstance(error, DatabaseUnavailable) else 404 if isinstance(error, NotFound) else 400,
+                str(error),
+            )
+        case _:
+            code, message = (
+                500,
+                "Something went wrong on our side. The service's log, in the home's `logs`, has the cause.",
+            )
+    if request.url.path.startswith("/api/"):
+        return JSONResponse({"detail": message}, code)
+    return views.page(request, "error", status_code=code, code=code, message=message)

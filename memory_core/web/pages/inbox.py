@@ -1,0 +1,51 @@
+"""Candidates that await a decision, and the receipts."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request
+from starlette.responses import Response
+
+from memory_core.candidates import decisions, inbox, model
+from memory_core.candidates.model import Decision
+from memory_core.web.pages.memory import Offset
+from memory_core.web.views import IN_THE_DIARY, Id, Optional, core, go, page
+
+router = APIRouter()
+
+_PAGE = 20
+
+
+@router.get("/inbox")
+def waiting(request: Request, offset: Offset = 0) -> Response:
+    candidates, total = inbox.listed(core(), "pending", _PAGE, offset)
+    with core().db.begin() as tx:
+        return page(
+            request,
+            "inbox",
+            candidates=candidates,
+            total=total,
+            offset=offset,
+            size=_PAGE,
+            decided=model.decided(tx, _PAGE),
+        )
+
+
+@router.get("/candidate/{candidate_id}")
+def one(request: Request, candidate_id: Id) -> Response:
+    with core().db.begin() as tx:
+        candidate = model.get(tx, candidate_id)
+    candidates, decided = ([], [candidate]) if candidate.receipt else ([candidate], [])
+    return page(request, "inbox", candidates=candidates, total=len(candidates), offset=0, size=_PAGE, decided=decided)
+
+
+@router.post("/candidate/{candidate_id}")
+def decide(
+    candidate_id: Id,
+    decision: Annotated[Decision, Form()],
+    content: Annotated[Optional, Form()] = None,
+    project: Annotated[Optional, Form()] = None,
+    supersedes: Annotated[int | None, Form(ge=1, lt=2**31)] = None,
+) -> Response:
+    wording = content if decision == "edit" else None
+    decisions.resolve(core(), candidate_id, decision, IN_THE_DIARY, wording, project=project, supersedes=supersedes)
+    return go("/inbox")

@@ -1,0 +1,80 @@
+"""Search, and reading a session."""
+
+from fastapi import APIRouter, Request
+from starlette.responses import PlainTextResponse, Response
+
+from memory_core import markdown
+from memory_core.projects import identity, registry
+from memory_core.search import history
+from memory_core.search.scope import Filters
+from memory_core.turns import reading
+from memory_core.turns.capture import catch_up
+from memory_core.turns.render import SPEAKERS
+from memory_core.web.pages.memory import Offset
+from memory_core.web.views import Id, Optional, core, go, page
+
+router = APIRouter()
+
+_TURNS = 40
+
+
+@router.get("/search")
+def search(
+    request: Request,
+    q: Optional = None,
+    project: Optional = None,
+    source: Optional = None,
+    since: Optional = None,
+    until: Optional = None,
+) -> Response:
+    results = history.search(core(), q, Filters(project or "all", source, since, until), 20) if q else None
+    catch_up(core())
+    with core().db.begin() as tx:
+        scope = identity.scope(tx, core(), project, None)
+        recent = [] if q else reading.recent(tx, 20, 0, scope.id if scope else None, reading.source_named(source))
+        names = registry.names(tx)
+    given = {"q": q, "project": project, "source": source, "since": since, "until": until}
+    return page(request, "search", results=results, recent=recent, projects=names, given=given, speakers=SPEAKERS)
+
+
+@router.get("/turn/{turn_id}")
+def turn(turn_id: Id) -> Response:
+    with core().db.begin() as tx:
+        session, seq = reading.place_of(tx, turn_id)
+        offset = reading.count_before(tx, session.id, seq) // _TURNS * _TURNS
+    return go(f"/session/{session.name}", f"turn-{turn_id}", offset=offset)
+
+
+@router.get("/session/{name:path}")
+def session(request: Request, name: str, offset: Offset = 0) -> Response:
+    catch_up(core())
+    with core().db.begin() as tx:
+        found = reading.find(tx, name)
+        turns, total = reading.page(tx, found.id, offset, _TURNS)
+        return page(
+            request,
+            "session",
+            session=found,
+            turns=turns,
+            total=total,
+            offset=offset,
+            size=_TURNS,
+            subagents=reading.subagents(tx, found),
+        )
+
+
+@router.get("/export/{name:path}")
+def export(name: str) -> Response:
+    with core().db.begin() as tx:
+        text = markdown.session_markdown(tx, core(), found := reading.find(tx, name))
+    return Response(
+        text,
+        media_type="text/markdown",
+        headers={"content-disposition": f'attachment; filename="session-{found.id}.md"'},
+    )
+
+
+@router.get("/bridge/{name:path}")
+def bridge(name: str) -> Response:
+    with core().db.begin() as tx:
+        return PlainTextResponse(markdown.bridge(tx, core(), reading.find(tx, name)))

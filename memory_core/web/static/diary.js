@@ -1,0 +1,83 @@
+"use strict";
+
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+// Keys: j and k choose an item; any other key presses the control that has it as its data-key.
+const items = all("[data-item]");
+let chosen = 0;
+
+function choose(index) {
+  chosen = Math.max(0, Math.min(index, items.length - 1));
+  items.forEach((item, n) => item.classList.toggle("chosen", n === chosen));
+}
+
+choose(0);
+items.forEach((item, n) => item.addEventListener("focusin", () => choose(n)));
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (event.target.matches("textarea") && event.key === "Enter" && !event.shiftKey) {
+    event.preventDefault();
+    event.target.nextElementSibling.click();
+  }
+  if (event.target.matches("input, textarea, select") || event.repeat) return;
+  const step = { j: 1, k: -1 }[event.key];
+  const control = all("[data-key]", items[chosen]).find((each) => each.dataset.key === event.key);
+  if (step && items.length) {
+    choose(chosen + step);
+    items[chosen].focus();
+  } else if (control) {
+    event.preventDefault();
+    control.click();
+    if (control.matches("summary")) control.nextElementSibling.focus();
+  }
+});
+
+// Search as you type. The server renders the page, and only its results are taken.
+function mark(query) {
+  const words = query.match(/[\p{L}\p{N}_]{3,}|\p{sc=Han}{2}/gu);
+  if (!words) return;
+  const pattern = new RegExp(`(${words.join("|")})`, "giu");
+  for (const element of all("[data-mark]")) {
+    const parts = element.textContent.split(pattern);
+    element.replaceChildren(...parts.map((text, n) => (n % 2 ? Object.assign(document.createElement("mark"), { textContent: text }) : text)));
+  }
+}
+
+for (const form of all("[data-as-you-type]")) {
+  let timer, latest = 0;
+  mark(form.q.value);
+  form.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(async () => {
+      const address = `?${new URLSearchParams(new FormData(form))}`, mine = ++latest;
+      const text = await fetch(address).then((response) => response.text(), () => "");
+      if (mine !== latest) return;
+      const fresh = new DOMParser().parseFromString(text, "text/html").querySelector("[data-live]");
+      document.querySelector("[data-live]").replaceChildren(...(fresh?.childNodes ?? ["The service does not answer. Run memcore diary."]));
+      history.replaceState(null, "", address);
+      mark(form.q.value);
+    }, 120);
+  });
+}
+
+for (const select of all("[data-on-change] select")) select.addEventListener("change", () => select.form.requestSubmit());
+
+for (const master of all("[data-select-all]")) {
+  const boxes = all("[name=ids]", master.form);
+  master.addEventListener("change", () => boxes.forEach((box) => (box.checked = master.checked)));
+  boxes.forEach((box) => box.addEventListener("change", () => (master.checked = boxes.every((each) => each.checked))));
+}
+
+for (const button of all("[data-copy]")) {
+  button.addEventListener("click", async () => {
+    try {
+      await navigator.clipboard.writeText(await (await fetch(button.dataset.copy)).text());
+      button.textContent = "Copied";
+    } catch {
+      location.href = button.dataset.copy;
+    }
+  });
+}
+
+setInterval(() => fetch("/ping").catch(() => {}), 60_000);
