@@ -4,6 +4,8 @@ import argparse
 import signal
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from eval import (
@@ -24,6 +26,8 @@ from eval import (
 )
 from eval.inputs import ROOT, Inputs, NotGiven
 from eval.results import Figure
+from eval.speed import doors, history, upkeep
+from eval.speed import memories as memory_speed
 from memory_core.errors import MemcoreError
 
 PARTS: dict[str, Callable[[Inputs], Iterator[Figure]]] = {
@@ -40,13 +44,18 @@ PARTS: dict[str, Callable[[Inputs], Iterator[Figure]]] = {
     "savings": savings.run,
     "suggestions": suggestions.run,
     "habits": habits.run,
+    **{f"speed_{megabytes}mb": partial(history.run, megabytes) for megabytes in (50, 500, 5000)},
+    "speed_upkeep": upkeep.run,
+    "speed_memories": memory_speed.run,
+    "speed_doors": doors.run,
 }
 
 
-def _part(name: str) -> str:
-    if name not in PARTS:
+def _parts(name: str) -> list[str]:
+    """`speed` names all of `speed_…`."""
+    if not (named := [part for part in PARTS if name in (part, part.partition("_")[0])]):
         raise argparse.ArgumentTypeError(f"{name} is not one of {', '.join(PARTS)}")
-    return name
+    return named
 
 
 def _folder(text: str) -> Path:
@@ -57,15 +66,16 @@ def _folder(text: str) -> Path:
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m eval", description=__doc__)
-    parser.add_argument("parts", nargs="*", type=_part, metavar="PART", help=f"{', '.join(PARTS)}; by default all")
+    parser.add_argument("parts", nargs="*", type=_parts, metavar="PART", help=f"{', '.join(PARTS)}; by default all")
     parser.add_argument("--locomo", type=_folder, metavar="DIR", help="LoCoMo, one JSON file for each conversation")
     parser.add_argument("--transcripts", type=_folder, metavar="DIR", help="what the coding questions are about")
+    parser.add_argument("--corpora", type=_folder, metavar="DIR", help="keeps generated transcripts for the next run")
     parser.add_argument("--output", type=Path, metavar="FILE", default=ROOT / "eval/results.json")
     given = parser.parse_args(arguments)
     commit = results.commit()
-    for name in dict.fromkeys(given.parts or PARTS):
+    for name in dict.fromkeys(chain(*given.parts or [PARTS])):
         try:
-            figures = list(PARTS[name](Inputs(given.locomo, given.transcripts)))
+            figures = list(PARTS[name](Inputs(given.locomo, given.transcripts, given.corpora)))
         except NotGiven as option:
             print(f"{name}: skipped, since it needs {option} DIR (see eval/data/README.md).", flush=True)
             continue

@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 class Inputs:
     locomo: Path | None = None
     transcripts: Path | None = None
+    corpora: Path | None = None
 
 
 class NotGiven(Exception):

@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 from anyio.from_thread import start_blocking_portal
 from mcp import Client
-from mcp.types import TextContent
+from mcp.types import CallToolResult, TextContent
 
 from eval.inputs import ROOT
 from ingest.records import key_of
@@ -42,9 +42,16 @@ def hits(kind: str, text: str) -> list[int]:
     return [int(number) for number in re.findall(rf"(?m)^\d+\. \[{kind} (\d+)\]", text)]
 
 
+def answer(tool: str, result: CallToolResult) -> str:
+    text = "".join(block.text for block in result.content if isinstance(block, TextContent))
+    if result.is_error:
+        raise MemcoreError(f"{tool} failed: {text}")
+    return text
+
+
 class Sandbox:
     def __init__(self, root: Path, cleanup: ExitStack) -> None:
-        self.now = START
+        self.root, self.now = root, START
         self.claude_home, self.codex_home = root / "claude", root / "codex"
         settings = load_settings()
         (settings.home / "config.toml").write_text('timezone = "UTC"\n', encoding="utf-8")
@@ -58,11 +65,7 @@ class Sandbox:
         self._client = connection.enter_context(self._portal.wrap_async_context_manager(Client(build())))
 
     def tool(self, name: str, /, **arguments: Any) -> str:
-        result = self._portal.call(partial(self._client.call_tool, name, arguments))
-        text = "".join(block.text for block in result.content if isinstance(block, TextContent))
-        if result.is_error:
-            raise MemcoreError(f"{name} failed: {text}")
-        return text
+        return answer(name, self._portal.call(partial(self._client.call_tool, name, arguments)))
 
     def cli(self, *arguments: str) -> str:
         with redirect_stdout(io.StringIO()) as out:

@@ -14,9 +14,9 @@ from memory_core.index.upkeep import MAX_EMBEDDED_CHUNKS
 NOTE = "stand-in vectors for the stored texts; the query is embedded by the real model"
 
 
-def fill(core: Core, kind: Kind = Kind.TURN) -> None:
+def fill(core: Core, kind: Kind = Kind.TURN, after: int = 0) -> None:
     """Give every chunk a random unit vector, and empty the backlog."""
-    chance, last = np.random.default_rng(1), 0
+    chance, last = np.random.default_rng(1), after
     columns = {"id": "int4", "kind": "int2", "ref": "int4", "chunk": "int2", "sketch": "bytea", "embedding": "halfvec"}
     with core.db.begin() as tx:
         vectors.adopt_model(tx, core)

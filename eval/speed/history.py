@@ -1,0 +1,65 @@
+"""A first ingest of so many megabytes, and then search and review over it."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from eval import standins
+from eval.corpus import Author, generate
+from eval.inputs import Inputs
+from eval.results import Figure
+from eval.sandbox import Sandbox, hits, sandbox
+from eval.speed.timing import latency, peak_megabytes, seconds, tools
+
+_SEARCH_TARGETS = {500: (30, 80), 5000: (100, 250)}
+_QUERIES = 300
+
+
+def give_corpus(box: Sandbox, inputs: Inputs, megabytes: int) -> Path:
+    folder = (inputs.corpora or box.root) / str(megabytes)
+    if not (folder / "done").exists():
+        generate(folder / "claude", folder / "codex", megabytes=megabytes)
+        (folder / "done").touch()
+    box.claude_home.symlink_to(folder / "claude")
+    box.codex_home.symlink_to(folder / "codex")
+    return folder
+
+
+def _parse_every_line(folder: Path) -> None:
+    for path in folder.rglob("*.jsonl"):
+        with path.open("rb") as file:
+            for line in file:
+                json.loads(line)
+
+
+def run(megabytes: int, inputs: Inputs) -> Iterator[Figure]:
+    with sandbox() as box:
+        folder, peaks = give_corpus(box, inputs, megabytes), list[float]()
+        parsing = min(seconds(_parse_every_line, folder) for _ in range(2))
+        taken = seconds(lambda: peaks.append(peak_megabytes("ingest")))
+        status = box.json("status")
+        about = f"The first `memcore ingest`, from creating the database to finished cards: {status['turns']:,} turns."
+        yield Figure("ingest", round(taken, 1), "s", 1, {"one json.loads pass": round(parsing, 2)}, about)
+        limit = 6 if megabytes == 500 else None
+        yield Figure("ingest_to_json_loads", round(taken / parsing, 1), "x", 1, {}, about, at_most=limit)
+        about = "The peak resident memory of that command's Python processes together. Postgres is apart."
+        yield Figure("ingest_memory", peaks[0], "MB", 1, {}, about, at_most=400)
+        standins.fill(box.core)
+        size, words_only = (round(each["database_bytes"] / 1e6) for each in (box.json("status"), status))
+        yield Figure("database", size, "MB", 1, {"before embedding": words_only}, "Its size with every vector.")
+        yield from _reading(box, *_SEARCH_TARGETS.get(megabytes, (None, None)))
+
+
+def _reading(box: Sandbox, median: float | None, p95: float | None) -> Iterator[Figure]:
+    author = Author(seed=7)
+    with tools(box) as tool:
+        assert hits("turn", tool("context_search", query="return a list", project="all"))
+        times = [seconds(tool, "context_search", query=author.query(), project="all") for _ in range(_QUERIES)]
+        about = f"context_search over all projects, for 2 to 10 words, with {standins.NOTE}."
+        yield latency("search.median", times, about, median)
+        yield latency("search.p95", times, about, p95)
+        days = [
+            str(row.day) for row in box.rows("SELECT day FROM cards WHERE day IS NOT NULL ORDER BY 1 DESC LIMIT 50")
+        ]
+        times = [seconds(tool, "get_daily_review", period=day) for day in days]
+        yield latency("review", times, "get_daily_review, once for each of the last days.", 20)
