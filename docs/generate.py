@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import typer
 
@@ -62,9 +62,10 @@ def commands(command: Any = None, path: str = "memcore") -> Iterator[str]:
         arguments = [(p.metavar or p.name.upper(), p) for p in child.params if p.param_type_name == "argument"]
         usage = " ".join([path, name, *((a if p.required else f"[{a}]") + "…" * (p.nargs < 0) for a, p in arguments)])
         yield f"### `{usage}`\n\n{' '.join((child.help or '').split())}\n"
-        named = arguments + [(", ".join(p.opts), p) for p in child.params if p.param_type_name == "option"]
+        named = arguments + [(", ".join(p.opts), p) for p in child.params if p.param_type_name == "option" and not p.hidden]
         for label, parameter in named:
-            choices = ", ".join(map(str, getattr(parameter.type, "choices", ())))
+            kind = parameter.type_descriptor.annotation
+            choices = ", ".join(get_args(kind)) if get_origin(kind) is Literal else ""
             notes = [
                 parameter.help,
                 choices and f"One of: {choices}.",
@@ -76,11 +77,10 @@ def commands(command: Any = None, path: str = "memcore") -> Iterator[str]:
 
 
 def config() -> Iterator[str]:
-    defaults = Config().model_dump(mode="json")
-    rows: list[list[object]] = [
-        [f"`{name}`", "unset" if defaults[name] is None else f"`{json.dumps(defaults[name])}`", field.description]
-        for name, field in Config.model_fields.items()
-    ]
+    rows: list[list[object]] = []
+    for name, default in Config().model_dump(mode="json").items():
+        shown = "unset" if default is None or name == "narrator" else f"`{json.dumps(default)}`"
+        rows.append([f"`{name}`", shown, Config.model_fields[name].description])
     yield from table(["Key", "Default", "Meaning"], rows)
 
 

@@ -36,8 +36,8 @@ def _nothing_new() -> Figure:
 
 
 def _append() -> Figure:
-    times, author = {}, Author(seed=3)
-    for size in (1e6, 1e9):
+    times, author = {size: list[float]() for size in (1e6, 1e9)}, Author(seed=3)
+    for size in times:
         with sandbox(model=False) as box:
             session = ClaudeWriter(box.claude_home, "/work/project", FIRST_DAY, pace=6).save()
             while session.path.stat().st_size < size:
@@ -45,7 +45,9 @@ def _append() -> Figure:
                     author.exchange(session)
                 session.save()
             command("ingest")
-            times[size] = [session.ask(author.prose(25)).save() and seconds(command, "ingest") for _ in range(5)]
+            for _ in range(5):
+                session.ask(author.prose(25)).save()
+                times[size].append(seconds(command, "ingest"))
     about = "`memcore ingest` after one more turn in a transcript of 1 GB, with the day's card."
     return latency("append_to_1_gb", times[1e9], about, beside={"to 1 MB": round(1000 * median(times[1e6]))})
 
