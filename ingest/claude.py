@@ -33,6 +33,7 @@ _NEVER_RAN = re.compile(
     r"|[^\n]{0,300}?(?:requires? approval|needs approval|was blocked\. For security)"
 )
 _EXIT_CODE = re.compile(r"Exit code (\d{1,9})\n?")
+_MAX_SOURCES = 200
 _EDIT_TOOLS = {"Edit", "MultiEdit", "Write", "NotebookEdit"}
 _SHELL_TOOLS = {"Bash", "PowerShell"}
 _ACTIVITY_TOOLS = _EDIT_TOOLS | _SHELL_TOOLS | {"TodoWrite", "TaskCreate", "TaskUpdate"}
@@ -60,10 +61,10 @@ class _Block(Struct, gc=False):
 
 
 class _Tokens(Struct, gc=False):
-    input_tokens: float | None = 0
-    cache_read_input_tokens: float | None = 0
-    cache_creation_input_tokens: float | None = 0
-    output_tokens: float | None = 0
+    input_tokens: Any = 0
+    cache_read_input_tokens: Any = 0
+    cache_creation_input_tokens: Any = 0
+    output_tokens: Any = 0
 
 
 class _Message(Struct, gc=False):
@@ -235,7 +236,7 @@ class ClaudeReader(Reader[ClaudeState]):
             state.session, state.turn = session, state.turns.get(session)
         marked = record.forked_from.session_id if record.forked_from else record.request_session_id or record.session_id
         if marked and marked != state.main and marked not in state.sources and _UUID.fullmatch(marked):
-            state.sources.append(marked)
+            state.sources = [*state.sources[-_MAX_SOURCES:], marked]
             self.records.append(Session(self.source, session, copied_from=marked))
         return self.clock(record.timestamp)
 

@@ -13,7 +13,7 @@ import msgspec
 
 from ingest import codex_tools, private
 from ingest.codex_lines import LINE_TYPES, Item, Line, Payload, Tokens, decode_line, decode_payload, message_of, text_of
-from ingest.files import READ_ERRORS, open_transcript
+from ingest.files import MAX_LINE, READ_ERRORS, open_transcript
 from ingest.reader import Reader, State, identifier, token_count, walk, without_injected
 from ingest.records import Call, Interim, Origin, Revert, Role, Rollback, Session, Title, Turn, Usage, key_of
 from ingest.redaction import redact
@@ -185,9 +185,9 @@ class CodexReader(Reader[CodexState]):
         messages = []
         for path, name in self.find(self.home, []):
             if name == self.state.copying:
-                with suppress(*READ_ERRORS), open_transcript(path) as lines:
-                    for line in lines:
-                        with suppress(ValueError):
+                with suppress(*READ_ERRORS), open_transcript(path) as file:
+                    while line := file.readline(MAX_LINE):
+                        with suppress(ValueError, RecursionError):
                             if message := message_of(decode_line(line)):
                                 messages.append(message)
                 break

@@ -24,10 +24,10 @@ class Part(Struct, gc=False):
 
 
 class Tokens(Struct, gc=False):
-    input_tokens: float | None = 0
-    cached_input_tokens: float | None = 0
-    output_tokens: float | None = 0
-    total_tokens: float | None = 0
+    input_tokens: Any = 0
+    cached_input_tokens: Any = 0
+    output_tokens: Any = 0
+    total_tokens: float | str | None = 0
 
 
 class TokenInfo(Struct, gc=False):

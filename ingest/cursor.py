@@ -10,12 +10,11 @@ import msgspec
 import zstandard
 
 from ingest.discovery import READERS, Transcript
-from ingest.files import open_transcript
+from ingest.files import MAX_LINE, open_transcript
 from ingest.reader import Reader
 from ingest.records import Damage, Record
 from ingest.repair import salvage
 
-MAX_LINE = 64 << 20
 PIECE = 8 << 20
 _MARK = 2048
 

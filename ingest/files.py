@@ -5,6 +5,7 @@ import io
 import zstandard
 
 READ_ERRORS = (OSError, zstandard.ZstdError)
+MAX_LINE = 64 << 20
 _BUFFER = 1 << 18
 
 

@@ -1,5 +1,6 @@
 """Reads what users already have: instruction files, Claude Code's notes and Codex's memories. It changes none."""
 
+import os
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -47,7 +48,7 @@ def findings(path: Path, homes: Collection[Path], problems: list[str]) -> list[F
 
 
 def _is_home(folder: Path, homes: Collection[Path]) -> bool:
-    if folder.resolve() in (*homes, Path.home().resolve() / ".claude", Path.home().resolve() / ".codex"):
+    if Path(os.path.realpath(folder)) in (*homes, Path.home().resolve() / ".claude", Path.home().resolve() / ".codex"):
         return True
     return not (folder / ".git").exists() and any(any(folder.glob(mark)) for mark in _HOME_MARKS)
 

@@ -114,8 +114,13 @@ def without_injected(prompt: str, *tags: str) -> str:
     return prompt
 
 
-def token_count(reported: float | None) -> int:
-    return int(reported) if reported and 0 < reported <= _MAX_TOKENS else 0
+def token_count(reported: Any) -> int:
+    """Providers fill these in, and an odd count must not cost the reply that it came with."""
+    try:
+        count = int(reported or 0)
+    except (TypeError, ValueError, OverflowError):
+        return 0
+    return count if 0 < count <= _MAX_TOKENS else 0
 
 
 def walk(folder: Path, suffixes: tuple[str, ...], unreadable: list[OSError]) -> Iterator[str]:

@@ -36,6 +36,8 @@ _WRAPPERS = {
     for name in names.split(",")
 }
 _ALIASES = {"py.test": "pytest", "gradlew": "gradle", "mvnw": "mvn", "gmake": "make", "gtimeout": "timeout"}
+_MAX_FOLDER = 1024
+"""Without a bound, each `cd` of a long chain would cost more than the one before."""
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)")
 _HERE = re.compile(r"^\$(?:PWD|\{PWD\}|\(pwd\))(?=/|$)")
@@ -79,7 +81,8 @@ def _moved(words: list[str], cwd: str, left: list[str]) -> str:
     if words[0] not in ("cd", "pushd", "Set-Location"):
         return cwd
     left.append(cwd)
-    return resolve(next((word for word in words[1:] if not word.startswith("-") and word != "/d"), "~"), cwd)
+    target = resolve(next((word for word in words[1:] if not word.startswith("-") and word != "/d"), "~"), cwd)
+    return target if len(target) <= _MAX_FOLDER else cwd
 
 
 def resolve(word: str, cwd: str) -> str:

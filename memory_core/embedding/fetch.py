@@ -57,11 +57,13 @@ def _build(name: str, download: Path, built: Path) -> None:
 
 
 def _download(filename: str, into: Path) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.errors import RevisionNotFoundError
 
     try:
         try:
+            # With no network this fails at once, where the download would retry for over twenty seconds.
+            get_hf_file_metadata(hf_hub_url(DEFAULT_MODEL, filename, revision=REVISION), token=False)
             path = hf_hub_download(DEFAULT_MODEL, filename, revision=REVISION, local_dir=into, token=False)
         except RevisionNotFoundError:
             path = hf_hub_download(DEFAULT_MODEL, filename, local_dir=into, token=False)

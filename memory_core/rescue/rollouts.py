@@ -9,8 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from ingest.codex import rollout_id
-from ingest.cursor import MAX_LINE
-from ingest.files import READ_ERRORS, open_transcript
+from ingest.files import MAX_LINE, READ_ERRORS, open_transcript
 from memory_core.rescue.homes import Refusal
 
 _SETTINGS = b'"thread_settings_applied"'

@@ -1,5 +1,6 @@
 """Catches the store up with the transcripts on disk."""
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -49,7 +50,7 @@ def catch_up(core: Core, *, full: bool = False, file: Path | None = None, progre
     transcripts = discover(core.settings.client_homes, errors)
     if file:
         transcripts = _chosen(file, transcripts)
-    report = Report(files=len(transcripts), unreadable=[f"{error.filename}: {error.strerror}" for error in errors])
+    report = Report(files=len(transcripts), unreadable=[_problem(e.filename, e.strerror) for e in errors])
     cursors = Cursors(core)
     if changed := transcripts if full else cursors.changed(transcripts):
         with core.lock("ingest"):  # Whoever held it may have read these meanwhile.
@@ -65,8 +66,13 @@ def watch(core: Core) -> None:
     core.changes.watch()
 
 
+def _problem(place: str, reason: str | None) -> str:
+    """A file's name need not be UTF-8, but a report must be."""
+    return f"{place}: {reason}".encode(errors="replace").decode()
+
+
 def _chosen(file: Path, known: list[Transcript]) -> list[Transcript]:
-    path = file.resolve()
+    path = Path(os.path.realpath(file))
     try:
         transcript = next((t for t in known if t.path == str(path)), None) or identify(path)
     except READ_ERRORS as error:
@@ -113,7 +119,7 @@ class _Capture:
             except FileNotFoundError:
                 pass  # The client moved or deleted it just now.
             except OSError as error:
-                self.report.unreadable.append(f"{transcript.path}: {error.strerror}")
+                self.report.unreadable.append(_problem(transcript.path, error.strerror))
         if pieces:
             yield pieces
 
@@ -131,7 +137,9 @@ class _Capture:
             report.unfinished_lines += piece.waiting
             report.skipped_lines += len(piece.damage)
             room = _MAX_REPORTED - len(report.damage)
-            report.damage += [f"{piece.transcript.path} at byte {d.offset}: {d.reason}" for d in piece.damage[:room]]
+            report.damage += [
+                _problem(f"{piece.transcript.path} at byte {d.offset}", d.reason) for d in piece.damage[:room]
+            ]
 
     def _name_old_sessions(self) -> None:
         """Old Claude Code keeps a session's title in another file, which may be read before or after it."""
