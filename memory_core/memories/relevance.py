@@ -47,7 +47,7 @@ def matches(tx: Tx, core: Core, text: str, vector: Vector | None, selection: Sel
     """The selected memories that come nearest, best first."""
     vector, terms, names = vectors.comparable(tx, core, vector), query_terms(text), identifiers(text)
     lists = postings.fetch(tx, Kind.MEMORY, terms)
-    refs, scores = _BM25.scores(lists, bm25.idf_shares(lists, tx.value("SELECT max(id) FROM memories") or 0))
+    refs, scores = _BM25.scores(lists, bm25.idf_shares(lists, tx.value("SELECT count(*) FROM memories")))
     named = {
         ref for term, entries in zip(terms, lists, strict=True) if term in names for ref in entries["ref"].tolist()
     }

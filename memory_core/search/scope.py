@@ -81,7 +81,9 @@ def resolve(tx: Tx, core: Core, filters: Filters) -> Scope:
     if since and until and since >= until:
         raise MemcoreError("`since` is after `until`, so no day is left. Swap them.")
     if not (project or source):
-        return Scope(None, None, since, until, filters.include_undone, None, tx.value("SELECT max(id) FROM turns") or 0)
+        # Not the highest id: an ingest that is cut off uses ids up.
+        turns = tx.value("SELECT sum(last_seq) FROM sessions")
+        return Scope(None, None, since, until, filters.include_undone, None, turns or 0)
     [(packed, turns)] = tx.tuples(
         """SELECT string_agg(int4send(id), ''), sum(last_seq) FROM sessions
            WHERE (%(project)s::int IS NULL OR project_id = %(project)s) AND source = coalesce(%(source)s, source)""",
