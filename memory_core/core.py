@@ -23,7 +23,7 @@ class Core:
     def __init__(self, settings: Settings, clock: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
         self.settings = settings
         self.now = clock
-        self.db = Database(settings.home, settings.database_url)
+        self.db = Database(settings.home, settings.database_url, lambda: self.machine)
         self.model = Model(settings.config.model, settings.model_dir)
         self.sketches = Sketches()
         self.changes = Changes(lambda: self.settings.transcript_folders, settings.home / "locks" / "watch")

@@ -1,7 +1,7 @@
 """Connections to Postgres, embedded or external. Driver failures are translated here."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,13 +17,23 @@ from memory_core.store import embedded, schema
 from memory_core.store.transaction import Tx
 
 APPLICATION = "memcore"
+# A machine that sleeps or loses its network closes nothing. Without these, the other end would wait for it for hours:
+# we for an answer, and the server with our locks held.
+_EXTERNAL = {
+    "connect_timeout": 5,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 60_000,
+}
+_SESSION = """SET timezone = 'UTC'; SET jit = off; SET datestyle = 'ISO';
+              SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"""
 
 
 class Database:
-    def __init__(self, home: Path, url: str | None) -> None:
-        self.home, self.url = home, url
+    def __init__(self, home: Path, url: str | None, machine: Callable[[], str | None] = lambda: None) -> None:
+        self.home, self.url, self._machine = home, url, machine
         self.application = APPLICATION
-        self._migrated = False
         self._migrating = threading.Lock()
         self._engine = sqlalchemy.create_engine(
             "postgresql+psycopg://",
@@ -37,12 +47,16 @@ class Database:
 
     @contextmanager
     def begin(self) -> Iterator[Tx]:
-        """A transaction on the current schema. The first one starts the server and migrates, as needed."""
-        with self._migrating:
-            if not self._migrated:
-                with self.begin_unmigrated() as tx:
-                    schema.migrate(tx, self.home)
-                self._migrated = True
+        """A transaction on the current schema. It starts the server and migrates, as needed.
+
+        The schema is checked each time: another machine may have migrated it, or the server come back with other data.
+        """
+        with self.begin_unmigrated() as tx:
+            if schema.is_latest(tx):
+                yield tx
+                return
+        with self._migrating, self.begin_unmigrated() as tx:
+            schema.migrate(tx, self.home, self._machine())
         with self.begin_unmigrated() as tx:
             yield tx
 
@@ -67,28 +81,23 @@ class Database:
 
     def maintain(self, *statements: str) -> None:
         """Run statements that cannot be in a transaction."""
-        with self.begin() as tx:
-            tx.driver.autocommit = True
-            try:
-                for statement in statements:
-                    tx.driver.execute(statement.encode())
-            finally:
-                if not tx.driver.closed:
-                    tx.driver.autocommit = False
+        with self.begin() as tx, tx.not_yet_begun() as driver:
+            for statement in statements:
+                driver.execute(statement.encode())
 
     def close(self) -> None:
         self._engine.dispose()
 
     def _connect(self) -> psycopg.Connection[Any]:
         if self.url:
-            connection = self._open({"connect_timeout": 5, **_parse(self.url)})
+            connection = self._open(_EXTERNAL | _parse(self.url))
         else:
             try:
                 connection = self._open(embedded.connection_params(self.home))
             except psycopg.OperationalError:
                 embedded.start(self.home)
                 connection = self._open(embedded.connection_params(self.home))
-        connection.execute("SET timezone = 'UTC'; SET jit = off; SET datestyle = 'ISO'")
+        connection.execute(_SESSION)
         connection.commit()
         set_json_dumps(msgspec.json.encode, connection)
         set_json_loads(msgspec.json.decode, connection)
@@ -103,6 +112,9 @@ class Database:
         reason = " ".join(str(error).partition("\n")[0].split())
         if isinstance(error, psycopg.errors.DiskFull):
             return DatabaseUnavailable("The database's disk is full. Free some space and try again; nothing was lost.")
+        # Postgres has no error code for a quota or a limit on file size.
+        if isinstance(error, psycopg.InternalError) and reason.startswith(("could not write", "could not extend")):
+            return DatabaseUnavailable(f"The database {reason}. Check the free space and any quota, then try again.")
         if isinstance(error, psycopg.errors.InsufficientPrivilege) and "extension" in reason:
             return DatabaseUnavailable("pgvector is not enabled. Have an administrator run: CREATE EXTENSION vector;")
         if "vector" in reason and isinstance(error, psycopg.errors.FeatureNotSupported | psycopg.errors.UndefinedFile):

@@ -1,6 +1,10 @@
 """Brings a database up to this release's schema."""
 
+from contextlib import suppress
 from pathlib import Path
+
+import psycopg
+import sqlalchemy
 
 import migrations
 from memory_core.errors import DatabaseUnavailable
@@ -19,6 +23,13 @@ def current(tx: Tx) -> str | None:
     return revision
 
 
+def is_latest(tx: Tx) -> bool:
+    """In one round trip, which leaves the transaction without a snapshot or a lock."""
+    with suppress(psycopg.errors.UndefinedTable), tx.not_yet_begun() as driver:
+        return driver.execute("SELECT version_num FROM alembic_version").fetchone() == (REVISIONS[-1],)
+    return False
+
+
 def require_known(revision: str | None, what: str) -> None:
     if revision and revision not in REVISIONS:
         raise DatabaseUnavailable(
@@ -27,9 +38,7 @@ def require_known(revision: str | None, what: str) -> None:
         )
 
 
-def migrate(tx: Tx, home: Path) -> None:
-    if current(tx) == REVISIONS[-1]:
-        return
+def migrate(tx: Tx, home: Path, machine: str | None) -> None:
     tx.lock("schema", "history", "memories", "vectors")
     # Another process may have migrated while this one waited; a new statement sees that only after a catalogue read.
     tx.run("SELECT 1 FROM pg_class LIMIT 1")
@@ -38,7 +47,7 @@ def migrate(tx: Tx, home: Path) -> None:
     if revision == REVISIONS[-1]:
         return
     if revision:
-        archive.write(tx, home / "backups" / f"before-migration-{revision}.zip", revision)
+        archive.write(tx, home / "backups" / f"before-migration-{revision}.zip", revision, machine)
     elif tx.value("SHOW server_encoding") != "UTF8" or int(tx.value("SHOW server_version_num")) < 150000:
         raise DatabaseUnavailable("Memory Core needs Postgres 15 or later, and a database created with ENCODING UTF8.")
     upgrade(tx, REVISIONS[-1])
@@ -51,4 +60,12 @@ def upgrade(tx: Tx, revision: str) -> None:
 
     config = Config(attributes={"connection": tx.connection})
     config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
-    command.upgrade(config, revision)
+    try:
+        command.upgrade(config, revision)
+    except (sqlalchemy.exc.DataError, sqlalchemy.exc.IntegrityError) as error:
+        # Only the first line, since the others quote the user's data.
+        reason = str(error.orig).partition("\n")[0]
+        raise DatabaseUnavailable(
+            f"The store could not be brought to schema {revision}: {reason}. Nothing was changed. "
+            "Go back to the release that you had, and report this."
+        ) from error

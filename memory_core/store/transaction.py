@@ -1,7 +1,8 @@
 """One transaction, with bound SQL. Query functions take one and never commit."""
 
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal, cast
 
 import msgspec
@@ -22,6 +23,17 @@ class Tx:
     @property
     def driver(self) -> psycopg.Connection[Any]:
         return cast(psycopg.Connection[Any], self.connection.connection.driver_connection)
+
+    @contextmanager
+    def not_yet_begun(self) -> Iterator[psycopg.Connection[Any]]:
+        """For statements that each commit alone, before the transaction's first."""
+        driver = self.driver
+        driver.autocommit = True
+        try:
+            yield driver
+        finally:
+            if not driver.closed:
+                driver.autocommit = False
 
     def run(self, query: str, /, **params: Any) -> int:
         """Returns how many rows were changed."""
