@@ -44,7 +44,8 @@ def _notes(tx: Tx, core: Core, query: Query, scope: Scope, vector: Vector | None
     if not ids:
         return []
     lists = postings.fetch(tx, Kind.NOTE, query.terms)
-    words = bm25.look_up(*BM25.scores(lists, bm25.idf_shares(lists, max(ids))), ids).tolist()
+    shares = bm25.idf_shares(lists, tx.value("SELECT count(*) FROM notes"))
+    words = bm25.look_up(*BM25.scores(lists, shares), ids).tolist()
     sketched = (
         core.sketches.nearest(tx, Kind.NOTE, vector, 20, lambda p: np.isin(p["ref"], ids)) if vector is not None else []
     )
