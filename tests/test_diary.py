@@ -194,3 +194,12 @@ def test_near_twins_are_settled_side_by_side(embedding_user):
         page.goto("/memory")
         press(page, "The newer replaces it")
     assert holding(embedding_user) == ["Keep commit subjects short and in the imperative."]
+
+
+def test_a_failing_test_is_never_folded_away(user):
+    chat = user.claude().ask("Check everything").run("pytest old.py", "1 failed in 1s", 1)
+    for number in range(6):
+        chat.run(f"pytest new{number}.py", "1 passed in 1s")
+    chat.save()
+    with browsing(link_of(user)) as page:
+        expect(page.get_by_text("pytest old.py")).to_be_visible()

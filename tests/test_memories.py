@@ -235,3 +235,10 @@ def test_bad_calls_say_how_to_fix_them(user):
     assert "the limit is 8,000" in user.tool_error("upsert_preference", content="x" * 9000)
     assert "empty" in user.tool_error("upsert_preference", content="<private>x</private>")
     assert "There is no memory 5" in user.tool_error("get_memory_record", memory_id=5)
+
+
+def test_a_memory_that_turns_another_down_is_listed_as_its_twin(embedding_user):
+    for content in ("Use uv", "Deploy on weekdays", "Use pip, never uv"):
+        embedding_user.cli("memory", "add", content)
+    [pair] = embedding_user.json("memory", "twins")
+    assert (pair["older"]["content"], pair["newer"]["content"]) == ("Use uv", "Use pip, never uv")

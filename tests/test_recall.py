@@ -46,7 +46,7 @@ def test_reaffirming_restores_strength_and_the_lead(embedding_user):
 
 def test_nothing_relevant_is_said_so(embedding_user):
     learn(embedding_user, "Use pnpm to install JavaScript packages.", "No deploys on Fridays.")
-    assert embedding_user.tool("temporal_query", query_string="recipe for onion soup") == "No relevant memory."
+    assert embedding_user.tool("temporal_query", query_string="recipe for onion soup").startswith("No relevant memory.")
 
 
 def test_memories_from_before_the_model_are_found_as_soon_as_it_is_there(user, models):

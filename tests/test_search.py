@@ -241,3 +241,9 @@ def test_changing_the_model_embeds_again_and_never_mixes(embedding_user, monkeyp
     user.cli("index")
     assert user.sql("SELECT vector_dims(embedding::vector), count(*) FROM vectors GROUP BY 1") == [(300, 5)]
     assert found(user, "how big is the database connection pool")[0] == NEEDLES["数据库连接池"]
+
+
+def test_words_that_no_turn_has_are_named(user):
+    tell(user, "The tests are failing")
+    assert "No turn has the words: flaky, login." in user.tool("context_search", query="the flaky login test")
+    assert "No turn has" not in user.tool("context_search", query="failed test")

@@ -98,7 +98,13 @@ def lateness(entry: Entry, calendar: Calendar) -> str:
         if abs(later) >= 600
         else "at about the same time as"
     )
-    return f"{said + ',' if said else 'You stopped'} {change} the day before ({before:%H:%M})."
+    small_hours = ", past midnight" * (before.date() == entry.day)
+    return f"{said + ',' if said else 'You stopped'} {change} the day before ({before:%H:%M}{small_hours})."
+
+
+def by_urgency(tests: list[TestResult]) -> list[TestResult]:
+    """Failing ones first, then those that were fixed; the latest first among each."""
+    return sorted(tests, key=lambda test: (not test.passed, test.state != "green", test.at), reverse=True)
 
 
 def body(facts: Facts, calendar: Calendar, *, full: bool) -> list[str]:
@@ -144,14 +150,13 @@ def _project(project: ProjectFacts, calendar: Calendar, requests: int, items: in
         if request.answer:
             rows.append(f"  Answer: {quote(request.answer, 130)} [turn {request.answer_turn}]")
     if not project.requests:
-        rows.append("The agents worked on without a new request from you.")
+        rows.append("No new request from you.")
     if project.files:
         rows.append(f"Changed {count(len(project.files), 'file')}: {_some(project.files, items, _file)}.")
     if project.commits:
         rows.append(f"Committed {_some(project.commits, items, describe_commit)}.")
     if project.tests:
-        tests = sorted(project.tests, key=lambda test: (test.state != "green", test.at), reverse=True)
-        rows.append(f"Tests: {_some(tests, items, describe_test, '; ')}.")
+        rows.append(f"Tests: {_some(by_urgency(project.tests), items, describe_test, '; ')}.")
     threads = [f"{quote(step.text, 100)}{' (under way)' * step.started}{cite(step)}" for step in project.open_steps]
     threads += [f"no final answer to {quote(request.text, 80)}{cite(request)}" for request in project.unanswered]
     if threads:

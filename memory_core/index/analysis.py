@@ -44,7 +44,7 @@ _HUMP = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _IDENTIFIER = re.compile(r"[A-Za-z0-9][_./\\:][A-Za-z0-9_]{2}|[a-z][A-Z]|[A-Za-z]-?\d\d|\d[A-Za-z]+\d|\d{5}|^E[A-Z]{4}")
 _TOKEN = re.compile(r"[A-Za-z0-9_./\\:-]+")
 _MAX_TOKEN = 200
-_CACHED_TOKENS = 400_000
+_CACHED_TOKENS = 150_000
 
 _stemming = threading.Lock()
 _english, _russian = Stemmer.Stemmer("english", 0), Stemmer.Stemmer("russian", 0)
@@ -64,7 +64,7 @@ def chunks(text: str) -> list[str]:
     return [*pieces, text[start:]]
 
 
-@lru_cache(maxsize=200_000)
+@lru_cache(maxsize=30_000)
 def _word(word: str) -> tuple[str, ...]:
     word = word.casefold()
     cyrillic = "\u0400" <= word[0] <= "\u04ff"
@@ -78,7 +78,7 @@ def _word(word: str) -> tuple[str, ...]:
         return ((_russian if cyrillic else _english).stemWord(_IRREGULAR.get(word, word)),)
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=10_000)
 def _identifier(name: str) -> list[str]:
     """A name whole and in parts: `getUserID` and `get_user_id` both give `getuserid`, `get`, `user` and `id`."""
     if name.isdigit() or (name.isalpha() and (name.islower() or name.istitle() or not name.isascii())):

@@ -68,7 +68,7 @@ def recalled(result: Recall, calendar: Calendar) -> str:
         + f"\n   It has a newer neighbour, memory {hit.newer}, which holds where they disagree."
         * bool(hit.newer)
         for rank, hit in enumerate(result.hits, 1)
-    ] or ["No relevant memory."]
+    ] or ["No relevant memory. Try other words, or list them all."]
     if result.by_words_only:
         rows.append(f"{NO_MODEL}, so this was matched by words alone.")
     return "\n".join(rows)

@@ -22,10 +22,12 @@ Verdict = Literal["same", "replaces", "both"]
 RECALLED_TOGETHER = 0.42
 """The cosine from which two memories that fit one question equally are taken for twins."""
 LISTED = 0.7
-"""With no question to tie them, it takes this much."""
+"""With no question to tie them, it takes this much, unless one turns the other down."""
 _SHARED_WORDS = 0.5
 _CONTRADICTING = 0.3
-_REFUSAL = re.compile(r"(?:, not|\b(?:instead of|rather than|no longer use|а не|вместо)) ([\w.+-]+)", re.IGNORECASE)
+_REFUSAL = re.compile(
+    r"(?:, not|, never(?: use)?|\b(?:instead of|rather than|no longer use|а не|вместо)) ([\w.+-]+)", re.IGNORECASE
+)
 _NEWEST_CHECKED = 1_000
 
 
@@ -78,17 +80,23 @@ def unsettled(tx: Tx, limit: int, *, among_newest: int | None = None) -> list[Pa
         f"SELECT id FROM memories WHERE valid_at IS NULL ORDER BY id DESC LIMIT {among_newest or 'ALL'}",
     )
     first, settled, found = max(len(ids) - _NEWEST_CHECKED, 1), _coexisting(tx), []
+    newest = tx.tuples("SELECT id, content FROM memories WHERE id = ANY(%(ids)s::int[])", ids=ints(ids[first:]))
+    refusing = {memory_id for memory_id, content in newest if _REFUSAL.search(content)}
     for start in range(first, len(ids), 100):
         cosines = matrix[start : start + 100] @ matrix.T
         for row, near in enumerate(cosines, start):
-            close = sorted(np.flatnonzero(near[:row] >= LISTED).tolist(), key=lambda other: -near[other])
-            found += [(ids[o], ids[row], float(near[o])) for o in close[:5] if (ids[o], ids[row]) not in settled][:1]
-    found = sorted(found, key=lambda pair: -pair[2])[: limit * 2]
+            least = _CONTRADICTING if ids[row] in refusing else LISTED
+            close = sorted(np.flatnonzero(near[:row] >= least).tolist(), key=lambda other: -near[other])
+            found += [(ids[o], ids[row], float(near[o])) for o in close[:5] if (ids[o], ids[row]) not in settled]
+    found = sorted(found, key=lambda pair: -pair[2])[: limit * 10 + 200]
     memories = {
         m.id: m for m in queries.where(tx, "m.id = ANY(%(ids)s::int[])", ids=ints(i for p in found for i in p[:2]))
     }
-    pairs = [sorted((memories[a], memories[b]), key=age) for a, b, _ in found]
-    return [Pair(older, newer) for older, newer in pairs if _can_clash(older, newer)][:limit]
+    pairs: dict[int, Pair] = {}
+    for earlier, later, cosine in ((memories[a], memories[b], cosine) for a, b, cosine in found):
+        if _can_clash(earlier, later) and (cosine >= LISTED or turns_down(later, earlier)):
+            pairs.setdefault(later.id, Pair(*sorted((earlier, later), key=age)))
+    return list(pairs.values())[:limit]
 
 
 def settle(core: Core, first: int, second: int, verdict: Verdict, consent: Consent) -> Pair:

@@ -15,7 +15,7 @@ from memory_core.text import block, count, line, quote
 _SHOWN = 50
 DRY_RUN = "This was a dry run, and nothing was changed. Add --apply to do it."
 UNDOS = {
-    "restore": "goes back to exactly how it was",
+    "restore": "goes back to exactly how it was or, if it is a copy, is removed",
     "retag": "cannot take its old bytes back, so it is retagged back and keeps any later turns",
     "keep": "stays as it is, because it has been used since or its source is gone",
 }

@@ -64,6 +64,8 @@ class Thread(Struct):
         """Why Codex's default list leaves it out, or cannot resume it."""
         if self.current.bare:
             return ["its format is too old for Codex to list; `bridge` continues it"]
+        if self.is_subagent:
+            return ["it is a subagent's, which Codex never lists"]
         wanted, source, rows = (
             self.home.provider,
             self.current.meta.get("source", "cli"),
@@ -79,7 +81,7 @@ class Thread(Struct):
             "the index points elsewhere; `reindex` fixes it": any(not self.is_at(row["rollout_path"]) for row in rows),
             "its preview is empty; `reindex` fixes it": any(row.get("preview") == "" for row in rows),
             "it is archived": self.archived,
-            "it is a subagent's, or from `codex exec`": source == "exec" or self.is_subagent,
+            "it is from `codex exec`": source == "exec",
         }
         return [reason for reason, holds in reasons.items() if holds]
 

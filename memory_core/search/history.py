@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from memory_core.core import Core
 from memory_core.index import postings, vectors
+from memory_core.index.analysis import query_terms
 from memory_core.index.documents import Kind
 from memory_core.index.packing import Entries
 from memory_core.search import extras, ranking
@@ -30,6 +31,8 @@ class Results(Struct):
     elsewhere: int
     """How many turns of other projects share most of the query's words."""
     by_words_only: bool
+    absent: list[str]
+    """The query's words that no turn has."""
 
 
 def search(core: Core, text: str, filters: Filters, limit: int = 10) -> Results:
@@ -47,9 +50,14 @@ def search(core: Core, text: str, filters: Filters, limit: int = 10) -> Results:
             if len(turns) == limit or len(ranked) < 30:
                 break
         others = extras.find(tx, core, query, scope, vector, turns)
-    return Results(
-        turns, others, scope.project.name if scope.project else None, _elsewhere(lists, scope, words), vector is None
-    )
+    project, elsewhere = scope.project.name if scope.project else None, _elsewhere(lists, scope, words)
+    return Results(turns, others, project, elsewhere, vector is None, _absent(query, lists))
+
+
+def _absent(query: Query, lists: list[Entries]) -> list[str]:
+    unknown = {term for term, entries in zip(query.terms, lists, strict=True) if not len(entries)}
+    words = dict.fromkeys(re.findall(r"\w+", query.text) if unknown else ())
+    return [word for word in words if (terms := query_terms(word)) and unknown.issuperset(terms)]
 
 
 def _hits(tx: Tx, query: Query, ranked: list[Ranked], snipper: Snipper, limit: int) -> list[Hit]:

@@ -13,6 +13,8 @@ def results_text(results: Results, calendar: Calendar) -> str:
     rows = [f"{rank}. {_hit(hit, calendar)}" for rank, hit in enumerate(results.turns, 1)]
     if not rows:
         rows = [f"No turn matches{f' in {line(results.project)}' if results.project else ''}."]
+    elif results.absent:
+        rows.append(f"No turn has the words: {line(', '.join(results.absent), 200)}. So these may be beside the point.")
     if results.others:
         rows += ["Also found:", *("- " + _hit(hit, calendar) for hit in results.others)]
     if results.elsewhere:

@@ -23,7 +23,8 @@ def turn_text(turn: Turn, calendar: Calendar, limit: int | None = None) -> str:
 
 def report_text(report: Report) -> str:
     read = f"{report.files_read:,} of {count(report.files, 'transcript')} ({report.bytes_read / 1e6:,.1f} MB)"
-    rows = [f"Read {read}: {count(report.new_turns, 'new turn')}."]
+    up_to_date = f"Up to date with {count(report.files, 'transcript')}"
+    rows = [f"{f'Read {read}' if report.files_read else up_to_date}: {count(report.new_turns, 'new turn')}."]
     if report.unfinished_lines:
         rows.append(
             f"Waiting for the end of {count(report.unfinished_lines, 'unfinished last line')}: a line counts once it ends in a newline."

@@ -126,6 +126,7 @@ _templates.filters |= {
     "line": text.line,
     "counted": text.count,
     "long_date": cards.long_date,
+    "by_urgency": cards.by_urgency,
     "client": lambda source: READERS[source].label if source in READERS else source,
     "day": lambda at: core().calendar.day(at),
     "stamp": lambda at: core().calendar.stamp(at),
