@@ -90,7 +90,8 @@ class Killer:
 
     def _kill(self, processes: list[psutil.Process]) -> bool:
         """Returns whether the product had a transaction open just before."""
-        mid_work = self._sees(_IN_TRANSACTION)
+        # Most kills wait a moment for one. The rest can also fall between a commit and its answer.
+        mid_work = any(self._sees(_IN_TRANSACTION) for _ in range(self._chance.choice([1, 40, 40])))
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
