@@ -13,6 +13,7 @@ from eval import (
     corrections,
     decay,
     dedup,
+    faults,
     habits,
     handoff,
     locomo,
@@ -25,6 +26,7 @@ from eval import (
     tokens,
 )
 from eval.inputs import ROOT, Inputs, NotGiven
+from eval.peers import comparison
 from eval.results import Figure
 from eval.speed import doors, history, upkeep
 from eval.speed import memories as memory_speed
@@ -48,6 +50,9 @@ PARTS: dict[str, Callable[[Inputs], Iterator[Figure]]] = {
     "speed_upkeep": upkeep.run,
     "speed_memories": memory_speed.run,
     "speed_doors": doors.run,
+    "peers_small": comparison.run,
+    "peers_500mb": comparison.run_large,
+    "faults": faults.run,
 }
 
 
@@ -77,7 +82,7 @@ def main(arguments: list[str]) -> None:
         try:
             figures = list(PARTS[name](Inputs(given.locomo, given.transcripts, given.corpora)))
         except NotGiven as option:
-            print(f"{name}: skipped, since it needs {option} DIR (see eval/data/README.md).", flush=True)
+            print(f"{name}: skipped, since it needs {option} (see eval/data/README.md).", flush=True)
             continue
         results.update(given.output, name, figures, commit)
         print(f"{name}:", *(f"  {figure}" for figure in figures), sep="\n", flush=True)

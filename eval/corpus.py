@@ -94,3 +94,11 @@ def generate(claude: Path, codex: Path, *, megabytes: float = 0, turns: int = 0,
             author.exchange(session, tools=not turns)
         session.save()
         written += 2 * exchanges if turns else session.path.stat().st_size
+
+
+def kept(root: Path, megabytes: int) -> Path:
+    """A folder with `claude` and `codex` in it, generated unless an earlier run left it there."""
+    if not ((folder := root / str(megabytes)) / "done").exists():
+        generate(folder / "claude", folder / "codex", megabytes=megabytes)
+        (folder / "done").touch()
+    return folder

@@ -16,12 +16,12 @@ class Inputs:
 
 
 class NotGiven(Exception):
-    """Names the option without which a part is skipped."""
+    """Names that without which a part is skipped."""
 
 
 def required(folder: Path | None, option: str) -> Path:
     if folder is None:
-        raise NotGiven(option)
+        raise NotGiven(f"{option} DIR")
     return folder
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from eval import standins
-from eval.corpus import Author, generate
+from eval.corpus import Author, kept
 from eval.inputs import Inputs
 from eval.results import Figure
 from eval.sandbox import Sandbox, hits, sandbox
@@ -16,10 +16,7 @@ _QUERIES = 300
 
 
 def give_corpus(box: Sandbox, inputs: Inputs, megabytes: int) -> Path:
-    folder = (inputs.corpora or box.root) / str(megabytes)
-    if not (folder / "done").exists():
-        generate(folder / "claude", folder / "codex", megabytes=megabytes)
-        (folder / "done").touch()
+    folder = kept(inputs.corpora or box.root, megabytes)
     box.claude_home.symlink_to(folder / "claude")
     box.codex_home.symlink_to(folder / "codex")
     return folder

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import shutil
 import socket
 import struct
 import sys
@@ -12,17 +13,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 from typing import Any
 
-from eval import corpus, memory_corpus, peer_systems
-from eval.inputs import Inputs
-from eval.peer_systems import HITS, News, System, Turns
+from eval import corpus, memory_corpus, standins
+from eval.inputs import Inputs, NotGiven
+from eval.peers.systems import HITS, News, System, Turns, installed
 from eval.results import PRODUCT, Figure
 from memory_core.demo.writers import ClaudeWriter
 from memory_core.errors import MemcoreError
 
-MEGABYTES = 2.0
+MEGABYTES, LARGE = 2.0, 500
 EXCHANGES = 6
 LONG_SESSION = 30
 MEMORIES = 200
@@ -54,6 +55,13 @@ ABOUT = {
     "search": f"A search for {HITS} hits in the ingested transcripts",
     "memory_write": f"One of the last writes of {MEMORIES} memories; mcp-memory-service skips its check for duplicates",
     "memory_query": f"A query for {HITS} of {MEMORIES} memories",
+}
+
+
+_ABOUT_LARGE = {
+    "ingest": f"The first ingest of {LARGE} MB of both clients' transcripts, until searchable by words",
+    "search": f"A search for {HITS} hits in them; memcore has {standins.NOTE}",
+    "search_p95": "The 95th percentile of those 100 searches",
 }
 
 
@@ -90,7 +98,7 @@ class History:
 
 
 def run(inputs: Inputs) -> Iterator[Figure]:
-    systems = peer_systems.installed()
+    systems = installed()
     with ThreadPoolExecutor(1, initializer=_leave_network) as offline:
         measured = [offline.submit(_measure, system).result() for system in systems]
     timings = {system.name: result for system, result in zip(systems, measured, strict=True)}
@@ -98,10 +106,34 @@ def run(inputs: Inputs) -> Iterator[Figure]:
         yield from _figures(name, about, {system: all_[name] for system, all_ in timings.items() if name in all_})
 
 
+def run_large(inputs: Inputs) -> Iterator[Figure]:
+    """Only the systems that read both clients' transcripts themselves: the others would take hours."""
+    systems = installed(embedding_peers=False)
+    if len(systems) == 1:
+        raise NotGiven("deja-vu on the PATH")
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1, initializer=_leave_network) as offline:
+        folder = corpus.kept(inputs.corpora or Path(scratch), LARGE)
+        measured = [offline.submit(_measure_large, system, folder).result() for system in systems]
+    for name, about in _ABOUT_LARGE.items():
+        yield from _figures(name, about, {s.name: times[name] for s, times in zip(systems, measured, strict=True)})
+
+
+def _measure_large(system: System, folder: Path) -> Timings:
+    with _fresh_home(system):
+        for client in ("claude", "codex"):
+            shutil.copytree(folder / client, system.home / f".{client}")
+        ingest, author = _time(lambda _: system.ingest({}), ""), corpus.Author(seed=3)
+        system.settle()
+        with system.connected():
+            _warm_up(system.search)
+            times = [_time(system.search, author.query()) for _ in range(100)]
+    return {"ingest": [ingest], "search": times, "search_p95": [quantiles(times, n=20)[-1]]}
+
+
 def _figures(name: str, about: str, samples: Timings) -> Iterator[Figure]:
     peers = {system: median(times) for system, times in samples.items()}
     ours, n = peers.pop(PRODUCT), len(samples[PRODUCT])
-    yield Figure(name, round(ours, 1), "ms", n, {peer: round(ms, 1) for peer, ms in peers.items()}, f"{about}. Median.")
+    yield Figure(name, round(ours, 1), "ms", n, {peer: round(ms, 1) for peer, ms in peers.items()}, f"{about}.")
     ratios = {peer: round(ms / ours, 3) for peer, ms in peers.items()}
     about = f"The fastest peer's time for {name}, divided by memcore's. The baselines are that ratio for each peer."
     yield Figure(f"{name}_ratio", min(ratios.values()), "x", n, ratios, about, at_least=2)

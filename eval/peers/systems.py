@@ -11,16 +11,20 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.types import TextContent
 
-from eval import peer_installs
+from eval import standins
+from eval.peers import installs
 from eval.results import PRODUCT
 from eval.sandbox import MODELS
+from memory_core.core import Core
 from memory_core.embedding.model import DEFAULT_MODEL, Model
 from memory_core.errors import MemcoreError
+from memory_core.settings import load_settings
 
 HITS = 5
 PATIENCE = 600
@@ -102,6 +106,10 @@ class System(ABC):
         """Whatever `ingest` leaves for later."""
         return None
 
+    def settle(self) -> object:
+        """After a large ingest: finish what would otherwise run in the background."""
+        return None
+
     @abstractmethod
     def search(self, query: str) -> str: ...
 
@@ -130,6 +138,12 @@ class Memcore(System):
     def finish_embedding(self) -> str:
         return self.cli("index")
 
+    def settle(self) -> str:
+        with patch.dict(os.environ, self.environment, clear=True):
+            standins.fill(core := Core(load_settings()))
+            core.db.close()
+        return self.cli("nightly")
+
     def search(self, query: str) -> str:
         return self.tool("context_search", query=query, limit=HITS, project="all")
 
@@ -151,7 +165,7 @@ class MiniLMPeer(System):
         super().move_in(home)
         target = home / ".cache" / self.cache / "onnx_models/all-MiniLM-L6-v2/onnx"
         target.mkdir(parents=True)
-        for file in peer_installs.minilm():
+        for file in installs.minilm():
             (target / file.name).symlink_to(file)
 
 
@@ -160,8 +174,8 @@ class MemPalace(MiniLMPeer):
     name, cache = f"MemPalace {version}", "chroma"
 
     def __init__(self) -> None:
-        peer_installs.minilm()
-        self.program = [str(peer_installs.programs("mempalace", f"mempalace=={self.version}") / "mempalace-mcp")]
+        installs.minilm()
+        self.program = [str(installs.programs("mempalace", f"mempalace=={self.version}") / "mempalace-mcp")]
         self.settings = {}
 
     def failed(self, reply: str) -> bool:
@@ -183,9 +197,9 @@ class MemoryService(MiniLMPeer):
     name, cache, serve = f"mcp-memory-service {version}", "mcp_memory", ("server",)
 
     def __init__(self) -> None:
-        peer_installs.minilm()
+        installs.minilm()
         requirement = f"mcp-memory-service[sqlite]=={self.version}"
-        self.program = [str(peer_installs.programs("mcp-memory-service", requirement) / "memory")]
+        self.program = [str(installs.programs("mcp-memory-service", requirement) / "memory")]
         self.settings = {"MCP_MEMORY_ALLOW_HASH_EMBEDDINGS": "0", "MCP_MEMORY_ONNX_ALLOW_DOWNLOAD": "0"}
 
     def failed(self, reply: str) -> bool:
@@ -225,6 +239,6 @@ class DejaVu(System):
         return self.tool("remember", text=memory)
 
 
-def installed() -> list[System]:
+def installed(*, embedding_peers: bool = True) -> list[System]:
     deja = shutil.which("deja")
-    return [Memcore(), MemPalace(), MemoryService(), *([DejaVu(deja)] if deja else [])]
+    return [Memcore(), *([MemPalace(), MemoryService()] if embedding_peers else []), *([DejaVu(deja)] if deja else [])]

@@ -1,0 +1,1 @@
+"""Memory Core beside other memory servers, in one run."""
