@@ -62,7 +62,9 @@ def commands(command: Any = None, path: str = "memcore") -> Iterator[str]:
         arguments = [(p.metavar or p.name.upper(), p) for p in child.params if p.param_type_name == "argument"]
         usage = " ".join([path, name, *((a if p.required else f"[{a}]") + "…" * (p.nargs < 0) for a, p in arguments)])
         yield f"### `{usage}`\n\n{' '.join((child.help or '').split())}\n"
-        named = arguments + [(", ".join(p.opts), p) for p in child.params if p.param_type_name == "option" and not p.hidden]
+        named = arguments + [
+            (", ".join(p.opts), p) for p in child.params if p.param_type_name == "option" and not p.hidden
+        ]
         for label, parameter in named:
             kind = parameter.type_descriptor.annotation
             choices = ", ".join(get_args(kind)) if get_origin(kind) is Literal else ""

@@ -1,5 +1,6 @@
 """The `memcore` command. What an agent's session starts, and what a running service can answer, skips the heavy imports."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -57,8 +58,10 @@ def main() -> None:
         return Forwarder(_home(), toolset).run()
     if arguments and arguments[0] in _ANSWERED_BY_SERVICE and _ask_service(arguments):
         return None
+    gc.set_threshold(50_000)  # A command makes many records and few cycles.
     from memory_core.cli.app import run
 
+    gc.freeze()  # Nor need the collector walk the imported modules, then or at exit.
     raise SystemExit(run(arguments))
 
 

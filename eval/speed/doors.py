@@ -21,7 +21,7 @@ _PAGES = """/ /week/2025-06-10 /month/2025-06-10 /memory /inbox /search /search?
 /projects/1 /rescue /rescue?q=file /status /api/cards/latest /api/search?q=return+the+list /api/memories"""
 _COMMANDS = [
     *("review", "card", "search 'return the list'", "read turn 5000", "resume --project project-0", "status", "ingest"),
-    *("remember decision 'Keep it' --project project-0", "memory list", "candidates list", "sessions list"),
+    *("remember -t decision 'Keep it' --project project-0", "memory list", "candidates list", "sessions list"),
     *("notes list --project project-0", "projects list", "codex doctor", "codex list", "hook session-start"),
 ]
 

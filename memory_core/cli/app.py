@@ -1,7 +1,6 @@
 """Puts the commands together. An expected failure is one sentence, not a traceback."""
 
 import functools
-import gc
 import io
 import sys
 from typing import Annotated
@@ -66,8 +65,6 @@ def run(arguments: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    # A command makes many records and few cycles, so the collector need not keep walking the imported modules.
-    gc.set_threshold(50_000)
     try:
         invoke(arguments)
     except MemcoreError as error:
