@@ -54,7 +54,7 @@ class Sandbox:
         self.root, self.now = root, START
         self.claude_home, self.codex_home = root / "claude", root / "codex"
         settings = load_settings()
-        (settings.home / "config.toml").write_text('timezone = "UTC"\n', encoding="utf-8")
+        (settings.home / "config.toml").write_text('timezone = "UTC"\nauto_download = false\n', encoding="utf-8")
         self.core = Core(load_settings(), lambda: self.now)
         cleanup.callback(embedded.stop, settings.home)
         cleanup.callback(self.core.db.close)

@@ -103,30 +103,28 @@ def _snapshot(box: Sandbox, seed: int) -> Snapshot:
 
 
 def _store_figure(clean: Snapshot, found: Snapshot) -> Figure:
-    differing = sum(((clean[part] - found[part]) + (found[part] - clean[part])).total() for part in clean)
-    sizes = {f"{part} of the clean run": rows.total() for part, rows in clean.items()}
+    differing = {part: ((clean[part] - found[part]) + (found[part] - clean[part])).total() for part in clean}
+    size = sum(rows.total() for rows in clean.values())
     about = f"Rows, and scored hits of {_QUERIES} word searches, that only the clean store or only the other has"
-    return Figure("faults_rows_differing", differing, "rows", sum(sizes.values()), sizes, about, at_most=0, model=None)
+    return Figure("rows_differing", sum(differing.values()), "rows", size, differing, about, at_most=0, model=None)
 
 
 def _kill_figures(killer: Killer, agent: Agent) -> Iterator[Figure]:
     kills = killer.kills.total()
-    yield Figure("faults_kills", kills, "kills", kills, dict(killer.kills), "SIGKILLs, by victim", model=None)
+    yield Figure("kills", kills, "kills", kills, dict(killer.kills), "SIGKILLs, by victim", model=None)
     about = "Kills just before which Postgres showed an open transaction of the product's, by victim"
-    yield Figure(
-        "faults_kills_mid_work", killer.mid_work.total(), "kills", kills, dict(killer.mid_work), about, model=None
-    )
+    yield Figure("kills_mid_work", killer.mid_work.total(), "kills", kills, dict(killer.mid_work), about, model=None)
     failures = {"tool calls cut off": agent.failures, "ingests cut off": killer.complaints}
     said = [text for texts in failures.values() for text in texts]
     unexplained = sum("Traceback" in text or not any(words in text for words in _EXPLANATIONS) for text in said)
     counts = {name: len(texts) for name, texts in failures.items()}
     about = "Calls and ingests that failed without saying that the service or the database had gone"
-    yield Figure("faults_unexplained", unexplained, "failures", len(said), counts, about, at_most=0, model=None)
+    yield Figure("unexplained", unexplained, "failures", len(said), counts, about, at_most=0, model=None)
 
 
 def _write_figures(agent: Agent, box: Sandbox) -> Iterator[Figure]:
     (lost, repeated), n = agent.lost_and_repeated(box), len(agent.acknowledged)
     about = "Acknowledged memories and notes that are not stored under the id that was cited"
-    yield Figure("faults_writes_lost", lost, "writes", n, {}, about, at_most=0, model=None)
+    yield Figure("writes_lost", lost, "writes", n, {}, about, at_most=0, model=None)
     about = "Writes, acknowledged or not, that were carried out more than once"
-    yield Figure("faults_writes_repeated", repeated, "writes", n, {}, about, at_most=0, model=None)
+    yield Figure("writes_repeated", repeated, "writes", n, {}, about, at_most=0, model=None)
