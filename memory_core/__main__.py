@@ -8,7 +8,11 @@ from pathlib import Path
 from memory_core import environment
 from memory_core.paths import default_home
 
-_ANSWERED_BY_SERVICE = ("search", "resume", "review", "card", "read")
+_ANSWERED_BY_SERVICE = {
+    *((name,) for name in ("search", "resume", "review", "card", "read", "status")),
+    *((group, "list") for group in ("memory", "candidates", "sessions", "notes", "projects")),
+    ("memory", "search"),
+}
 _TOOLSETS = {
     (): "all",
     **{form: name for name in ("all", "memory") for form in [("--toolset", name), (f"--toolset={name}",)]},
@@ -56,7 +60,7 @@ def main() -> None:
         from memory_core.service.forwarder import Forwarder
 
         return Forwarder(_home(), toolset).run()
-    if arguments and arguments[0] in _ANSWERED_BY_SERVICE and _ask_service(arguments):
+    if _ANSWERED_BY_SERVICE & {tuple(arguments[:1]), tuple(arguments[:2])} and _ask_service(arguments):
         return None
     gc.set_threshold(50_000)  # A command makes many records and few cycles.
     from memory_core.cli.app import run

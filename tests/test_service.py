@@ -297,3 +297,17 @@ def test_a_changed_format_is_reported_and_read_again_by_a_better_reader(user, mo
     review = user.cli("review")
     assert "After 9" in review
     assert "yielded no turns" not in review
+
+
+def test_a_command_prints_the_same_whether_or_not_the_service_answers_it(user):
+    user.claude().ask("Always use uv.").say("Noted.").save()
+    user.cli("memory", "add", "Use tabs")
+    user.cli("nightly")
+    commands = [
+        ("memory", "search", "tabs"),
+        *((group, "list") for group in ("memory", "candidates", "sessions", "projects")),
+    ]
+    alone = [user.process(*command) for command in commands]
+    assert user.process("diary", "--no-open").code == 0
+    assert [user.process(*command) for command in commands] == alone
+    assert all(result.code == 0 and result.out for result in alone)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -16,6 +17,8 @@ from memory_core.search import history
 from memory_core.search.scope import Filters
 from memory_core.turns import reading
 from memory_core.turns.capture import catch_up
+
+_masked_folder = lru_cache(1024)(redact)
 
 
 class Listed(Struct):
@@ -69,8 +72,8 @@ def listed(
 
 def _describe(thread: Thread, titles: dict[str, str]) -> Listed:
     row = thread.row or {}
-    title = redact(row.get("name") or "") or titles.get(thread.id, "")
-    cwd, updated = redact(str(thread.current.meta.get("cwd", ""))), datetime.fromtimestamp(thread.modified, UTC)
+    title = redact(row["name"]) if row.get("name") else titles.get(thread.id, "")
+    cwd, updated = _masked_folder(str(thread.current.meta.get("cwd", ""))), datetime.fromtimestamp(thread.modified, UTC)
     return Listed(
         thread.id, title, str(thread.home.path), cwd, thread.provider, row.get("model"), updated, thread.hidden, "", ""
     )

@@ -5,6 +5,7 @@ import re
 import stat
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -19,7 +20,7 @@ from memory_core.rescue.rollouts import Segment, read_header
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-class Thread(Struct):
+class Thread(Struct, dict=True):
     id: str
     home: Home
     segments: list[Segment]
@@ -59,7 +60,7 @@ class Thread(Struct):
     def size(self) -> int:
         return sum(segment.path.stat().st_size for segment in self.segments)
 
-    @property
+    @cached_property
     def hidden(self) -> list[str]:
         """Why Codex's default list leaves it out, or cannot resume it."""
         if self.current.bare:
