@@ -1,6 +1,7 @@
 """What it costs to stay up to date: looking for news, one more turn, and the embedding backlog."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from statistics import median
 
 from eval.corpus import FIRST_DAY, Author
@@ -28,8 +29,9 @@ def _nothing_new() -> Figure:
         start = median(seconds(command, "ingest") for _ in range(5))
         for number in range(10_000):
             writer, home = (ClaudeWriter, box.claude_home) if number % 3 else (CodexWriter, box.codex_home)
-            writer(home, f"/work/project-{number % 20}", FIRST_DAY).ask(f"Task {number}").say("Done.").save()
-        command("ingest")
+            at = FIRST_DAY + timedelta(minutes=50 * number)
+            writer(home, f"/work/project-{number % 20}", at).ask(f"Task {number}").say("Done.").save()
+        assert box.json("ingest")["files_read"] == 10_000
         times = [seconds(command, "ingest") - start for _ in range(5)]
     about = "`memcore ingest` over 10,000 unchanged files, beyond the same command with no files."
     return latency("nothing_new", times, about, 300, {"process start": round(1000 * start)})
