@@ -1,26 +1,21 @@
-"""Setup adds only its own entries, uninstall takes out exactly those, and doctor sees what is missing."""
+"""Setup adds only its own entries, and uninstall takes out exactly those."""
 
 import json
 import os
-import plistlib
 import subprocess
 import sys
 import tomllib
 from pathlib import Path, PureWindowsPath
-from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from memory_core import clients
-from memory_core.clients import autostart, changes, json_text, known, setup, shell_path
+from memory_core.clients import changes, known, shell_path
 from memory_core.clients.installation import Installation, executable
-from memory_core.clients.ledger import Part
 from memory_core.embedding.model import Model
 from memory_core.errors import MemcoreError
 from memory_core.service import control
 from tests.harness import repository
+from tests.setting_up import connect, data_of, fake, findings, install, put, snapshot, text_of, without_programs
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the fake programs are shell scripts")
 
@@ -39,52 +34,7 @@ FILES = {
 
 @pytest.fixture
 def user(user):
-    """A user whose PATH holds no real client and no real scheduler."""
-    (user.root / "bin").mkdir()
-    return user.configure(PATH=user.root / "bin", SHELL="/bin/bash", ZDOTDIR="")
-
-
-def put(user, files):
-    for name, text in files.items():
-        (user.root / name).parent.mkdir(parents=True, exist_ok=True)
-        (user.root / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-
-
-def text_of(user, name):
-    return (user.root / name).read_bytes().decode()
-
-
-def data_of(user, name):
-    text = text_of(user, name).removeprefix("\ufeff")
-    return tomllib.loads(text) if name.endswith(".toml") else json_text.loads_with_comments(text)
-
-
-def snapshot(user):
-    """Every file and folder outside our home, with its mode."""
-    paths = [path for path in user.root.rglob("*") if not path.is_relative_to(user.home)]
-    return {path: (path.lstat().st_mode, path.is_file() and path.read_bytes()) for path in paths}
-
-
-def fake(user, program, ending=""):
-    """A program that logs its arguments. Returns a function that reads the log."""
-    log = user.home / f"{program}.log"
-    log.touch()
-    put(user, {f"bin/{program}": f'#!/bin/sh\necho "$@" >> "{log}"\n{ending}\n'})
-    (user.root / "bin" / program).chmod(0o755)
-    return lambda: log.read_text(encoding="utf-8").splitlines()
-
-
-def install(user, program=None, **options):
-    return Installation(program or executable(), user.core.settings.home, **options)
-
-
-def connect(user, installation, *names):
-    home = user.core.settings.home
-    setup.apply(home, [Part(c.name, c.label, c.targets()) for c in known.choose(installation, names)])
-
-
-def findings(user):
-    return {check.name: check for check in clients.checks(user.core.settings)}
+    return without_programs(user)
 
 
 def test_setup_registers_the_server_in_every_installed_client(user):
@@ -369,97 +319,3 @@ def test_another_program_named_memcore_is_left_alone(user):
     result = user.attempt("setup", "codex", "--yes")
     assert result.code == 0 and "Cannot put `memcore` on the PATH" in result.err
     assert text_of(user, ".local/bin/memcore") == "mine"
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="systemd")
-def test_systemd_units_are_enabled_once_and_retried_after_a_failure(user):
-    assert "needs systemctl" in user.fails("setup", "--autostart", "--yes")
-    fake(user, "systemctl", "echo No bus >&2; exit 1")
-    assert "No bus" in user.fails("setup", "--autostart", "--yes")
-    calls, units = fake(user, "systemctl"), "--now memcore.service memcore-nightly.timer"
-    user.cli("setup", "--autostart", "--yes")
-    done = calls()
-    assert done[-2:] == ["--user daemon-reload", f"--user enable {units}"]
-    service = text_of(user, ".config/systemd/user/memcore.service")
-    assert f'ExecStart="{executable()}" serve\nEnvironment="MEMCORE_HOME={user.home}"\nRestart=on-failure' in service
-    user.cli("setup", "--autostart")
-    user.cli("uninstall", "--autostart", "--yes")
-    assert calls() == [*done, f"--user disable {units}"] and not (user.root / ".config").exists()
-
-
-def test_launchd_restarts_the_service_only_after_a_failure(user):
-    calls, domain = fake(user, "launchctl"), f"gui/{os.getuid()}"
-    setup.apply(user.home, [autostart.part(install(user, Path("/a&b/memcore"), platform="darwin"))])
-    paths = [user.root / f"Library/LaunchAgents/memcore.{job}.plist" for job in ("serve", "nightly")]
-    serve, nightly = (plistlib.loads(path.read_bytes()) for path in paths)
-    assert serve["ProgramArguments"] == ["/a&b/memcore", "serve"] and serve["KeepAlive"] == {"SuccessfulExit": False}
-    assert nightly["EnvironmentVariables"] == {"MEMCORE_HOME": str(user.home)}
-    assert nightly["StartCalendarInterval"] == {"Hour": 3, "Minute": 0}
-    user.cli("uninstall", "--yes")
-    stops = [f"bootout {domain}/memcore.{job}" for job in ("serve", "nightly")]
-    assert calls() == [f"bootstrap {domain} {path}" for path in paths] + stops
-
-
-def test_task_scheduler_gets_the_home_as_an_argument(user):
-    calls = fake(user, "schtasks", '[ "$1" != /Delete ]')
-    user.configure(LOGNAME="dev", USERDOMAIN="PC")
-    setup.apply(user.home, [autostart.part(install(user, Path("/é &/memcore.exe"), platform="win32"))])
-    task = ElementTree.parse(path := user.home / "tasks/serve.xml")
-    assert task.findtext(".//{*}Command") == '"/é &/memcore.exe"'
-    assert task.findtext(".//{*}Arguments") == f"--home {user.home} serve"
-    assert task.findtext(".//{*}LogonTrigger/{*}UserId") == "PC\\dev"
-    assert calls()[0] == f"/Create /F /TN memcore-serve-dev /XML {path}"
-    result = user.attempt("uninstall", "--yes")
-    assert result.code == 0 and "/Delete /F /TN memcore-nightly-dev` failed" in result.err and not path.exists()
-
-
-def test_checks_follow_the_state_of_each_client(user):
-    assert findings(user) == {}
-    put(user, {"claude/settings.json": '{"cleanupPeriodDays": 1}', ".cursor/mcp.json": "{"})
-    found = findings(user)
-    assert {name: check.state for name, check in found.items()} == {
-        "Claude Code server": "warning",
-        "Claude Code hook": "warning",
-        "Claude Code transcripts": "warning",
-        "Cursor": "failed",
-    }
-    assert found["Claude Code hook"].fix == "Run `memcore setup claude`."
-    user.cli("setup", "claude", "--yes")
-    assert findings(user)["Claude Code server"].state == findings(user)["Claude Code hook"].state == "ok"
-    user.configure(MEMCORE_HOME=user.root / "other")
-    assert "another memory" in findings(user)["Claude Code hook"].detail
-
-
-def test_codex_trust_counts_only_for_the_hook_as_it_stands(user):
-    connect(user, Installation(Path("/opt/é/memcore"), Path("/data")), "codex")
-    assert "until you trust it" in findings(user)["Codex hook trust"].detail
-    # Codex 0.177 gives this hash for the hook above.
-    digest = "sha256:f6cb795789d6eb0164eebd8a1e16c3cd1c2a8204503adc0f117cb3e594ea3e62"
-    state = f'[hooks.state."{user.codex_home}/hooks.json:session_start:0:0"]\ntrusted_hash = "{digest}"\n'
-    put(user, {"codex/config.toml": text_of(user, "codex/config.toml") + state})
-    assert findings(user)["Codex hook trust"].state == "ok"
-    assert "changed since you trusted it" in user.cli("setup", "--yes")
-
-
-WORDS = st.text('a"\\/*,}]é\n', max_size=4)
-VALUES = st.recursive(
-    st.none() | st.integers() | WORDS, lambda inner: st.lists(inner) | st.dictionaries(WORDS, inner), max_leaves=6
-)
-GAPS = st.sampled_from(["", " ", "\n  ", ' // a, "b}\n', "/* ], */"])
-
-
-@given(st.dictionaries(WORDS, VALUES, max_size=3), VALUES, st.booleans(), st.data())
-def test_splicing_changes_one_member_and_no_comment(data, value, trailing, more):
-    def spaced(*tokens):
-        return "".join(token + more.draw(GAPS) for token in tokens)
-
-    members = [spaced("", json.dumps(key), ":", json.dumps(item)) for key, item in data.items()]
-    text = spaced("", "{", ",".join(members), "," * (trailing and bool(data)), "}")
-    added = json_text.put(text, ["new", 0], value)
-    assert json_text.loads_with_comments(added) == data | {"new": [value]}
-    removed = json_text.remove(added, ["new"])
-    assert json_text.loads_with_comments(removed) == data
-    assert "".join(removed.split()) == "".join(text.split())
-    for key in data:
-        rest = {other: item for other, item in data.items() if other != key}
-        assert json_text.loads_with_comments(json_text.remove(text, [key])) == rest
