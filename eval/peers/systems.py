@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,12 +14,12 @@ from unittest.mock import patch
 
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
-from mcp.types import TextContent
 
 from eval import standins
 from eval.peers import installs
 from eval.results import PRODUCT
-from eval.sandbox import MODELS
+from eval.sandbox import MODELS, answer
+from eval.speed.timing import MEMCORE
 from memory_core.core import Core
 from memory_core.embedding.model import DEFAULT_MODEL, Model
 from memory_core.errors import MemcoreError
@@ -89,9 +88,8 @@ class System(ABC):
             connection.close()  # Shown a failure, the client would wrap it in exception groups.
 
     def tool(self, name: str, /, **arguments: Any) -> str:
-        result = self._portal.call(partial(self._client.call_tool, name, arguments))
-        text = "".join(block.text for block in result.content if isinstance(block, TextContent))
-        if result.is_error or self.failed(text):
+        text = answer(f"{self.name}: {name}", self._portal.call(partial(self._client.call_tool, name, arguments)))
+        if self.failed(text):
             raise MemcoreError(f"{self.name}: {name} failed: {text[:500]}")
         return text
 
@@ -129,7 +127,7 @@ class Memcore(System):
 
     def __init__(self) -> None:
         Model(DEFAULT_MODEL, MODELS).fetch()
-        self.program = [sys.executable, "-P", "-m", "memory_core"]
+        self.program = MEMCORE
         self.settings = {"MEMCORE_MODEL_DIR": str(MODELS)}
 
     def ingest(self, news: News) -> str:

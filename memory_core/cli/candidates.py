@@ -8,9 +8,10 @@ import typer
 from memory_core.candidates import decisions, discovery, inbox, model, render, suggestions
 from memory_core.candidates.model import Decision, Status
 from memory_core.candidates.offers import MAX_EVIDENCE
-from memory_core.cli.console import MAX_ID, AsJson, Id, Limit, Offset, core, folder, say, show
+from memory_core.cli.console import AsJson, Id, Limit, Offset, core, folder, say, show
 from memory_core.cli.daily import read_transcripts
 from memory_core.memories.model import COMMAND_LINE
+from memory_core.text import MAX_ID
 
 app = typer.Typer(help="Decide what becomes a memory.")
 

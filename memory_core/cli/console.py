@@ -17,9 +17,8 @@ from memory_core.errors import MemcoreError
 from memory_core.service.link import project_folder
 from memory_core.settings import load_settings
 from memory_core.store.archive import replacing
-from memory_core.text import printable
+from memory_core.text import MAX_ID, printable
 
-MAX_ID = 2**31 - 1
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Id = Annotated[int, typer.Argument(min=1, max=MAX_ID)]
 Limit = Annotated[int, typer.Option(min=1, max=MAX_ID, help="How many at most.")]

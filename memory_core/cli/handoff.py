@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from memory_core.cli.console import (
-    MAX_ID,
     AsJson,
     Output,
     Project,
@@ -25,7 +24,7 @@ from memory_core.handoff import pack
 from memory_core.notes import render, runner, writes
 from memory_core.notes.store import TYPES
 from memory_core.notes.writes import Place
-from memory_core.text import quote
+from memory_core.text import MAX_ID, quote
 
 app = typer.Typer()
 

@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from memory_core.cli.console import MAX_ID, AsJson, Id, Limit, Offset, Project, core, folder, say, show
+from memory_core.cli.console import AsJson, Id, Limit, Offset, Project, core, folder, say, show
 from memory_core.memories import queries, recall, render, twins, writes
 from memory_core.memories.model import COMMAND_LINE, Namespace, Scope
 from memory_core.projects import identity
+from memory_core.text import MAX_ID
 
 app = typer.Typer(help="Read and tend your long-term memories.")
 

@@ -9,10 +9,10 @@ from pydantic import Field
 
 from memory_core import caller
 from memory_core.core import Core
+from memory_core.text import MAX_ID
 
 F = TypeVar("F", bound=Callable[..., str])
 
-MAX_ID = 2**31 - 1
 Id = Annotated[int, Field(ge=1, le=MAX_ID)]
 Page = Annotated[int, Field(ge=1, le=MAX_ID)]
 Offset = Annotated[int, Field(ge=0, le=MAX_ID)]

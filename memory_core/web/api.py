@@ -20,14 +20,14 @@ from memory_core.memories.model import Consent, Memory, Namespace, Scope
 from memory_core.projects import identity, registry
 from memory_core.search import history
 from memory_core.search.scope import Filters
+from memory_core.text import MAX_ID
 from memory_core.turns import reading
 from memory_core.turns.capture import catch_up
-from memory_core.web.views import Id, Optional, core
+from memory_core.web.views import Id, Offset, Optional, core
 
 router = APIRouter()
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
-Offset = Annotated[int, Query(ge=0, le=2**31 - 1)]
 _RESULTS: dict[tuple[str, str], Any] = {}
 
 
@@ -66,7 +66,7 @@ class NewMemory(Wording):
     namespace: Namespace = "operational"
     category: str = "other"
     project: Optional = None
-    supersedes: int | None = Field(default=None, ge=1, lt=2**31)
+    supersedes: int | None = Field(default=None, ge=1, le=MAX_ID)
 
 
 class Verdict(BaseModel):

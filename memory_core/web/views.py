@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from urllib.parse import quote, urlencode
 
 import jinja2
-from fastapi import Path, Request
+from fastapi import Path, Query, Request
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 from pydantic import BeforeValidator
@@ -24,7 +24,8 @@ from memory_core.core import Core
 from memory_core.memories.model import Consent
 
 IN_THE_DIARY = Consent("user", "entered by the user in the diary", confirmed=True)
-Id = Annotated[int, Path(ge=1, le=2**31 - 1)]
+Id = Annotated[int, Path(ge=1, le=text.MAX_ID)]
+Offset = Annotated[int, Query(ge=0, le=text.MAX_ID)]
 Blank = BeforeValidator(lambda value: value.replace("\0", "").strip() or None if isinstance(value, str) else value)
 Optional = Annotated[str | None, Blank]
 """A form sends a field that was left empty."""

@@ -7,8 +7,8 @@ from starlette.responses import Response
 
 from memory_core.candidates import decisions, inbox, model
 from memory_core.candidates.model import Decision
-from memory_core.web.pages.memory import Offset
-from memory_core.web.views import IN_THE_DIARY, Id, Optional, core, go, page
+from memory_core.text import MAX_ID
+from memory_core.web.views import IN_THE_DIARY, Id, Offset, Optional, core, go, page
 
 router = APIRouter()
 
@@ -44,7 +44,7 @@ def decide(
     decision: Annotated[Decision, Form()],
     content: Annotated[Optional, Form()] = None,
     project: Annotated[Optional, Form()] = None,
-    supersedes: Annotated[int | None, Form(ge=1, lt=2**31)] = None,
+    supersedes: Annotated[int | None, Form(ge=1, le=MAX_ID)] = None,
 ) -> Response:
     wording = content if decision == "edit" else None
     decisions.resolve(core(), candidate_id, decision, IN_THE_DIARY, wording, project=project, supersedes=supersedes)

@@ -8,12 +8,11 @@ from starlette.responses import Response
 from memory_core.forgetting import forget as forgetting
 from memory_core.memories import queries, recall, twins, writes
 from memory_core.memories.model import Scope
-from memory_core.web.views import IN_THE_DIARY, Id, Optional, core, go, page
+from memory_core.web.views import IN_THE_DIARY, Id, Offset, Optional, core, go, page
 
 router = APIRouter()
 
 PAGE = 40
-Offset = Annotated[int, Query(ge=0, le=2**31 - 1)]
 
 
 @router.get("/memory")

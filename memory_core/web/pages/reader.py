@@ -10,8 +10,7 @@ from memory_core.search.scope import Filters
 from memory_core.turns import reading
 from memory_core.turns.capture import catch_up
 from memory_core.turns.render import SPEAKERS
-from memory_core.web.pages.memory import Offset
-from memory_core.web.views import Id, Optional, core, go, page
+from memory_core.web.views import Id, Offset, Optional, core, go, page
 
 router = APIRouter()
 
