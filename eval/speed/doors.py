@@ -38,9 +38,11 @@ def run(inputs: Inputs) -> Iterator[Figure]:
         for text in memory_corpus.memories()[:100]:
             box.remember(text)
         with tools(box) as tool:
-            author = Author(seed=7)
-            times = [seconds(tool, "context_search", query=author.query(), project="all") for _ in range(200)]
-            yield latency("tool context_search", times, standins.NOTE)
+            for project in ("all", _HERE["project"]):
+                author = Author(seed=7)
+                times = [seconds(tool, "context_search", query=author.query(), project=project) for _ in range(200)]
+                yield latency(f"tool context_search in {project}", times, standins.NOTE, 30)
+                yield latency(f"tool context_search in {project}, p95", times, standins.NOTE, 80)
             rounds = [dict(_each_tool(tool, number)) for number in range(_ROUNDS)]
             yield from (latency(f"tool {name}", [r[name] for r in rounds], standins.NOTE) for name in rounds[0])
             base, token = command("diary", "--no-open").strip().split("/?token=")
