@@ -1,6 +1,7 @@
 """Every test gets scratch folders and, if it asks, a database cloned from a migrated template."""
 
 import itertools
+import shutil
 
 import psycopg
 import pytest
@@ -8,10 +9,9 @@ from hypothesis import HealthCheck, settings
 from psycopg.conninfo import make_conninfo
 
 from memory_core.embedding.model import DEFAULT_MODEL, Model
-from memory_core.service import control
 from memory_core.store import embedded
 from memory_core.store.database import Database
-from tests.harness import MODELS, User
+from tests.harness import MODELS, User, shut_down
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -37,23 +37,36 @@ def scratch_homes(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def new_database(tmp_path_factory):
+def shared_postgres(tmp_path_factory):
+    """The connection parameters of a Postgres that holds the template `migrated`."""
     home = tmp_path_factory.mktemp("pg")
     embedded.start(home)
     params = embedded.connection_params(home)
     with psycopg.connect(**params, autocommit=True) as admin:
+        admin.execute("CREATE DATABASE migrated TEMPLATE template0")
+    template = Database(home, make_conninfo(**params | {"dbname": "migrated"}))
+    with template.begin():
+        pass
+    template.close()
+    yield params
+    shut_down(home)
+    shutil.rmtree(home)
 
-        def create(template="migrated", name=None):
-            name = name or f"test_{next(_numbers)}"
-            admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
-            return make_conninfo(**params | {"dbname": name})
 
-        template = Database(home, create("template0", "migrated"))
-        with template.begin():
-            pass
-        template.close()
+@pytest.fixture
+def new_database(shared_postgres):
+    """Makes databases that last for one test: kept, a run's would take 4 GB."""
+    names = []
+    with psycopg.connect(**shared_postgres, autocommit=True) as admin:
+
+        def create(template="migrated"):
+            names.append(f"test_{next(_numbers)}")
+            admin.execute(f"CREATE DATABASE {names[-1]} TEMPLATE {template}")
+            return make_conninfo(**shared_postgres | {"dbname": names[-1]})
+
         yield create
-    embedded.stop(home)
+        for name in names:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture
@@ -69,8 +82,7 @@ def new_user(tmp_path, monkeypatch, new_database):
     yield make
     for user in users:
         user.close()
-        control.stop(user.home)
-        embedded.stop(user.home)
+        shut_down(user.home)
 
 
 @pytest.fixture

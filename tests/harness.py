@@ -16,12 +16,14 @@ import anyio
 import pytest
 from mcp import Client
 
-from memory_core import caller
+from memory_core import caller, paths
 from memory_core.cli.app import run
 from memory_core.core import Core
 from memory_core.demo.writers import ClaudeWriter, CodexWriter
 from memory_core.mcp.server import build
+from memory_core.service import control
 from memory_core.settings import load_settings
+from memory_core.store import embedded
 
 ROOT = Path(__file__).parent.parent
 RECORDED = ROOT / "tests/fixtures/recorded"
@@ -181,6 +183,13 @@ class User:
                    FROM usage u JOIN sessions s ON s.id = u.session_id LEFT JOIN turns t ON t.id = turn_id ORDER BY 1"""
             ),
         }
+
+
+def shut_down(home):
+    """Stop what runs in a home, and remove its sockets' folder, which may lie outside it."""
+    control.stop(home)
+    embedded.stop(home)
+    shutil.rmtree(paths.socket_dir(home))
 
 
 def git(folder, *arguments):

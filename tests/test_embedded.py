@@ -19,6 +19,7 @@ from memory_core.errors import DatabaseUnavailable, MemcoreError
 from memory_core.store import cluster, embedded, programs
 from memory_core.store.cluster import Cluster
 from memory_core.store.programs import Runner
+from tests.harness import shut_down
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses Unix signals, sockets and file modes")
 
@@ -39,8 +40,7 @@ def new_home(tmp_path_factory):
 
     yield make
     for home in homes:
-        embedded.stop(home)
-        shutil.rmtree(paths.socket_dir(home))
+        shut_down(home)
         shutil.rmtree(home)
 
 
