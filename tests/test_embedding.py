@@ -15,7 +15,7 @@ import pytest
 from memory_core.embedding import files
 from memory_core.embedding.fetch import SAMPLE
 from memory_core.embedding.granite import END, Granite
-from memory_core.embedding.model import DEFAULT_MODEL, MAX_TOKENS, Model, normalise
+from memory_core.embedding.model import DEFAULT_MODEL, ENGLISH_MODEL, MAX_TOKENS, Model, normalise
 from memory_core.errors import MemcoreError
 
 FIXTURES = Path(__file__).parent / "fixtures" / "embedding"
@@ -126,6 +126,21 @@ def test_odd_text_gets_a_unit_vector(model, text):
     assert np.linalg.norm(model.embed([text])) == pytest.approx(1, abs=1e-5)
 
 
+def test_the_english_model_reads_english_alone(model):
+    for text in ("ok", "Use uv, not pip.", "which ORM do we use", TEXTS[8]):
+        assert model.embed_english(text).shape == (384,)
+    for text in (
+        *TEXTS[2:8],
+        "Zeitstempel werden immer in UTC gespeichert.",
+        "\0",
+        "\ud83d",
+        " " * 10**6,
+        "字" * 10**6,
+    ):
+        assert model.embed_english(text) is None
+    assert np.linalg.norm(model.embed_english(TEXTS[-1] * 1000)) == pytest.approx(1, abs=1e-5)
+
+
 def test_no_texts_give_no_rows(model):
     assert model.embed([]).shape == (0, 384)
 
@@ -173,7 +188,9 @@ def test_embedding_never_fetches(tmp_path):
     assert not (tmp_path / "models").exists()
 
 
-@pytest.mark.parametrize("name", [files.GRAPH, files.TABLE, files.VOCABULARY, files.MEAN, files.MANIFEST])
+@pytest.mark.parametrize(
+    "name", [files.GRAPH, files.TABLE, files.VOCABULARY, files.MEAN, files.MANIFEST, "english/graph.onnx"]
+)
 def test_one_changed_bit_makes_the_model_not_ready(copy, name):
     flip_a_byte(copy / name)
     damaged = Model(DEFAULT_MODEL, copy.parent)
@@ -256,6 +273,14 @@ def test_the_default_model_agrees_with_a_live_reference(granite):
     live = library_model(DEFAULT_MODEL, model_kwargs={"dtype": "float32"})
     assert [granite.tokenize(text) for text in texts] == live.tokenizer(texts)["input_ids"]
     assert cosines(granite.encode(texts), live.encode(texts)).min() > 0.997
+
+
+@needs_extra
+def test_the_english_model_agrees_with_a_live_reference(model):
+    texts = [text for text in SAMPLE.read_text(encoding="utf-8").splitlines() if model.embed_english(text) is not None]
+    live = library_model(ENGLISH_MODEL).encode(texts)
+    assert len(texts) > 100
+    assert cosines(np.array(list(map(model.embed_english, texts))), live - live.mean(axis=0)).min() > 0.99
 
 
 @needs_extra

@@ -1,5 +1,7 @@
 from datetime import timedelta
 
+import pytest
+
 from tests.harness import MONDAY
 from tests.test_memories import cited, holding
 
@@ -47,6 +49,43 @@ def test_reaffirming_restores_strength_and_the_lead(embedding_user):
 def test_nothing_relevant_is_said_so(embedding_user):
     learn(embedding_user, "Use pnpm to install JavaScript packages.", "No deploys on Fridays.")
     assert embedding_user.tool("temporal_query", query_string="recipe for onion soup").startswith("No relevant memory.")
+
+
+@pytest.mark.parametrize(
+    ("memory", "question"),
+    [
+        ("Use uv, not pip.", "Python package manager"),
+        ("Use uv, not pip.", "Python Package Manager"),
+        ("Database access goes through SQLAlchemy.", "which ORM do we use"),
+        ("Kein Deployment am Freitag.", "Dürfen wir vor dem Wochenende ausliefern?"),
+    ],
+)
+def test_a_question_that_shares_no_word_finds_its_memory(embedding_user, memory, question):
+    learn(embedding_user, memory, "I cycle to the office.", "Never use emoji.", "Meetings start at ten.")
+    assert cited(embedding_user.tool("temporal_query", query_string=question))[0] == 1
+
+
+def test_a_memory_is_judged_the_same_whether_it_came_before_the_model_or_after(new_user, models):
+    early, late = new_user(), new_user().configure(MEMCORE_MODEL_DIR=models)
+    for user in (early, late):
+        learn(user, "Use uv, not pip.", "Отступы делаем пробелами.", "Never use emoji.")
+    early.configure(MEMCORE_MODEL_DIR=models)
+    first, second = (user.json("memory", "search", "Python package manager") for user in (early, late))
+    assert first[0]["relevance"] == pytest.approx(second[0]["relevance"], abs=0.002)
+
+
+def test_a_family_of_look_alikes_does_not_fill_the_answer(embedding_user):
+    team = "Planning", "Design", "Support", "Sales", "Finance", "Legal"
+    learn(
+        embedding_user,
+        "Release notes are reviewed on Monday.",
+        "The changelog must be approved by a maintainer before a release.",
+        *(f"{name} notes are reviewed on Monday." for name in team),
+        days_apart=0,
+    )
+    assert 2 in cited(
+        embedding_user.tool("temporal_query", query_string="who checks what we publish about a new version")
+    )
 
 
 def test_memories_from_before_the_model_are_found_as_soon_as_it_is_there(user, models):

@@ -131,7 +131,9 @@ class _Suggester:
         )
         has_memories = self.tx.value("SELECT EXISTS (TABLE memories)")
         nearby = (
-            matches(self.tx, self.core, text, vectors.embed(self.core, text), selection)[:10] if has_memories else []
+            matches(self.tx, self.core, text, vectors.embed(self.core, text, english=True), selection)[:10]
+            if has_memories
+            else []
         )
         if any(gist.repeats(Gist.of(match.memory.content)) for match in nearby):
             return

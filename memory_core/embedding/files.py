@@ -13,6 +13,8 @@ MEAN = "mean.npy"
 GRAPH = "graph.onnx"
 TABLE = "tokens.npy"
 VOCABULARY = "vocabulary.msgpack"
+TOKENIZER = "tokenizer.json"
+ENGLISH = "english"  # The subfolder of the default model's English companion.
 
 
 def folder_for(name: str, cache: Path) -> Path:

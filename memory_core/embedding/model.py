@@ -17,6 +17,8 @@ from memory_core.embedding import files
 from memory_core.errors import MemcoreError
 
 DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
+ENGLISH_MODEL = "sentence-transformers/all-MiniLM-L12-v2"
+"""Comes with the default model. The two miss different paraphrases, so memories are judged by both."""
 MAX_TOKENS = 256
 MAX_CHARACTERS = 32 * MAX_TOKENS  # Spares the tokenizer the part of a huge text that would be cut anyway.
 
@@ -25,7 +27,7 @@ Vectors = NDArray[np.float32]
 
 class Encoder(Protocol):
     def encode(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
-        """The model's own vectors, not centred."""
+        """The model's own vectors, not centred. A text that it cannot read gets zeros."""
 
 
 class Model:
@@ -36,7 +38,7 @@ class Model:
         self._folder = files.folder_for(name, cache)
         self._threads = threads
         self._lock = threading.Lock()
-        self._loaded: tuple[Encoder, Vectors] | None = None
+        self._loaded: dict[str, tuple[Encoder, Vectors]] = {}
 
     @property
     def ready(self) -> bool:
@@ -44,7 +46,7 @@ class Model:
 
     @property
     def loaded(self) -> bool:
-        return self._loaded is not None
+        return bool(self._loaded)
 
     def fetch(self) -> None:
         """Download and build the model unless an intact copy is there. A child process does it, to keep this small."""
@@ -63,13 +65,10 @@ class Model:
             *_, reason = [f"exit status {child.returncode}", *child.stderr.strip().splitlines()]
             raise MemcoreError(f"Could not fetch the embedding model {self.name}: {reason}")
 
-    def load(self) -> None:
-        self._open()
-
     def unload(self) -> None:
         """Give the memory back. An `embed` that is under way finishes, and the next one loads the model again."""
         with self._lock:
-            self._loaded = None
+            self._loaded = {}
         gc.collect()
         if torch := sys.modules.get("torch"):
             torch.cuda.empty_cache()
@@ -78,25 +77,40 @@ class Model:
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
         """One unit row per text, from its first 256 tokens, with the model's frozen mean removed."""
-        encoder, mean = self._open()
+        return self._embed(self.name, self._folder, texts, query)
+
+    def embed_english(self, text: str) -> Vectors | None:
+        """One such row by the English model. None for another language, or beside another model."""
+        if self.name != DEFAULT_MODEL:
+            return None
+        [vector] = self._embed(ENGLISH_MODEL, self._folder / files.ENGLISH, [text], False)
+        return vector if vector.any() else None
+
+    def _embed(self, name: str, folder: Path, texts: Sequence[str], query: bool) -> Vectors:
+        encoder, mean = self._open(name, folder)
         if not texts:
             return np.empty((0, len(mean)), np.float32)
         # JSON can carry lone surrogates, which tokenizers refuse.
         clipped = [text[:MAX_CHARACTERS].encode(errors="replace").decode() for text in texts]
-        return normalise(normalise(encoder.encode(clipped, query=query)) - mean)
+        vectors = normalise(encoder.encode(clipped, query=query))
+        return normalise(vectors - mean * vectors.any(axis=1, keepdims=True))
 
-    def _open(self) -> tuple[Encoder, Vectors]:
+    def _open(self, name: str, folder: Path) -> tuple[Encoder, Vectors]:
         with self._lock:
-            if self._loaded is None:
-                if not files.intact(self._folder):
+            if name not in self._loaded:
+                if not (self._loaded or files.intact(self._folder)):
                     raise MemcoreError(
                         f"The embedding model {self.name} is missing or damaged; run `memcore index` to fetch it."
                     )
-                self._loaded = open_encoder(self.name, self._folder, self._threads), np.load(self._folder / files.MEAN)
-            return self._loaded
+                self._loaded[name] = open_encoder(name, folder, self._threads), np.load(folder / files.MEAN)
+            return self._loaded[name]
 
 
 def open_encoder(name: str, folder: Path, threads: int) -> Encoder:
+    if folder.name == files.ENGLISH:
+        from memory_core.embedding.minilm import MiniLM
+
+        return MiniLM(folder, threads)
     if name == DEFAULT_MODEL:
         from memory_core.embedding.granite import Granite
 

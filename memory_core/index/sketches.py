@@ -1,4 +1,4 @@
-"""Finds candidate vectors by their sign bits, which pgvector then scores exactly.
+"""Finds candidate vectors by their sign bits, to be scored exactly afterwards.
 
 A sketch is 64 bytes, so a process can keep them all and scan them in a few milliseconds. Unlike a graph index,
 that stays exhaustive under any filter and costs nothing to build.

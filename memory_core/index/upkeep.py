@@ -8,7 +8,7 @@ from memory_core.index import postings, vectors
 from memory_core.index.analysis import chunks
 from memory_core.index.documents import EMBEDDED, Document, Kind
 from memory_core.index.packing import Packer, pack
-from memory_core.index.sketches import Vector
+from memory_core.index.vectors import Meaning
 from memory_core.store.transaction import Tx, ints
 
 MAX_EMBEDDED_CHUNKS = 48
@@ -24,13 +24,13 @@ def add(tx: Tx, kind: Kind, documents: Sequence[Document], packer: Packer = pack
         tx.copy("backlog", columns, ((kind.value, d.ref, d.rank, d.at) for d in documents))
 
 
-def add_embedded(tx: Tx, core: Core, kind: Kind, document: Document, vector: Vector | None) -> None:
+def add_embedded(tx: Tx, core: Core, kind: Kind, document: Document, meaning: Meaning | None) -> None:
     """Index one short document whose vector the caller has, if there is a model."""
-    if vector is None or len(chunks(document.text)) > 1 or not vectors.adopt_model(tx, core):
+    if meaning is None or len(chunks(document.text)) > 1 or not vectors.adopt_model(tx, core):
         add(tx, kind, [document])
     else:
         postings.add(tx, kind, [document])
-        vectors.store(tx, [(kind, document, 0, vector)])
+        vectors.store(tx, [(kind, document, 0, meaning)])
 
 
 def remove(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
@@ -64,7 +64,10 @@ def embed_some(core: Core, *, at_least: int = 0, batch: int = _BATCH) -> int:
     pieces = [
         (job, n, c) for job, (_, d) in documents.items() for n, c in enumerate(chunks(d.text)[:MAX_EMBEDDED_CHUNKS])
     ]
-    embedded = core.model.embed([text for _, _, text in pieces])
+    embedded = [
+        Meaning(vector, core.model.embed_english(text) if documents[job][0] is Kind.MEMORY else None)
+        for (job, _, text), vector in zip(pieces, core.model.embed([text for _, _, text in pieces]), strict=True)
+    ]
     with core.db.begin() as tx:
         tx.lock("vectors")
         # A job that is gone was done by another process, or its document was changed or forgotten meanwhile.

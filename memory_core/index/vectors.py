@@ -3,6 +3,7 @@
 import logging
 import secrets
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -17,20 +18,32 @@ from memory_core.store.transaction import Tx, ints
 log = logging.getLogger(__name__)
 
 _FEW_CHUNKS = 20
+_EACH_OF_TWO = 0.55
+"""A model's weight where both have a say. It is over half, because their chance likenesses partly cancel."""
 
 
-def embed(core: Core, text: str, *, query: bool = False) -> Vector | None:
+class Meaning(NamedTuple):
+    vector: Vector
+    english: Vector | None = None
+    """The English model's view of a memory, or of a text that is compared with memories."""
+
+
+def embed(core: Core, text: str, *, query: bool = False, english: bool = False) -> Meaning | None:
     """None while there is no model: nothing waits for its download."""
+    if not core.model.ready:
+        return None
     try:
-        return core.model.embed([text], query=query)[0] if core.model.ready else None
+        with ThreadPoolExecutor(1) as aside:
+            second = aside.submit(core.model.embed_english, text) if english else None
+            return Meaning(core.model.embed([text], query=query)[0], second.result() if second else None)
     except MemcoreError as error:
         log.warning("%s", error)
         return None
 
 
-def comparable(tx: Tx, core: Core, vector: Vector | None) -> Vector | None:
-    """The vector, unless the store's were made by another model."""
-    return vector if vector is not None and tx.fact("model") in (core.model.name, None) else None
+def comparable(tx: Tx, core: Core, meaning: Meaning | None) -> Meaning | None:
+    """The meaning, unless the store's vectors were made by another model."""
+    return meaning if meaning and tx.fact("model") in (core.model.name, None) else None
 
 
 def has_adopted(tx: Tx, core: Core) -> bool:
@@ -63,11 +76,12 @@ def embed_all_again(tx: Tx) -> None:
         )
 
 
-def store(tx: Tx, embedded: Sequence[tuple[Kind, Document, int, Vector]]) -> None:
+def store(tx: Tx, embedded: Sequence[tuple[Kind, Document, int, Meaning]]) -> None:
     """Add the vectors of chunks. The caller holds the vectors lock, so ids commit in order."""
-    for row_id, (kind, document, chunk, vector) in zip(tx.reserve_ids("vectors", len(embedded)), embedded, strict=True):
+    ids = tx.reserve_ids("vectors", len(embedded))
+    for row_id, (kind, document, chunk, (vector, english)) in zip(ids, embedded, strict=True):
         tx.run(
-            """INSERT INTO vectors VALUES (%(id)s, %(kind)s, %(ref)s, %(chunk)s, %(sketch)s, %(vector)s::embedding)
+            """INSERT INTO vectors VALUES (%(id)s, %(kind)s, %(ref)s, %(chunk)s, %(sketch)s, %(vector)s, %(english)s)
                ON CONFLICT DO NOTHING""",
             id=row_id,
             kind=kind.value,
@@ -75,6 +89,7 @@ def store(tx: Tx, embedded: Sequence[tuple[Kind, Document, int, Vector]]) -> Non
             chunk=chunk,
             sketch=sketch(row_id, document, vector),
             vector=literal(vector),
+            english=None if english is None else literal(english),
         )
 
 
@@ -89,38 +104,49 @@ class Nearness(NamedTuple):
     chunk: int
 
 
-def similarities(tx: Tx, core: Core, kind: Kind, vector: Vector | None, refs: Iterable[int]) -> dict[int, Nearness]:
+def similarities(tx: Tx, core: Core, kind: Kind, meaning: Meaning | None, refs: Iterable[int]) -> dict[int, Nearness]:
     """How near each ref that has vectors is, by its nearest chunk."""
-    if vector is None:
+    if meaning is None:
         return {}
     rows = tx.tuples(
-        """WITH chosen AS (
-               SELECT ref, chunk, embedding FROM vectors WHERE kind = %(kind)s AND ref = ANY(%(refs)s::int[])
-               AND (SELECT value FROM facts WHERE name = 'model') = %(model)s),
-           centre AS MATERIALIZED (SELECT mean, -(mean <#> mean) AS size FROM (SELECT avg(embedding) AS mean FROM chosen) m)
-           SELECT ref, chunk, -(embedding <#> %(vector)s::embedding), -(embedding <#> mean), size FROM chosen, centre""",
-        vector=literal(vector),
+        """SELECT ref, chunk, vector_send(embedding::vector), vector_send(english::vector) FROM vectors
+           WHERE kind = %(kind)s AND ref = ANY(%(refs)s::int[]) AND (SELECT value FROM facts WHERE name = 'model') = %(model)s""",
         kind=kind.value,
         refs=ints(refs),
         model=core.model.name,
     )
     if not rows:
         return {}
-    _, _, cosine, common, size = np.array(rows).T
+    found, chunks, embeddings, english = zip(*rows, strict=True)
+    cosine, contrast = _compare(_unpack(embeddings), meaning.vector)
+    if meaning.english is not None and (both := [row for row, data in enumerate(english) if data]):
+        _, second = _compare(_unpack([english[row] for row in both]), meaning.english)
+        contrast[both] = _EACH_OF_TWO * (contrast[both] + second)
+    nearness = list(map(Nearness, cosine.tolist(), contrast.tolist(), chunks))
+    return {found[row]: nearness[row] for row in np.argsort(contrast).tolist()}
+
+
+def _compare(matrix: Vector, vector: Vector) -> tuple[Vector, Vector]:
+    """Each row's cosine with the vector, plain and around the rows' mean. All have unit length."""
     # The mean of a few chunks is mostly those chunks themselves, so it counts only as they become many.
-    trust = len(rows) / (len(rows) + _FEW_CHUNKS)
-    common, expected, size = trust * common, trust * cosine.mean(), trust**2 * size[0]
-    contrast = (cosine - common - expected + size) / np.sqrt((1 - 2 * common + size) * (1 - 2 * expected + size))
-    ranked = sorted(zip(rows, contrast.tolist(), strict=True), key=lambda pair: pair[1])
-    return {ref: Nearness(raw, centred, chunk) for (ref, chunk, raw, _, _), centred in ranked}
+    mean = matrix.sum(axis=0) / (len(matrix) + _FEW_CHUNKS)
+    cosine, common, expected, size = matrix @ vector, matrix @ mean, vector @ mean, mean @ mean
+    return cosine, (cosine - common - expected + size) / np.sqrt((1 - 2 * common + size) * (1 - 2 * expected + size))
+
+
+def _unpack(sent: Sequence[bytes]) -> Vector:
+    """pgvector sends four bytes of header, then big-endian floats."""
+    return np.frombuffer(b"".join(sent), ">f4").reshape(len(sent) or 1, -1)[:, 1:].astype(np.float32)
 
 
 def between(tx: Tx, kind: Kind, refs: Iterable[int], at_least: float) -> dict[tuple[int, int], float]:
-    """The pairs of these refs, lower first, whose first chunks have at least this cosine."""
+    """The pairs of these refs, lower first, whose first chunks have at least this cosine, on average over the models."""
     rows = tx.tuples(
-        """WITH chosen AS (SELECT ref, embedding FROM vectors WHERE kind = %(kind)s AND ref = ANY(%(refs)s::int[]) AND chunk = 0)
-           SELECT a.ref, b.ref, -(a.embedding <#> b.embedding) FROM chosen a JOIN chosen b ON a.ref < b.ref
-           WHERE -(a.embedding <#> b.embedding) >= %(at_least)s""",
+        """WITH chosen AS (SELECT * FROM vectors WHERE kind = %(kind)s AND ref = ANY(%(refs)s::int[]) AND chunk = 0)
+           SELECT a.ref, b.ref, cosine FROM chosen a JOIN chosen b ON a.ref < b.ref,
+               LATERAL (SELECT -((a.embedding <#> b.embedding) + coalesce(a.english <#> b.english, a.embedding <#> b.embedding)) / 2)
+               AS mean (cosine)
+           WHERE cosine >= %(at_least)s""",
         kind=kind.value,
         refs=ints(refs),
         at_least=at_least,
@@ -135,5 +161,4 @@ def matrix(tx: Tx, kind: Kind, refs_query: str) -> tuple[list[int], Vector]:
             WHERE kind = %(kind)s AND chunk = 0 AND ref IN ({refs_query}) ORDER BY ref""",
         kind=kind.value,
     )
-    packed = np.frombuffer(b"".join(data for _, data in rows), ">f4").reshape(len(rows) or 1, -1)
-    return [ref for ref, _ in rows], packed[:, 1:].astype(np.float32)  # Four bytes of header lead each vector.
+    return [ref for ref, _ in rows], _unpack([data for _, data in rows])

@@ -1,5 +1,6 @@
 """Answers a question from memory: relevance, weighed by how far each memory has faded."""
 
+import math
 import re
 from datetime import timedelta
 from typing import Literal
@@ -10,6 +11,7 @@ from memory_core.core import Core
 from memory_core.index import postings, upkeep, vectors
 from memory_core.index.analysis import query_terms
 from memory_core.index.documents import MEMORY_RANK, Kind
+from memory_core.index.vectors import Meaning
 from memory_core.memories import twins
 from memory_core.memories.model import Memory, Scope
 from memory_core.memories.queries import Selection
@@ -20,9 +22,14 @@ from memory_core.text import MAX_QUERY, statement
 
 Window = Literal["7d", "30d", "90d", "1y", "all"]
 _WINDOW_DAYS = {"7d": 7, "30d": 30, "90d": 90, "1y": 365}
-_RELEVANT, _PLAUSIBLE = 0.298, 0.18
-_NAME = re.compile(r"(?<= )[A-Z][A-Za-z]+|\b[A-Za-z]+[A-Z][A-Za-z]*")
-_PERSONAL = re.compile(r"\b(?:i|me|my|we|us|our|user|я|мне|мо[йяиё]|мы|наш\w*)\b|我|用户", re.IGNORECASE)
+_RELEVANT, _PLAUSIBLE = 0.298, 0.16
+_CROWD = 200
+# Not a short acronym, which is mostly a kind of thing: "which ORM?" asks for a name.
+_NAME = re.compile(r"\b(?![A-Z]{2,3}s?\b)[A-Za-z]+[A-Z][A-Za-z]*")
+_CAPITALISED = re.compile(r"(?<= )[A-Z][a-z]+\b")
+_PERSONAL = re.compile(
+    r"\b(?:i|me|my|we|us|our|user|should|prefer\w*|я|мне|мо[йяиё]|мы|наш\w*)\b|我|用户", re.IGNORECASE
+)
 _PLAINLY_ALIKE, _MOST_WORDS = 0.55, 0.7
 _TWIN_DEPTH = 10
 _MARGIN, _NARROW_MARGIN = 0.26, 0.16
@@ -65,12 +72,12 @@ def select(
 
 def recall(core: Core, question: str, selection: Selection, limit: int = 5) -> Recall:
     question = statement(question, "query", MAX_QUERY)
-    vector = vectors.embed(core, question, query=True)
+    meaning = vectors.embed(core, question, query=True, english=True)
     upkeep.embed_some(core, at_least=MEMORY_RANK, batch=200)  # What was written before the model arrived.
     at = selection.as_of or core.now()
     with core.db.begin() as tx:
-        found = {match.memory.id: match for match in matches(tx, core, question, vector, selection, limit)}
-        relevant = _relevant(list(found.values()), _bar(tx, question))
+        found = {match.memory.id: match for match in matches(tx, core, question, meaning, selection, limit)}
+        relevant = _relevant(list(found.values()), _bar(tx, question, meaning))
         hits = [Hit(match.memory, match.relevance, match.memory.strength(core.config, at)) for match in found.values()]
         hits.sort(key=lambda hit: (hit.memory.id in relevant, hit.score, twins.age(hit.memory)), reverse=True)
         # A correction may hardly mention the subject, as in "four spaces, not tabs".
@@ -82,14 +89,23 @@ def recall(core: Core, question: str, selection: Selection, limit: int = 5) -> R
         pairs = twins.among(tx, [hit.memory for hit in front])
     hits = _newer_first(front, pairs, found, question) + [hit for hit in hits if hit not in front]
     relevant |= {hit.newer for hit in hits if hit.newer and hit.memory.id in relevant}
-    return Recall([hit for hit in hits if hit.memory.id in relevant][:limit], vector is None)
+    return Recall([hit for hit in hits if hit.memory.id in relevant][:limit], meaning is None)
 
 
-def _bar(tx: Tx, question: str) -> float:
-    """How well a memory must fit: less for a question about the user, more for one that names something unknown."""
-    names = [term for name in _NAME.findall(question) for term in query_terms(name)[:1]]
+def _bar(tx: Tx, question: str, meaning: Meaning | None) -> float:
+    """How well a memory must fit.
+
+    Less for a question about the user or their rules, and among few memories, of which one is less likely to fit by chance.
+    More for a question that names something unknown.
+    """
+    names = _NAME.findall(question)
+    # German gives every noun a capital, and so does a title.
+    if meaning and meaning.english is not None and not question.istitle():
+        names += _CAPITALISED.findall(question)
+    names = [term for name in names for term in query_terms(name)[:1]]
     unknown = bool(names) and not all(map(len, postings.fetch(tx, Kind.MEMORY, names)))
-    return _RELEVANT + 0.12 * unknown - 0.07 * bool(_PERSONAL.search(question))
+    few = math.log(_CROWD / max(tx.value(f"SELECT count(*) FROM (TABLE memories LIMIT {_CROWD}) m"), 1))
+    return _RELEVANT + 0.1 * unknown - 0.06 * bool(_PERSONAL.search(question)) - 0.028 * few
 
 
 def _relevant(found: list[Match], bar: float) -> set[int]:
@@ -99,7 +115,7 @@ def _relevant(found: list[Match], bar: float) -> set[int]:
         if match.nearness is None:
             return match.words > 0
         # One word in common out of several is as likely to be chance.
-        evidence = match.relevance if match.words > 0.45 or match.named else match.meaning
+        evidence = match.relevance if match.words > 0.5 or match.named else match.meaning
         return evidence >= least or match.cosine >= _PLAINLY_ALIKE or match.words >= _MOST_WORDS
 
     if not any(fits(match, bar) for match in found):
@@ -108,7 +124,10 @@ def _relevant(found: list[Match], bar: float) -> set[int]:
 
 
 def _newer_first(hits: list[Hit], pairs: set[tuple[int, int]], found: dict[int, Match], question: str) -> list[Hit]:
-    """Move each memory's newer twin in front of it, unless the question is clearly about the older."""
+    """Move each memory's newer twin in front of it, unless the question is clearly about the older.
+
+    Of many twins only the one that fits best moves, and any that turn it down: a family of look-alikes would fill the answer.
+    """
     asked = set(query_terms(question))
 
     def overrides(newer: Memory, older: Memory) -> bool:
@@ -121,9 +140,14 @@ def _newer_first(hits: list[Hit], pairs: set[tuple[int, int]], found: dict[int, 
             -_MARGIN <= old.meaning - new.meaning <= margin or twins.turns_down(newer, older)
         )
 
-    ordered: list[Hit] = []
+    ordered, overtaken = list[Hit](), set[int]()
     for hit in hits:
-        overridden = [place for place, other in enumerate(ordered) if overrides(hit.memory, other.memory)]
+        overridden = {
+            place: older.id
+            for place, older in enumerate(other.memory for other in ordered)
+            if overrides(hit.memory, older) and (older.id not in overtaken or twins.turns_down(hit.memory, older))
+        }
+        overtaken.update(overridden.values())
         ordered.insert(min(overridden, default=len(ordered)), hit)
     for place, hit in enumerate(ordered):
         hit.newer = next((other.memory.id for other in ordered[:place] if overrides(other.memory, hit.memory)), None)

@@ -7,8 +7,8 @@ from memory_core.core import Core
 from memory_core.index import bm25, postings, vectors
 from memory_core.index.analysis import identifiers, query_terms
 from memory_core.index.documents import Kind
-from memory_core.index.sketches import Filter, Vector
-from memory_core.index.vectors import Nearness
+from memory_core.index.sketches import Filter
+from memory_core.index.vectors import Meaning, Nearness
 from memory_core.memories import queries
 from memory_core.memories.model import Memory
 from memory_core.memories.queries import Selection
@@ -43,9 +43,11 @@ class Match(Struct):
         return self.nearness.cosine if self.nearness else 0
 
 
-def matches(tx: Tx, core: Core, text: str, vector: Vector | None, selection: Selection, count: int = 0) -> list[Match]:
+def matches(
+    tx: Tx, core: Core, text: str, meaning: Meaning | None, selection: Selection, count: int = 0
+) -> list[Match]:
     """The selected memories that come nearest, best first."""
-    vector, terms, names = vectors.comparable(tx, core, vector), query_terms(text), identifiers(text)
+    meaning, terms, names = vectors.comparable(tx, core, meaning), query_terms(text), identifiers(text)
     lists = postings.fetch(tx, Kind.MEMORY, terms)
     refs, scores = _BM25.scores(lists, bm25.idf_shares(lists, tx.value("SELECT count(*) FROM memories")))
     named = {
@@ -56,9 +58,9 @@ def matches(tx: Tx, core: Core, text: str, vector: Vector | None, selection: Sel
     def nearest(keep: Filter | None, kept: slice | bm25.Ints) -> tuple[list[Match], int]:
         by_words = bm25.top(refs[kept], scores[kept], count)
         sketched = (
-            core.sketches.nearest(tx, Kind.MEMORY, vector, max(_COMPARED, count), keep) if vector is not None else []
+            core.sketches.nearest(tx, Kind.MEMORY, meaning.vector, max(_COMPARED, count), keep) if meaning else []
         )
-        near = vectors.similarities(tx, core, Kind.MEMORY, vector, {*by_words, *sketched})
+        near = vectors.similarities(tx, core, Kind.MEMORY, meaning, {*by_words, *sketched})
         wanted = {*by_words, *sorted(near, key=lambda ref: -near[ref].contrast)[:count]}
         found = queries.where(
             tx, f"m.id = ANY(%(ids)s::int[]) AND {queries.MATCHING}", ids=ints(wanted), **selection.params

@@ -9,7 +9,7 @@ from memory_core.core import Core
 from memory_core.errors import MemcoreError, NotFound
 from memory_core.index import upkeep, vectors
 from memory_core.index.documents import MEMORY_RANK, Document, Kind
-from memory_core.index.sketches import Vector
+from memory_core.index.vectors import Meaning
 from memory_core.memories import queries
 from memory_core.memories.model import Consent, Memory, Namespace, category_for
 from memory_core.memories.queries import Selection
@@ -29,7 +29,7 @@ class Draft(Struct, frozen=True):
     category: str
     project_id: int | None
     source_turn: int | None
-    vector: Vector | None
+    meaning: Meaning | None
 
 
 class Saved(Struct):
@@ -52,7 +52,7 @@ def draft(
 ) -> Draft:
     """A checked, masked and embedded statement, made before any transaction opens."""
     content, category = statement(content, "memory"), category_for(namespace, category)
-    return Draft(content, namespace, category, project_id, source_turn, vectors.embed(core, content))
+    return Draft(content, namespace, category, project_id, source_turn, vectors.embed(core, content, english=True))
 
 
 def remember(
@@ -79,11 +79,11 @@ def save(
     old = open_memory(tx, supersedes, new.namespace) if supersedes is not None else None
     if old and old.project_id != new.project_id and new.project_id is None:
         # A correction holds where the corrected memory held, unless it names a project itself.
-        new = Draft(new.content, new.namespace, new.category, old.project_id, new.source_turn, new.vector)
+        new = Draft(new.content, new.namespace, new.category, old.project_id, new.source_turn, new.meaning)
     if same := _same_wording(tx, new):
-        saved = Saved(affirm(tx, core, same, consent), "refreshed", new.vector is not None)
+        saved = Saved(affirm(tx, core, same, consent), "refreshed", new.meaning is not None)
     else:
-        saved = Saved(_insert(tx, core, new, consent), "stored", new.vector is not None)
+        saved = Saved(_insert(tx, core, new, consent), "stored", new.meaning is not None)
     nearby = _nearby(tx, core, new, but={saved.memory.id, old.id if old else None})
     # A repeat of this very call must not go on to close the next nearest.
     if (
@@ -189,7 +189,7 @@ def _same_wording(tx: Tx, new: Draft | Memory) -> Memory | None:
 
 def _nearby(tx: Tx, core: Core, new: Draft, but: set[int | None]) -> list[Match]:
     selection = Selection(new.namespace, one_project=True, project_id=new.project_id)
-    return [match for match in matches(tx, core, new.content, new.vector, selection) if match.memory.id not in but]
+    return [match for match in matches(tx, core, new.content, new.meaning, selection) if match.memory.id not in but]
 
 
 def _clear_match(nearby: list[Match]) -> Memory | None:
@@ -220,7 +220,7 @@ def _insert(tx: Tx, core: Core, new: Draft, consent: Consent) -> Memory:
         consent=consent.how,
         now=now,
     )
-    upkeep.add_embedded(tx, core, Kind.MEMORY, Document(memory_id, 0, now, new.content, MEMORY_RANK), new.vector)
+    upkeep.add_embedded(tx, core, Kind.MEMORY, Document(memory_id, 0, now, new.content, MEMORY_RANK), new.meaning)
     return queries.get(tx, memory_id)
 
 

@@ -12,7 +12,7 @@ from memory_core.core import Core
 from memory_core.errors import MemcoreError, NotFound
 from memory_core.index import upkeep
 from memory_core.index.documents import MEMORY_RANK, Document, Kind
-from memory_core.index.sketches import Vector
+from memory_core.index.vectors import Meaning
 from memory_core.store.transaction import Tx, as_json
 from memory_core.text import wording
 
@@ -92,7 +92,7 @@ def import_key(project_key: int, note_type: str, said: int) -> int:
     return key_of(f"note {project_key} {note_type} {said}")
 
 
-def insert(tx: Tx, core: Core, note: Note, vector: Vector | None = None, key: int | None = None) -> Note:
+def insert(tx: Tx, core: Core, note: Note, meaning: Meaning | None = None, key: int | None = None) -> Note:
     """The caller holds the memories lock."""
     note.id = tx.value(
         """INSERT INTO notes (key, project_id, type, content, wording, source, session, branch, files, test, created_at)
@@ -103,7 +103,7 @@ def insert(tx: Tx, core: Core, note: Note, vector: Vector | None = None, key: in
         key=key or secrets.randbits(63),
         wording=wording(note.content),
     )
-    upkeep.add_embedded(tx, core, Kind.NOTE, Document(note.id, 0, note.created_at, note.content, MEMORY_RANK), vector)
+    upkeep.add_embedded(tx, core, Kind.NOTE, Document(note.id, 0, note.created_at, note.content, MEMORY_RANK), meaning)
     return note
 
 

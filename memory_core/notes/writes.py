@@ -62,7 +62,7 @@ def draft(core: Core, place: Place, note_type: str, content: str, source: str, f
 
 
 def remember(core: Core, note: Note, supersedes: int | None = None) -> Written:
-    vector = vectors.embed(core, note.content)
+    meaning = vectors.embed(core, note.content)
     with core.db.begin() as tx:
         tx.lock("memories")
         same = next((other for other in store.repeats(tx, note) if other.closed_at is None), None)
@@ -72,7 +72,7 @@ def remember(core: Core, note: Note, supersedes: int | None = None) -> Written:
         # Superseding a note with its own words says that it holds for the files as they are now.
         if same and same == old and same.files != note.files:
             same = None
-        written = Written(same or store.insert(tx, core, note, vector), is_new=same is None)
+        written = Written(same or store.insert(tx, core, note, meaning), is_new=same is None)
         if old and old.id != written.note.id:
             written.closed = store.close(tx, old, core.now(), written.note.id)
         return written

@@ -11,7 +11,7 @@ from memory_core.core import Core
 from memory_core.days import DAY
 from memory_core.index import bm25, postings, vectors
 from memory_core.index.documents import Kind
-from memory_core.index.sketches import Vector
+from memory_core.index.vectors import Meaning
 from memory_core.notes import store as notes
 from memory_core.notes.render import author
 from memory_core.search.hits import Hit
@@ -28,15 +28,15 @@ MIN_SCORE = 0.4
 _SHOWN = 4
 
 
-def find(tx: Tx, core: Core, query: Query, scope: Scope, vector: Vector | None, turns: list[Hit]) -> list[Hit]:
-    return _notes(tx, core, query, scope, vector) + _activity(tx, query, scope) + _cards(tx, core, query, scope, turns)
+def find(tx: Tx, core: Core, query: Query, scope: Scope, meaning: Meaning | None, turns: list[Hit]) -> list[Hit]:
+    return _notes(tx, core, query, scope, meaning) + _activity(tx, query, scope) + _cards(tx, core, query, scope, turns)
 
 
 def holds_phrases(text: str, query: Query) -> bool:
     return all(re.search(phrase_pattern(phrase), text) for phrase in query.phrases)
 
 
-def _notes(tx: Tx, core: Core, query: Query, scope: Scope, vector: Vector | None) -> list[Hit]:
+def _notes(tx: Tx, core: Core, query: Query, scope: Scope, meaning: Meaning | None) -> list[Hit]:
     """Open notes. A note belongs to no client, so a search by source finds none."""
     matching = """closed_at IS NULL AND project_id = coalesce(%(project)s, project_id) AND %(source)s::text IS NULL
                   AND created_at >= coalesce(%(since)s, created_at) AND created_at < coalesce(%(until)s::timestamptz, 'infinity')"""
@@ -47,9 +47,9 @@ def _notes(tx: Tx, core: Core, query: Query, scope: Scope, vector: Vector | None
     shares = bm25.idf_shares(lists, tx.value("SELECT count(*) FROM notes"))
     words = bm25.look_up(*BM25.scores(lists, shares), ids).tolist()
     sketched = (
-        core.sketches.nearest(tx, Kind.NOTE, vector, 20, lambda p: np.isin(p["ref"], ids)) if vector is not None else []
+        core.sketches.nearest(tx, Kind.NOTE, meaning.vector, 20, lambda p: np.isin(p["ref"], ids)) if meaning else []
     )
-    cosines = {ref: near.cosine for ref, near in vectors.similarities(tx, core, Kind.NOTE, vector, sketched).items()}
+    cosines = {ref: near.cosine for ref, near in vectors.similarities(tx, core, Kind.NOTE, meaning, sketched).items()}
     scores = {
         ref: max(w, cosines.get(ref, 0)) + w / 4
         for ref, w in zip(ids, words, strict=True)

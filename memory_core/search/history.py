@@ -1,6 +1,7 @@
 """Searches everything that was said and done."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from msgspec import Struct
@@ -38,20 +39,20 @@ class Results(Struct):
 def search(core: Core, text: str, filters: Filters, limit: int = 10) -> Results:
     query = parse(text, core.calendar)
     catch_up(core)
-    vector = vectors.embed(core, query.text, query=True)
-    with core.db.begin() as tx:
-        scope, vector = resolve(tx, core, filters), vectors.comparable(tx, core, vector)
-        lists = postings.fetch(tx, Kind.TURN, query.terms)
+    with ThreadPoolExecutor(1) as aside, core.db.begin() as tx:
+        embedding = aside.submit(vectors.embed, core, query.text, query=True)
+        scope, lists = resolve(tx, core, filters), postings.fetch(tx, Kind.TURN, query.terms)
         words = ranking.match_words(lists, scope)
+        meaning = vectors.comparable(tx, core, embedding.result())
         snipper = Snipper(query, words.shares)
         for widening in (1, 20):  # A prompt typed a hundred times may have filled the first round alone.
-            ranked = ranking.rank(tx, core, query, scope, words, vector, limit * widening)
+            ranked = ranking.rank(tx, core, query, scope, words, meaning, limit * widening)
             turns = _hits(tx, query, ranked, snipper, limit)
             if len(turns) == limit or len(ranked) < 30:
                 break
-        others = extras.find(tx, core, query, scope, vector, turns)
+        others = extras.find(tx, core, query, scope, meaning, turns)
     project, elsewhere = scope.project.name if scope.project else None, _elsewhere(lists, scope, words)
-    return Results(turns, others, project, elsewhere, vector is None, _absent(query, lists))
+    return Results(turns, others, project, elsewhere, meaning is None, _absent(query, lists))
 
 
 def _absent(query: Query, lists: list[Entries]) -> list[str]:

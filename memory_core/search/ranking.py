@@ -14,8 +14,7 @@ from memory_core.index import bm25, postings, vectors
 from memory_core.index.bm25 import Floats, Ints
 from memory_core.index.documents import Kind, minute_of
 from memory_core.index.packing import Entries
-from memory_core.index.sketches import Vector
-from memory_core.index.vectors import Nearness
+from memory_core.index.vectors import Meaning, Nearness
 from memory_core.search.query import Query, phrase_pattern, phrase_terms
 from memory_core.search.scope import IN_SCOPE, Scope
 from memory_core.store.transaction import Tx, ints
@@ -71,9 +70,9 @@ def match_words(lists: list[Entries], scope: Scope) -> Words:
 
 
 def rank(
-    tx: Tx, core: Core, query: Query, scope: Scope, words: Words, vector: Vector | None, limit: int
+    tx: Tx, core: Core, query: Query, scope: Scope, words: Words, meaning: Meaning | None, limit: int
 ) -> list[Ranked]:
-    ids, features, near = candidates(tx, core, query, scope, words, vector, limit)
+    ids, features, near = candidates(tx, core, query, scope, words, meaning, limit)
     scores = sum((WEIGHTS[name] * values for name, values in features.items()), np.zeros(len(ids)))
     alike = np.isin(ids, [ref for ref, nearness in near.items() if nearness.cosine >= _RELEVANT_COSINE])
     relevant = alike | (features["window"] > 0) | bool(query.phrases) | (features["date"] == 1)
@@ -88,14 +87,14 @@ def rank(
 
 
 def candidates(
-    tx: Tx, core: Core, query: Query, scope: Scope, words: Words, vector: Vector | None, limit: int
+    tx: Tx, core: Core, query: Query, scope: Scope, words: Words, meaning: Meaning | None, limit: int
 ) -> tuple[Ints, dict[str, Floats], dict[int, Nearness]]:
     """The turns worth scoring, with their features."""
     count = max(_NOMINEES, 2 * limit)
     if query.phrases:
         nominees = _with_phrases(tx, query, scope, words, 2 * count)
     else:
-        nominees = _by_words(tx, query, scope, words, count) + _by_meaning(tx, core, query, scope, vector, count)
+        nominees = _by_words(tx, query, scope, words, count) + _by_meaning(tx, core, query, scope, meaning, count)
     rows = tx.tuples(
         f"""SELECT DISTINCT t.id, t.session_id, t.seq, date_part('epoch', t.at), octet_length(t.text), t.final OR t.role = 'user',
                    octet_length(t.text) < 2000 AND right(t.text, 120) ~ '[?？]'
@@ -107,7 +106,7 @@ def candidates(
     )
     table = np.array(rows, np.int64).reshape(-1, 7)
     ids = table[:, 0]
-    near = vectors.similarities(tx, core, Kind.TURN, vector, ids.tolist())
+    near = vectors.similarities(tx, core, Kind.TURN, meaning, ids.tolist())
     features = _features(table, query, words, near, minute_of(core.now()))
     chosen = np.isin(ids, nominees) if query.phrases else slice(None)
     return ids[chosen], {name: values[chosen] for name, values in features.items()}, near
@@ -134,17 +133,17 @@ def _by_words(tx: Tx, query: Query, scope: Scope, words: Words, count: int) -> l
     return nominees
 
 
-def _by_meaning(tx: Tx, core: Core, query: Query, scope: Scope, vector: Vector | None, count: int) -> list[int]:
-    if vector is None:
+def _by_meaning(tx: Tx, core: Core, query: Query, scope: Scope, meaning: Meaning | None, count: int) -> list[int]:
+    if meaning is None:
         return []
     sketched = core.sketches.nearest(
-        tx, Kind.TURN, vector, max(_SKETCHED, 3 * count), scope.keep if scope.narrow else None
+        tx, Kind.TURN, meaning.vector, max(_SKETCHED, 3 * count), scope.keep if scope.narrow else None
     )
-    near = vectors.similarities(tx, core, Kind.TURN, vector, sketched)
+    near = vectors.similarities(tx, core, Kind.TURN, meaning, sketched)
     nominees = sorted(near, key=lambda ref: -near[ref].contrast)[:count]
     if query.spans:
         nominees += core.sketches.nearest(
-            tx, Kind.TURN, vector, count // 2, lambda p: scope.keep(p) & (query.date_fit(p["minute"]) > 0)
+            tx, Kind.TURN, meaning.vector, count // 2, lambda p: scope.keep(p) & (query.date_fit(p["minute"]) > 0)
         )
     return nominees
 

@@ -313,9 +313,10 @@ CREATE TABLE vectors (
     chunk smallint,
     sketch bytea NOT NULL,
     embedding embedding NOT NULL,
+    english embedding,  -- The English model's, for a memory in English.
     PRIMARY KEY (kind, ref, chunk)
 );
-ALTER TABLE vectors ALTER embedding SET STORAGE MAIN;
+ALTER TABLE vectors ALTER embedding SET STORAGE MAIN, ALTER english SET STORAGE MAIN;
 CREATE INDEX sketches_in_order ON vectors (kind, id) INCLUDE (sketch);
 
 -- What waits to be embedded: the highest rank first, then the newest.
