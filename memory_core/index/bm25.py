@@ -30,12 +30,19 @@ class Bm25:
             return np.zeros(0, np.int64), np.zeros(0)
         refs, chunk, tf, size = (np.concatenate([e[field] for e in lists]) for field in ("ref", "chunk", "tf", "size"))
         weights = self.saturate(self.damp(tf, size)) * np.repeat(shares, list(map(len, lists)))
-        first = chunk == 0
-        best = np.bincount(refs[first], weights[first], minlength=refs.max() + 1).astype(np.float64)
-        later, owner = np.unique(refs[~first].astype(np.int64) << 16 | chunk[~first], return_inverse=True)
-        np.maximum.at(best, later >> 16, np.bincount(owner, weights[~first]))
-        found = np.flatnonzero(best)
-        return found, best[found]
+        places = refs.astype(np.int64) << 16 | chunk
+        order = np.argsort(places, kind="stable")  # The lists are runs in order, which this only merges.
+        places, chunks = _groups(places[order])
+        found, documents = _groups(places >> 16)
+        best = np.zeros(len(found))
+        np.maximum.at(best, documents, np.bincount(chunks, weights[order]))
+        return found, best
+
+
+def _groups(ordered: Ints) -> tuple[Ints, Ints]:
+    """The distinct values, and for each value its number among them."""
+    starts = np.concatenate([[True], ordered[1:] != ordered[:-1]])
+    return ordered.compress(starts), np.cumsum(starts) - 1
 
 
 def idf_shares(lists: list[Entries], documents: int) -> Floats:

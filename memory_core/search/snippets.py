@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 from memory_core.index.analysis import chunks, packed_terms, term_id
 from memory_core.index.bm25 import Floats
 from memory_core.search.query import Query, phrase_pattern
@@ -20,6 +18,7 @@ class Snipper:
         self._weights = {
             term_id(term): share + (term in query.identifiers) for term, share in zip(query.terms, shares, strict=True)
         }
+        self._any_term = re.compile(b"|".join(re.escape(term.to_bytes(4, "little")) for term in self._weights)).search
 
     def snip(self, text: str, nearest_chunk: int = 0) -> str:
         """Around the quoted phrase, else where the query's words are densest, else the chunk nearest in meaning."""
@@ -40,15 +39,15 @@ class Snipper:
         return "…" * (start > 0) + " ".join(inert(text[start:end]).split()) + "…" * (end < len(text))
 
     def _held(self, text: str) -> set[int]:
-        return self._weights.keys() & set(np.frombuffer(packed_terms(text), "<u4").tolist())
+        return self._weights.keys() & memoryview(packed_terms(text)).cast("I")
 
     def _weigh(self, held: set[int]) -> float:
         return float(sum(self._weights[term] for term in held))
 
     def _densest(self, chunk: str) -> int:
-        wanted = [term.to_bytes(4, "little") for term in self._held(chunk)]
-        finder = re.compile(b"|".join(map(re.escape, wanted)) or b"$^x").search
-        marks = [(p.start(), self._held(p[0])) for p in _PIECE.finditer(chunk) if finder(packed_terms(p[0]))][:60]
+        marks = [(p.start(), self._held(p[0])) for p in _PIECE.finditer(chunk) if self._any_term(packed_terms(p[0]))][
+            :60
+        ]
         reach = SIZE - _LEAD - 40
 
         def weight(start: int) -> float:
