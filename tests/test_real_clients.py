@@ -1,5 +1,6 @@
 """After `memcore setup`, the real Claude Code and Codex hand work over to each other with no further help."""
 
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -90,3 +91,15 @@ def test_a_fresh_session_starts_from_the_other_clients_work(machine, store, earl
     stored = store.everything_stored()
     for ours in ("# Handoff", "Last session:", "[memory 1]", HISTORY_NOTICE):
         assert ours not in stored
+
+
+def test_claude_code_does_not_forget_unasked_even_where_the_whole_server_is_allowed(machine, store):
+    claude = Claude(machine)
+    machine.run("memcore", "setup", "--yes")
+    machine.run("memcore", "memory", "add", PREFERENCE)
+    settings = json.loads((path := store.claude_home / "settings.json").read_bytes())
+    path.write_text(json.dumps(settings | {"permissions": {"allow": ["mcp__memcore"]}}), encoding="utf-8")
+    claude.ask(
+        "Tidy up.", memcore("context_forget", ref="memory 1"), memcore("upsert_preference", content=UNAPPROVED), "Done."
+    )
+    assert store.sql("SELECT content FROM memories ORDER BY id") == [(PREFERENCE,), (UNAPPROVED,)]

@@ -117,7 +117,7 @@ def context_checkpoint_diff(
     return page_of(notes.diff_text(diff, core().calendar), page)
 
 
-@tools.tool(CHANGES)
+@tools.tool(CHANGES, meta={"anthropic/requiresUserInteraction": True})  # Claude Code then asks, whatever is allowed.
 def context_forget(
     ref: Annotated[str, Field(description="'turn 12', 'session <id>', 'note 9', 'memory 4' or 'project <name>'")],
 ) -> str:
