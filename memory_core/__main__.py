@@ -9,9 +9,9 @@ from memory_core import environment
 from memory_core.paths import default_home
 
 _ANSWERED_BY_SERVICE = {
-    *((name,) for name in ("search", "resume", "review", "card", "read", "status")),
+    *((name,) for name in ("search", "resume", "review", "card", "read", "status", "remember")),
     *((group, "list") for group in ("memory", "candidates", "sessions", "notes", "projects")),
-    ("memory", "search"),
+    *(("memory", name) for name in ("search", "show", "twins", "add")),
 }
 _TOOLSETS = {
     (): "all",
@@ -25,7 +25,7 @@ def _home() -> Path:
 
 
 def _ask_service(arguments: list[str]) -> bool:
-    """These commands only read, so after any trouble they run here instead, and report it."""
+    """These commands store nothing twice, so after any trouble they run here instead, and report it."""
     from memory_core.service import link
 
     if any(word in ("-h", "--help") or word.startswith(("-o", "--output")) for word in arguments):

@@ -305,9 +305,24 @@ def test_a_command_prints_the_same_whether_or_not_the_service_answers_it(user):
     user.cli("nightly")
     commands = [
         ("memory", "search", "tabs"),
+        ("memory", "show", "1"),
+        ("memory", "twins"),
         *((group, "list") for group in ("memory", "candidates", "sessions", "projects")),
     ]
     alone = [user.process(*command) for command in commands]
     assert user.process("diary", "--no-open").code == 0
     assert [user.process(*command) for command in commands] == alone
     assert all(result.code == 0 and result.out for result in alone)
+
+
+def test_a_command_that_the_service_answers_writes_once_and_in_the_callers_project(user, tmp_path):
+    user.folder = repository(tmp_path / "shop")
+    assert user.process("diary", "--no-open").code == 0
+    assert "[note 1]" in user.process("remember", "-t", "fact", "The intro is short", "--file", "README.md").out
+    assert "[memory 1]" in user.process("memory", "add", "Use tabs", "--project", "current").out
+    assert "no memory 7" in user.process("memory", "add", "Use spaces", "--supersedes", "7").err
+    assert [(m["content"], m["project"], m["source"]) for m in user.json("memory", "list")] == [
+        ("Use tabs", "shop", "user")
+    ]
+    assert user.sql("SELECT count(*) FROM notes") == [(1,)]
+    assert "README.md unchanged" in user.cli("resume")
