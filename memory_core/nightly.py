@@ -31,10 +31,19 @@ def run(core: Core, progress: Progress | None = None) -> str:
         days, sessions = cards.build_days(core), cards.build_sessions(core)
         suggestions.refresh(core)
         discovery.discover(core)
-        with core.db.begin() as tx:
-            tx.lock("history", "memories")
-            postings.compact(tx)
+        _tidy_word_index(core)
         forget.rewrite_tables(core)
         backups.rotate(core)
         (core.settings.home / "last-nightly").write_text(_night(core), encoding="ascii")
     return f"{report_text(report)}\nWrote {count(days, 'day card')} and {count(sessions, 'session card')}."
+
+
+def _tidy_word_index(core: Core) -> None:
+    """After a large ingest most rows are joined, and only a rewrite gives their space back."""
+    with core.db.begin() as tx:
+        tx.lock("history", "memories")
+        before = postings.rows_in(tx)
+        postings.compact(tx)
+        halved = postings.rows_in(tx) < before / 2
+    if halved:
+        core.db.maintain("VACUUM FULL postings")

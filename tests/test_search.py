@@ -247,3 +247,19 @@ def test_words_that_no_turn_has_are_named(user):
     tell(user, "The tests are failing")
     assert "No turn has the words: flaky, login." in user.tool("context_search", query="the flaky login test")
     assert "No turn has" not in user.tool("context_search", query="failed test")
+
+
+def test_the_nightly_job_shrinks_a_scattered_word_index_and_changes_no_answer(user):
+    words = [f"{a}{b}{c}x" for a in "bcdfghjklmnpqrstvw" for b in "bcdfghjklmnpqrstvw" for c in "bcdfghjklmnpqrstvw"]
+    for number in range(6):
+        user.claude().ask(" ".join([f"round{'e' * number}", *words[number:]])).save()
+        user.cli("ingest")
+    size = "SELECT pg_total_relation_size('postings')"
+    before, hits = (
+        user.sql(size)[0][0],
+        [hit["turn_id"] for hit in user.json("search", words[3]) if hit["kind"] == "turn"],
+    )
+    user.cli("nightly")
+    assert user.sql(size)[0][0] < before * 0.7
+    assert [hit["turn_id"] for hit in user.json("search", words[3]) if hit["kind"] == "turn"] == hits
+    assert sorted(hits) == [1, 2, 3, 4]

@@ -42,8 +42,9 @@ def run(megabytes: int, inputs: Inputs) -> Iterator[Figure]:
         about = "The peak resident memory of that command's Python processes together. Postgres is apart."
         yield Figure("ingest_memory", peaks[0], "MB", 1, {}, about, at_most=400)
         standins.fill(box.core)
+        box.cli("nightly")
         size, words_only = (round(each["database_bytes"] / 1e6) for each in (box.json("status"), status))
-        yield Figure("database", size, "MB", 1, {"before embedding": words_only}, "Its size with every vector.")
+        yield Figure("database", size, "MB", 1, {"before embedding": words_only}, "With every vector, after a night.")
         yield from _reading(box, *_SEARCH_TARGETS.get(megabytes, (None, None)))
 
 

@@ -40,6 +40,10 @@ def compact(tx: Tx, terms: Sequence[int] | None = None) -> None:
     )
 
 
+def rows_in(tx: Tx) -> int:
+    return int(tx.value("SELECT count(*) FROM postings"))
+
+
 def remove(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
     """Take out documents, given with the text that they were indexed with."""
     if not (rows := pack(kind, documents)):
