@@ -19,7 +19,7 @@ MODEL_FOLDER = files.folder_for(DEFAULT_MODEL, MODELS)
 
 @cache
 def _encoder() -> Encoder:
-    return open_encoder(DEFAULT_MODEL, MODEL_FOLDER, threads=1)
+    return open_encoder(DEFAULT_MODEL, MODEL_FOLDER)
 
 
 def raw_vectors(texts: Sequence[str], *, query: bool = False) -> Vectors:

@@ -37,7 +37,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def granite(model):
-    return Granite(FOLDER, MAX_TOKENS, threads=1)
+    return Granite(FOLDER, MAX_TOKENS)
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +113,8 @@ def test_english_questions_find_answers_in_other_languages(model):
 def test_a_vector_does_not_depend_on_its_batch(model):
     texts = [*TEXTS, *(f"Ticket {number} is closed." for number in range(100, 150))]
     alone = np.concatenate([model.embed([text]) for text in texts])
-    assert cosines(model.embed(texts), alone).min() > 0.999
+    for threads in (1, 3):
+        assert cosines(model.embed(texts, threads=threads), alone).min() > 0.999
 
 
 def test_a_huge_text_is_embedded_by_its_start(model):
@@ -142,11 +143,11 @@ def test_the_english_model_reads_english_alone(model):
 
 
 def test_no_texts_give_no_rows(model):
-    assert model.embed([]).shape == (0, 384)
+    assert model.embed([]).shape == model.embed([], threads=2).shape == (0, 384)
 
 
 def test_the_model_loads_on_first_use_and_again_after_unloading(model):
-    fresh = Model(DEFAULT_MODEL, CACHE, threads=2)
+    fresh = Model(DEFAULT_MODEL, CACHE)
     assert fresh.ready and not fresh.loaded
     before = fresh.embed(TEXTS[:1])
     assert fresh.loaded

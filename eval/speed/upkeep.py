@@ -1,6 +1,6 @@
 """What it costs to stay up to date: looking for news, one more turn, and the embedding backlog."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from statistics import median
 
@@ -14,7 +14,7 @@ from memory_core.demo.writers import ClaudeWriter, CodexWriter
 from memory_core.index import upkeep
 
 _TYPICAL, _HEAVY = 15_000, 200_000
-_SAMPLED_BATCHES = 25
+_SAMPLED = 800
 
 
 def run(inputs: Inputs) -> Iterator[Figure]:
@@ -60,10 +60,16 @@ def _backlog(inputs: Inputs) -> Iterator[Figure]:
         box.cli("ingest")
         box.rows("UPDATE backlog SET rank = 0 RETURNING id")  # Else the short prompts would come first.
         upkeep.embed_some(box.core)
-        counts = list[int]()
-        taken = sum(seconds(lambda: counts.append(upkeep.embed_some(box.core))) for _ in range(_SAMPLED_BATCHES))
+        index, sampled = _minutes_a_turn(lambda: upkeep.embed_at_full_speed(box.core))
+        service, _ = _minutes_a_turn(lambda: upkeep.embed_some(box.core))
     for turns in (_TYPICAL, _HEAVY):
-        about = f"Embedding {turns:,} turns, extrapolated from the newest of the generated ones."
-        yield Figure(
-            f"backlog.{turns}_turns", round(taken / sum(counts) * turns / 60, 1), "min", sum(counts), {}, about
-        )
+        about = f"Embedding {turns:,} turns with `memcore index`, extrapolated from the newest of the generated ones."
+        beside = {"on one core, as the service does": round(service * turns, 1)}
+        yield Figure(f"backlog.{turns}_turns", round(index * turns, 1), "min", sampled, beside, about)
+
+
+def _minutes_a_turn(embed_batch: Callable[[], int]) -> tuple[float, int]:
+    counts, taken = list[int](), 0.0
+    while sum(counts) < _SAMPLED:
+        taken += seconds(lambda: counts.append(embed_batch()))
+    return taken / 60 / sum(counts), sum(counts)

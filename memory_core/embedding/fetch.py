@@ -67,7 +67,7 @@ def _build(name: str, download: Path, built: Path) -> None:
 
 
 def _save_mean(name: str, folder: Path) -> None:
-    vectors = open_encoder(name, folder, threads=1).encode(SAMPLE.read_text(encoding="utf-8").splitlines())
+    vectors = open_encoder(name, folder).encode(SAMPLE.read_text(encoding="utf-8").splitlines())
     np.save(folder / files.MEAN, normalise(vectors[vectors.any(axis=1)]).mean(axis=0))
 
 

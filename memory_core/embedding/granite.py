@@ -15,8 +15,8 @@ WINDOW = 64  # In a local layer, a token sees this many tokens on each side.
 
 
 class Granite(Runtime):
-    def __init__(self, folder: Path, max_tokens: int, threads: int) -> None:
-        super().__init__(folder, threads)
+    def __init__(self, folder: Path, max_tokens: int) -> None:
+        super().__init__(folder)
         # The vocabulary is a ranked byte-level BPE, which tiktoken loads far faster and smaller than tokenizers does.
         pattern, ranks = msgspec.msgpack.decode((folder / files.VOCABULARY).read_bytes())
         # tiktoken panics on a byte that has no token. The published tokenizer drops such bytes, and so does `tokenize`.

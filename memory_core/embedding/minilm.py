@@ -16,8 +16,8 @@ _KNOWN_SHARE = 0.4
 
 
 class MiniLM(Runtime):
-    def __init__(self, folder: Path, threads: int) -> None:
-        super().__init__(folder, threads)
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
         self._tokenizer = Tokenizer.from_file(str(folder / files.TOKENIZER))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)

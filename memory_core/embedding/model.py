@@ -7,6 +7,8 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -21,6 +23,7 @@ ENGLISH_MODEL = "sentence-transformers/all-MiniLM-L12-v2"
 """Comes with the default model. The two miss different paraphrases, so memories are judged by both."""
 MAX_TOKENS = 256
 MAX_CHARACTERS = 32 * MAX_TOKENS  # Spares the tokenizer the part of a huge text that would be cut anyway.
+_SHARE = 4
 
 Vectors = NDArray[np.float32]
 
@@ -33,10 +36,9 @@ class Encoder(Protocol):
 class Model:
     """An embedding model kept under `cache`, which threads and processes may share. Only `fetch` uses the network."""
 
-    def __init__(self, name: str, cache: Path, *, threads: int = 1) -> None:
+    def __init__(self, name: str, cache: Path) -> None:
         self.name = name
         self._folder = files.folder_for(name, cache)
-        self._threads = threads
         self._lock = threading.Lock()
         self._loaded: dict[str, tuple[Encoder, Vectors]] = {}
 
@@ -75,9 +77,13 @@ class Model:
         if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
             trim(0)  # glibc keeps freed pages until asked.
 
-    def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+    def embed(self, texts: Sequence[str], *, query: bool = False, threads: int = 1) -> Vectors:
         """One unit row per text, from its first 256 tokens, with the model's frozen mean removed."""
-        return self._embed(self.name, self._folder, texts, query)
+        if threads == 1 or self.name != DEFAULT_MODEL:  # torch shares the work out by itself.
+            return self._embed(self.name, self._folder, texts, query)
+        shares = [texts[start : start + _SHARE] for start in range(0, len(texts) or 1, _SHARE)]
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate(list(pool.map(partial(self.embed, query=query), shares)))
 
     def embed_english(self, text: str) -> Vectors | None:
         """One such row by the English model. None for another language, or beside another model."""
@@ -102,19 +108,19 @@ class Model:
                     raise MemcoreError(
                         f"The embedding model {self.name} is missing or damaged; run `memcore index` to fetch it."
                     )
-                self._loaded[name] = open_encoder(name, folder, self._threads), np.load(folder / files.MEAN)
+                self._loaded[name] = open_encoder(name, folder), np.load(folder / files.MEAN)
             return self._loaded[name]
 
 
-def open_encoder(name: str, folder: Path, threads: int) -> Encoder:
+def open_encoder(name: str, folder: Path) -> Encoder:
     if folder.name == files.ENGLISH:
         from memory_core.embedding.minilm import MiniLM
 
-        return MiniLM(folder, threads)
+        return MiniLM(folder)
     if name == DEFAULT_MODEL:
         from memory_core.embedding.granite import Granite
 
-        return Granite(folder, MAX_TOKENS, threads)
+        return Granite(folder, MAX_TOKENS)
     from memory_core.embedding.transformer import Transformer
 
     return Transformer(folder, MAX_TOKENS)

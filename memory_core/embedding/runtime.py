@@ -16,15 +16,15 @@ BATCH_TOKENS = 256  # Larger batches take more memory and are no faster.
 
 
 class Runtime(ABC):
-    def __init__(self, folder: Path, threads: int) -> None:
+    def __init__(self, folder: Path) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Official builds report to Microsoft unless this precedes import.
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = 1  # These products are too small to share out. Threads take a text each instead.
         options.enable_mem_pattern = False  # It would keep a plan for every input shape.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+
         self._session = onnxruntime.InferenceSession(folder / files.GRAPH, options, ["CPUExecutionProvider"])
         self._table = np.load(folder / files.TABLE, mmap_mode="r")
 

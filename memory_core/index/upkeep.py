@@ -1,5 +1,6 @@
 """Keeps the indexes in step with what is stored. Words are indexed at once; vectors go through a backlog."""
 
+import os
 from collections.abc import Callable, Sequence
 
 from memory_core.core import Core
@@ -15,6 +16,7 @@ MAX_EMBEDDED_CHUNKS = 48
 """Beyond about 48 KB a turn is a pasted log, which is found by its words."""
 
 _BATCH = 32
+_MOST_THREADS = 8
 
 
 def add(tx: Tx, kind: Kind, documents: Sequence[Document], packer: Packer = pack) -> None:
@@ -52,7 +54,7 @@ def waiting(tx: Tx, core: Core) -> int:
     return sum(tx.value(f"SELECT count(*) FROM ({documents}) d") for documents in EMBEDDED.values())
 
 
-def embed_some(core: Core, *, at_least: int = 0, batch: int = _BATCH) -> int:
+def embed_some(core: Core, *, at_least: int = 0, batch: int = _BATCH, threads: int = 1) -> int:
     """Embed the next few documents of the backlog, of rank `at_least` or more. Returns how many."""
     if not core.model.ready:
         return 0
@@ -64,9 +66,10 @@ def embed_some(core: Core, *, at_least: int = 0, batch: int = _BATCH) -> int:
     pieces = [
         (job, n, c) for job, (_, d) in documents.items() for n, c in enumerate(chunks(d.text)[:MAX_EMBEDDED_CHUNKS])
     ]
+    rows = core.model.embed([text for _, _, text in pieces], threads=threads)
     embedded = [
         Meaning(vector, core.model.embed_english(text) if documents[job][0] is Kind.MEMORY else None)
-        for (job, _, text), vector in zip(pieces, core.model.embed([text for _, _, text in pieces]), strict=True)
+        for (job, _, text), vector in zip(pieces, rows, strict=True)
     ]
     with core.db.begin() as tx:
         tx.lock("vectors")
@@ -82,6 +85,12 @@ def embed_some(core: Core, *, at_least: int = 0, batch: int = _BATCH) -> int:
         )
         vectors.store(tx, [(*documents[j], n, v) for (j, n, _), v in zip(pieces, embedded, strict=True) if j in done])
     return len(documents)
+
+
+def embed_at_full_speed(core: Core) -> int:
+    """`embed_some` on every core, for when the user is waiting."""
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    return embed_some(core, batch=_BATCH * threads, threads=threads)
 
 
 def _next(tx: Tx, at_least: int, batch: int) -> dict[int, tuple[Kind, Document]]:
@@ -111,6 +120,6 @@ def embed_everything(core: Core, progress: Callable[[int, int], None] = lambda d
             )
         total, done = waiting(tx, core), 0
     with core.lock("embedding"):
-        while count := embed_some(core):
+        while count := embed_at_full_speed(core):
             progress(done := done + count, max(total, done))
     return done
