@@ -47,6 +47,7 @@ def _append() -> Figure:
                     author.exchange(session)
                 session.save()
             command("ingest")
+            session.at += timedelta(days=1)  # A card costs what its day holds, so both get a new day.
             for _ in range(5):
                 session.ask(author.prose(25)).save()
                 times[size].append(seconds(command, "ingest"))

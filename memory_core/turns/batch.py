@@ -211,24 +211,30 @@ class Batch:
                 ordinal=revert.ordinal,
                 at=revert.at,
             )
-        self._order_segments()
+        reverted = self.tx.values(
+            "SELECT DISTINCT session_id FROM reverts WHERE session_id = ANY(%(ids)s::int[])",
+            ids=ints(self.sessions.by_id),
+        )
+        if not reverted:  # What follows reads all of a session's turns.
+            return undone
+        self._order_segments(reverted)
         return undone + self.tx.tuples(
             """UPDATE turns t SET undone = true FROM reverts r
                WHERE r.session_id = ANY(%(ids)s::int[]) AND t.session_id = r.session_id AND NOT t.undone
                  AND t.segment <> r.segment AND t.ordinal >= r.ordinal AND t.at <= r.at
                RETURNING t.session_id, t.at""",
-            ids=ints(self.sessions.by_id),
+            ids=ints(reverted),
         )
 
-    def _order_segments(self) -> None:
+    def _order_segments(self, session_ids: list[int]) -> None:
         """A reverted thread has several files, whose turns may have been read in any order."""
         self.tx.run(
             """UPDATE turns t SET seq = place FROM (
                    SELECT id, row_number() OVER (PARTITION BY t.session_id ORDER BY r.at NULLS FIRST, seq) AS place
                    FROM turns t LEFT JOIN reverts r USING (session_id, segment)
-                   WHERE t.session_id = ANY(ARRAY(SELECT session_id FROM reverts WHERE session_id = ANY(%(ids)s::int[])))
+                   WHERE t.session_id = ANY(%(ids)s::int[])
                ) ordered WHERE t.id = ordered.id AND seq <> place""",
-            ids=ints(self.sessions.by_id),
+            ids=ints(session_ids),
         )
 
 
