@@ -230,7 +230,7 @@ def test_changing_the_model_embeds_again_and_never_mixes(embedding_user, monkeyp
     user.cli("index")
 
     class Mirrored(Model):
-        def embed(self, texts, *, query=False):
+        def embed(self, texts, *, query=False, threads=1):
             return -super().embed(texts, query=query)[:, :300]
 
     user.core.model = Mirrored(user.core.model.name, user.core.settings.model_dir)
@@ -252,7 +252,7 @@ def test_words_that_no_turn_has_are_named(user):
 def test_the_nightly_job_shrinks_a_scattered_word_index_and_changes_no_answer(user):
     words = [f"{a}{b}{c}x" for a in "bcdfghjklmnpqrstvw" for b in "bcdfghjklmnpqrstvw" for c in "bcdfghjklmnpqrstvw"]
     for number in range(6):
-        user.claude().ask(" ".join([f"round{'e' * number}", *words[number:]])).save()
+        user.claude(f"/home/dev/shop{number}").ask(" ".join(words[number:])).save()
         user.cli("ingest")
     size = "SELECT pg_total_relation_size('postings')"
     before, hits = (

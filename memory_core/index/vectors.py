@@ -130,7 +130,8 @@ def _compare(matrix: Vector, vector: Vector) -> tuple[Vector, Vector]:
     """Each row's cosine with the vector, plain and around the rows' mean. All have unit length."""
     # The mean of a few chunks is mostly those chunks themselves, so it counts only as they become many.
     mean = matrix.sum(axis=0) / (len(matrix) + _FEW_CHUNKS)
-    cosine, common, expected, size = matrix @ vector, matrix @ mean, vector @ mean, mean @ mean
+    # Not a matrix product, for which BLAS would wake threads that cost more than the work.
+    cosine, common, expected, size = np.vecdot(matrix, vector), np.vecdot(matrix, mean), vector @ mean, mean @ mean
     return cosine, (cosine - common - expected + size) / np.sqrt((1 - 2 * common + size) * (1 - 2 * expected + size))
 
 

@@ -80,7 +80,7 @@ def _describe(thread: Thread, titles: dict[str, str]) -> Listed:
 
 
 def _matching(core: Core, rows: list[Listed], text: str) -> list[Listed]:
-    hits = history.search(core, text, Filters(project="all", source="codex"), limit=100).turns
+    hits = history.search(core, text, Filters(project="all", source="codex"), limit=100, by_meaning=False).turns
     said = {hit.session_id: hit.text for hit in reversed(hits) if hit.shares_words}
     for row in rows:
         row.match = said.get(row.id)

@@ -36,14 +36,14 @@ class Results(Struct):
     """The query's words that no turn has."""
 
 
-def search(core: Core, text: str, filters: Filters, limit: int = 10) -> Results:
+def search(core: Core, text: str, filters: Filters, limit: int = 10, *, by_meaning: bool = True) -> Results:
     query = parse(text, core.calendar)
     catch_up(core)
     with ThreadPoolExecutor(1) as aside, core.db.begin() as tx:
-        embedding = aside.submit(vectors.embed, core, query.text, query=True)
+        embedding = aside.submit(vectors.embed, core, query.text, query=True) if by_meaning else None
         scope, lists = resolve(tx, core, filters), postings.fetch(tx, Kind.TURN, query.terms)
         words = ranking.match_words(lists, scope)
-        meaning = vectors.comparable(tx, core, embedding.result())
+        meaning = vectors.comparable(tx, core, embedding.result()) if embedding else None
         snipper = Snipper(query, words.shares)
         for widening in (1, 20):  # A prompt typed a hundred times may have filled the first round alone.
             ranked = ranking.rank(tx, core, query, scope, words, meaning, limit * widening)
