@@ -28,6 +28,16 @@ _KEYS = [
 
 # Each template has `@@` where the secret goes.
 _TEMPLATES = {
+    "Xk9(2)abQ7": ["password: @@", "password = @@", "密码：@@", "пароль: @@", "token: @@"],
+    "Xk9[2]abQ7": ["password: @@"],
+    "correct horse battery staple": ["passphrase: @@", "The passphrase is @@."],
+    "hunter2Ee6": [
+        "echo @@ | docker login -u dev --password-stdin",
+        "echo '@@' | sudo -S ls",
+        "printf '%s' \"@@\" | wrangler secret put API",
+        "gh auth login --with-token <<< @@",
+        "gh secret set DEPLOY --body @@",
+    ],
     _fake(32): [
         "API_KEY=@@",
         "export AWS_SECRET_ACCESS_KEY='@@'",
@@ -127,6 +137,10 @@ TOKEN_LIMIT=200000
 token = get_token()
 token = self.next_token
 token = tokens[0]
+echo "$TOKEN" | docker login -u dev --password-stdin
+echo done | sudo tee status
+The passphrase is stored in the vault.
+passphrase: the one that you chose
 token = await fetch_token(user)
 const token = req.headers.authorization
 password = input("Password: ")

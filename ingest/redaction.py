@@ -91,6 +91,10 @@ _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 
 _ARGUMENTS = r"(?:[^\n|;&]|(?<=\\)\n){0,300}?\s"
 _ARGUMENT = r"""(?:"([^"\n]+)"|'([^'\n]+)'|\\?["']?+([^\s"'`\\;|)]+))"""
+_READS_A_SECRET = (
+    r"[^\n|;&]{0,200}?(?:\bsudo (?:-\w+ ){0,3}-[a-z]?S|--(?:password|passphrase)-(?:stdin|fd)|--with-(?:token|api-key)"
+    r"|passwd\b|\bsecrets? (?:set|put|create)\b)"
+)
 _PLACES = {
     "://": r"://(?:((?<!ssh://)(?=[\w-]{0,60}\d)[\w-]{24,256}+)(?::|:x-oauth-basic)?"
     r"|[^\s/:\"'<>\[]{0,128}+:(?!\d{1,5}(?:[/,]|[?#][^\s@]{0,256}?[=/]))"
@@ -115,6 +119,9 @@ _PLACES = {
     + _ARGUMENTS
     + r"(?:-[a-zA-Z]{0,4}[uU] *|--(?:proxy-)?user[ =])\\?[\"']?[^\s:\"']{0,99}:"
     + _ARGUMENT,
+    "echo printf": r"(?:echo(?: -[ne])?|printf(?: [\"']?%s(?:\\n)?[\"']?)?) +" + _ARGUMENT + r" *\|" + _READS_A_SECRET,
+    "<<<": r"(?:(?<=-stdin )|(?<=--with-token ))<<< *" + _ARGUMENT,
+
     "identified": r"(?i:identified (?:with \w{1,40} )?by) +'([^'\n]+)'",
 }
 
@@ -258,6 +265,10 @@ _ORDINARY = re.compile(
     |include|omit|requires|needs|[a-z-]+(?:ed|ing|ly|ble)|[а-яё]+(?:ый|ий|ой|ен|ан|ся|ет|ит))$""",
     re.I | re.X,
 )
+_WORDS_ALONE = re.compile(
+    r"(?:(?!(?:the|a|an|is|to|of|for|in|if|it|you|your|not|and|or|when|with|that|by|be)\b)[a-z]{1,12}\b[ ]?){3,12}+"
+    r"(?=\.?[ \t]*(?:$|[\r\n]))"
+)
 _CLAUSE_END = re.compile(r"[.!]?[ \t]*(?:$|[\r\n#\"'`]|\\n)|[.,] | and |[^\x00-\u052f]")
 
 
@@ -270,6 +281,12 @@ def _labelled(text: str, at: int) -> list[_Span]:
         return []
     if block := _BLOCK.match(text, label.end()):
         return _block_scalar(label, block)
+    if (
+        label[0].lower().startswith("passphrase")
+        and label["space"] is None
+        and (words := _WORDS_ALONE.match(text, label.end()))
+    ):
+        return [words.span()]
     in_query = (label[0].endswith("=") and not label[0].isupper()) or _QUERY_NAME.search(text, max(0, at - 49), at)
     first, whole = (_BARE, _BARE_REST) if in_query else (_SETTING, _SETTING_REST)
     if quoted := _QUOTED.match(text, label.end()):
@@ -340,6 +357,8 @@ _OPAQUE = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*[A-Za-z0-9]{16})[\w+/=-]+")
 
 
 def _is_code(label: re.Match[str], value: str, end: int) -> bool:
+    if re.search(r"\w[)\]>]\w", value):  # No language goes on so after a bracket.
+        return False
     if not label["password"]:
         return bool(_CODE.match(value) or _TYPE.match(value))
     # A password may look like a name or an open bracket, but code does not end its line that way.
@@ -389,6 +408,7 @@ def _rules() -> dict[str, _Rule]:
         rules |= dict.fromkeys(triggers.split(), partial(_by_pattern, pattern))
     scheme = rules["authorization"]
     rules["authorization"] = lambda text, at: scheme(text, at) or _labelled(text, at)
+    rules["secret set "] = partial(_by_pattern, f"secret set{_ARGUMENTS}(?:--body|-b|--value)[ =]{_ARGUMENT}")
     rules |= dict.fromkeys(("\0", "\x1b", "<private>"), lambda text, at: [])  # `redact` deals with these itself.
     return rules | {"private key": _private_key, "cookie": _cookies}
 
