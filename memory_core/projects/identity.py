@@ -68,10 +68,24 @@ def find(tx: Tx, machine: str, repository: Repository) -> Project | None:
     if here := _in_folder(tx, machine, repository):
         if not (here.remote and repository.remote):
             return here if _same_history(here, repository) else None
-        # The remote was renamed, unless another repository has taken the folder.
-        if here.root_commit and here.root_commit == root_commit(repository.checkout):
+        # The remote was renamed, unless another repository has taken the folder, or this one has forked off.
+        same_root = here.root_commit and here.root_commit == root_commit(repository.checkout)
+        if same_root and not remote_is_in_use(tx, machine, here.id, here.remote):
             return here
     return _moved(tx, machine, repository)
+
+
+def remote_is_in_use(tx: Tx, machine: str, project_id: int, remote: str) -> bool:
+    """Whether one of the project's folders on this machine still has that remote."""
+    return any(os.path.isdir(path) and locate(path).remote == remote for path in _folders(tx, machine, project_id))
+
+
+def _folders(tx: Tx, machine: str, project_id: int) -> list[str]:
+    return tx.values(
+        "SELECT path FROM folders WHERE machine = %(machine)s AND project_id = %(id)s ORDER BY length(path)",
+        machine=machine,
+        id=project_id,
+    )
 
 
 def register(tx: Tx, machine: str, repository: Repository) -> Project:
@@ -203,7 +217,8 @@ def for_writing(core: Core, name: str | None, folder: str | None) -> Project:
 
 
 def is_linked(tx: Tx, machine: str, repository: Repository, project: Project) -> bool:
-    return _in_folder(tx, machine, repository) == project and bool(project.root_commit or not repository.is_git)
+    known = bool(project.root_commit or not repository.is_git) and repository.remote in (None, project.remote)
+    return known and _in_folder(tx, machine, repository) == project
 
 
 def checkout_of(tx: Tx, core: Core, project: Project, folder: str | None) -> str | None:
@@ -212,10 +227,6 @@ def checkout_of(tx: Tx, core: Core, project: Project, folder: str | None) -> str
     inside = here is not None and find(tx, core.machine, here) == project
     if here and inside and here.is_git:
         return here.checkout
-    paths = tx.values(
-        "SELECT path FROM folders WHERE machine = %(machine)s AND project_id = %(id)s ORDER BY length(path)",
-        machine=core.machine,
-        id=project.id,
-    )
+    paths = _folders(tx, core.machine, project.id)
     around = [path for path in paths if here and inside and within(here.root, path) is not None]
     return next((path for path in around + paths if os.path.isdir(path)), None)

@@ -75,9 +75,16 @@ def _looks_moved(project: Listed, repository: Repository) -> bool:
     return namesake and project.remote is None and not any(map(os.path.isdir, project.folders))
 
 
+def _was_renamed(tx: Tx, core: Core, old: Listed, new: Project) -> bool:
+    same_root = tx.value(
+        "SELECT root_commit = %(root)s FROM projects WHERE id = %(id)s", root=new.root_commit, id=old.id
+    )
+    return bool(same_root) and not identity.remote_is_in_use(tx, core.machine, old.id, old.remote or "")
+
+
 def _relink(tx: Tx, core: Core, old: Listed, new: Project, repository: Repository) -> Project:
     """What was recorded at the new place joins the old project."""
-    if old.remote and new.remote:
+    if old.remote and new.remote and not _was_renamed(tx, core, old, new):
         raise MemcoreError(f"{old.name} is {old.remote}, but this folder is {new.remote}. Choose another name.")
     ids = {"old": old.id, "new": new.id}
     tx.run(
