@@ -80,6 +80,12 @@ def test_a_forks_copy_does_not_bring_a_forgotten_session_back(user):
     assert "What if we used Decimal" in user.everything_stored()
 
 
+def test_a_session_is_not_erased_by_a_letter_or_two(user):
+    session = user.claude().ask("Keep me").save()
+    assert "too short" in user.tool_error("context_forget", ref=f"session {session.id[:2]}")
+    assert user.tool("context_forget", ref=f"session {session.id[:8]}").startswith("Forgot session")
+
+
 def test_the_command_shows_what_will_go_and_asks(user):
     user.claude(at=MONDAY).ask(f"The {WORD}").save()
     refused = user.attempt("forget", "turn 1", stdin="n\n")

@@ -41,6 +41,12 @@ def test_a_bad_line_is_named_and_nothing_is_imported(user, bad):
     assert user.sql("SELECT count(*) FROM notes") == [(0,)]
 
 
+def test_a_note_from_the_future_is_refused(user):
+    assert "in the future" in user.fails(
+        "import", write(user, '{"type": "fact", "content": "x", "created_at": "2199-01-01"}')
+    )
+
+
 def test_another_encoding_is_named(user):
     assert "not UTF-8" in user.fails("import", write(user, jsonl(NOTES).encode("utf-16")))
 

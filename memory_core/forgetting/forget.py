@@ -4,7 +4,7 @@ from msgspec import Struct, structs
 
 from memory_core.candidates import model as candidates
 from memory_core.core import Core
-from memory_core.errors import NotFound
+from memory_core.errors import MemcoreError, NotFound
 from memory_core.forgetting import erasure
 from memory_core.forgetting.erasure import REWRITE_DUE, Doomed
 from memory_core.memories import queries
@@ -17,6 +17,7 @@ from memory_core.turns import reading
 from memory_core.turns.capture import catch_up
 
 KINDS = ("turn", "session", "note", "memory", "candidate", "project")
+_SHORTEST_PREFIX = 6
 _SINGULAR = dict(
     zip(Doomed.__struct_fields__, ("project", "session", "turn", "note", "memory", "candidate"), strict=True)
 )
@@ -64,6 +65,8 @@ def _plan(tx: Tx, core: Core, reference: str, folder: str | None) -> Plan:
             )
         case "session":
             session = reading.find(tx, name)
+            if len(name) < min(_SHORTEST_PREFIX, len(session.name)):
+                raise MemcoreError(f"{name!r} is too short a start to erase by. Give the whole id: {session.name}.")
             name, glimpse, doomed = session.name, session.title, Doomed(sessions=[session.id])
         case "note":
             glimpse, doomed = notes.get(tx, parse_id(name)).content, Doomed(notes=[int(name)])

@@ -1,13 +1,14 @@
 """Imports notes from JSON Lines: all of a file, or nothing."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 from msgspec import Struct
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from memory_core.core import Core
+from memory_core.days import DAY
 from memory_core.errors import MemcoreError
 from memory_core.notes import store, writes
 from memory_core.notes.writes import Place
@@ -40,7 +41,11 @@ class Imported(Struct):
 
 
 def import_notes(core: Core, path: Path, project: str | None, folder: str | None) -> Imported:
-    entries = [_parse(path, number, text) for number, text in enumerate(read_text(path).split("\n"), 1) if text.strip()]
+    entries = [
+        _parse(path, number, text, core.now())
+        for number, text in enumerate(read_text(path).split("\n"), 1)
+        if text.strip()
+    ]
     if not entries:
         raise MemcoreError(f"{path} holds no notes. Write one JSON object on each line.")
     place, added = Place.of(core, project, folder), 0
@@ -67,7 +72,7 @@ def import_notes(core: Core, path: Path, project: str | None, folder: str | None
     return Imported(place.project.name, added, len(entries) - added, ignored)
 
 
-def _parse(path: Path, number: int, text: str) -> _Line:
+def _parse(path: Path, number: int, text: str, now: datetime) -> _Line:
     try:
         entry = _Line.model_validate(json.loads(text.lstrip("\ufeff"), object_pairs_hook=_without_repeats))
         store.type_named(entry.type)
@@ -75,8 +80,8 @@ def _parse(path: Path, number: int, text: str) -> _Line:
         entry.source, entry.session = (
             statement(v, "source or session", 200) if v else None for v in (entry.source, entry.session)
         )
-        if entry.created_at and not 2000 <= entry.created_at.year <= 2200:
-            raise MemcoreError("created_at is not a date in this century. Write it as 2026-03-02T09:00:00Z.")
+        if entry.created_at and not date(2000, 1, 1) <= entry.created_at.date() <= now.date() + DAY:
+            raise MemcoreError("created_at is in the future, or before 2000. Write it as 2026-03-02T09:00:00Z.")
         return entry
     except ValidationError as error:
         reason = f'{explain(error)}. A line looks like {{"type": "decision", "content": "…"}}.'
