@@ -114,7 +114,10 @@ _A_TASK = _any(
 _THIS_PROJECT = _any(
     _HERE, r"\baround here\b|\bin our repos?\b", r"\bв (?:этом|нашем) (?:проекте|репо\w*)", r"一律|约定是"
 )
-_PARTICULARS = _any(r"^(?>.*?\b(?:the|that|this|these|those|it)\b){3}")
+_PARTICULARS = _any(
+    r"^(?>.*?\b(?:the|that|this|these|those|it)\b){3}",
+    rf"^(?:please )?(?!use|prefer|avoid|stick|follow|keep|write|indent|name){_VERB}\b[^,;]*\bhere\W*$",
+)
 SIGNS = [
     *((_THIS_PROJECT, 0.5), (_PARTICULARS, -1)),
     *((LASTING, 3), (_RULE, 3), (_OCCASION, 2), (_NORM, 1.5), (_OURS, 1.5), (_REBUKE, 1.5)),
