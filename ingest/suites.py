@@ -31,6 +31,7 @@ _NOISE_WITH_VALUE = re.compile(
     r"(-[njpW]|-count|-parallel|-?-timeout|--(?:tb|capture|durations|maxfail|numprocesses|dist|jobs|reporter|workers"
     r"|maxWorkers|test-threads|cov|cov-report|junit-?xml|log-cli-level|console|verbosity))(=.*)?"
 )
+_PREPARATION = {"cd", "pushd", "source", ".", "export", "unset", "set", "echo", "conda", "nvm"}
 _SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "make", "just")
 _BEFORE_SCRIPT = re.compile(r"-|\d+$|\w+=|(?:run|run-script|workspace)$")
 _SCOPES = {"-C", "-f", "--prefix", "--filter", "-F", "-w", "--workspace", "--dir", "--cwd", "workspace"}
@@ -40,12 +41,33 @@ def find_runs(command: str, cwd: str = "") -> list[Run]:
     """Each test run in `command`, as its runner and what selects tests."""
     if not _MAY_TEST.search(command):
         return []
-    # A suite is the same whether its path was given in full or from the working directory.
-    return [
-        Run(suite.replace(f" {step.folder}/", " ") if step.folder else suite, redact(step.folder))
-        for step in shell.commands(command, cwd)
-        if (suite := _suite(step.words))
-    ]
+    runs, stashed, ran_stashed = [], False, False
+    for step in shell.commands(command, cwd):
+        if suite := _suite(step.words):
+            # A suite is the same whether its path was given in full or from the working directory.
+            runs.append(Run(suite.replace(f" {step.folder}/", " ") if step.folder else suite, redact(step.folder)))
+            ran_stashed |= stashed
+        elif (git := shell.git_words(step.words))[:1] == ["stash"]:
+            stashed = git[1:2] not in (["pop"], ["apply"])
+            if ran_stashed and not stashed:
+                return []  # It tried other code than the line leaves behind.
+    return runs
+
+
+def runners_exit(command: str, ok: bool | None) -> bool | None:
+    """What a line's exit status shows of its tests. A pipe, `|| true` or another step may have set it instead."""
+    steps = shell.commands(command)
+    tests = [at for at, step in enumerate(steps) if _suite(step.words)]
+    if ok is None or not tests:
+        return None
+    if ok:
+        strict = any(step.words[0] == "set" and "pipefail" in step.words for step in steps)
+        carried = all(step.then == "&&" or (strict and step.then == "|") for step in steps[tests[0] : -1])
+        return (
+            True if carried and steps[-1].then != "&" and all(step.then != "||" for step in steps[: tests[0]]) else None
+        )
+    others = (step for at, step in enumerate(steps) if at not in tests and step.then == "&&")
+    return False if tests[-1] == len(steps) - 1 and all(step.words[0] in _PREPARATION for step in others) else None
 
 
 def suite_name(runs: Iterable[Run]) -> str | None:
@@ -179,6 +201,7 @@ def _contains(runner: str, root: str, path: str) -> bool:
 
 # Test results
 
+NONE_RAN = "no tests ran"
 _COUNT = re.compile(r"\b(\d{1,9}) (fail|error|pass|skip|ignored|pending)")
 _NAMED_COUNT = re.compile(r"(run|fail|error|pass|skip)[a-z]*[:=]? ?(\d{1,9})", re.I)
 _SUMMARY = re.compile(
@@ -218,7 +241,7 @@ def judge_tests(output: str, exit_ok: bool | None) -> tuple[bool | None, str]:
     if counts["pass"] or counts["ok"]:
         return True, summary
     if counts or _NOT_RUN.search(text.lower()):
-        return None, summary or "no tests ran"
+        return None, summary or NONE_RAN
     if broken := _BROKEN.search(redact(text)):
         return False, broken[0][:120].strip()
     if "BUILD SUCCESS" in text:

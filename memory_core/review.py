@@ -10,7 +10,7 @@ from memory_core.candidates.render import candidate_line
 from memory_core.cards import diary
 from memory_core.cards.render import day_entry
 from memory_core.core import Core
-from memory_core.memories import queries, recall
+from memory_core.memories import queries, recall, twins
 from memory_core.memories.model import Memory
 from memory_core.memories.render import memory_list
 from memory_core.text import HISTORY_NOTICE
@@ -29,6 +29,8 @@ class Review(Struct):
     candidates: list[candidates.Candidate]
     candidates_total: int
     alerts: list[str]
+    newer: dict[int, int]
+    """For each operational memory that has one, its newer twin."""
 
 
 def daily_card(core: Core, period: str) -> diary.Entry:
@@ -46,12 +48,14 @@ def daily_review(core: Core, period: str, folder: str | None = None) -> Review:
     with core.db.begin() as tx:
         operational = recall.select(tx, core, namespace="operational", folder=folder)
         reflective = structs.replace(operational, namespace="reflective")
+        latest = queries.newest(tx, operational, _MEMORIES)
         return Review(
             entry,
-            *(queries.newest(tx, operational, _MEMORIES), queries.total(tx, operational)),
+            *(latest, queries.total(tx, operational)),
             *(queries.newest(tx, reflective, _MEMORIES), queries.total(tx, reflective)),
             *candidates.listed(tx, "pending", _CANDIDATES, project_id=operational.project_id),
             alerts,
+            twins.newer_ones(tx, latest),
         )
 
 
@@ -73,7 +77,7 @@ def review_text(core: Core, review: Review, *, full: bool = False) -> str:
         waiting.append(f"{rest} more await a decision.")
     sections = {
         "Daily card": card_text(core, review.entry, full=full),
-        "Operational memory": memory_list(review.operational, review.operational_total, 0, calendar, 200),
+        "Operational memory": memory_list(review.operational, review.operational_total, 0, calendar, 200, review.newer),
         "Reflective memory": memory_list(review.reflective, review.reflective_total, 0, calendar, 200),
         "Pending candidates (not confirmed by the user)": "\n".join(waiting) or "None.",
     }

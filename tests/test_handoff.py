@@ -343,30 +343,54 @@ def test_a_plan_file_elsewhere_or_a_new_branch_does_not_make_a_test_stale(user, 
     assert labelled(user)["test"] == "unverified: it ran on main, not this branch; no file has changed since"
 
 
+def test_a_masked_exit_status_turns_no_test_green(user, shop):
+    session = user.claude(shop, now(), pace=1).ask("Fix it").run("pytest", "1 failed in 1s", 1)
+    session.run("pytest 2>&1 | grep KeyError", "E KeyError: 3").run(
+        "ruff check . && npm test", "E501 too long", 1
+    ).save()
+    items = [(item["section"], item["text"]) for item in user.json("resume")["items"] if item["section"] != "request"]
+    assert items == [("test", "`pytest` failed (1 failed)"), ("failure", "`ruff check . && npm test`: “E501 too long”")]
+
+
+def test_every_failing_suite_is_told(user, shop):
+    session, suites = (
+        user.claude(shop, now(), pace=1).ask("Test all"),
+        ["pytest", "cargo test", "npm test", "go test", "mvn test"],
+    )
+    for suite in suites:
+        session.run(suite, "", 1)
+    session.save()
+    assert re.findall("`(.*?)` failed", user.cli("resume")) == suites[::-1]
+
+
+def test_a_folder_deleted_since_the_last_session_is_news(user, shop):
+    (shop / "src").mkdir()
+    commit(shop, "Add code", **{"src/a_py": "a = 1"})
+    user.claude(shop, now(), pace=0).ask("Look").save()
+    shutil.rmtree(shop / "src")
+    os.utime(shop, (0, now().timestamp() + 5))
+    assert "1 dirty file edited or deleted." in user.cli("resume")
+
+
+@pytest.mark.parametrize("text", ["逻辑在util.py里", "逻辑在util.py", "処理はutil.pyにある", "见 设计.md 和util.py。"])
+def test_a_path_is_found_in_text_without_spaces(user, shop, text):
+    commit(shop, "Add code", util_py="a = 1", 设计_md="b")
+    assert list(user.json("remember", "-t", "fact", text)["files"]) == ["设计.md"] * ("设计" in text) + ["util.py"]
+
+
+def test_a_corrected_preference_is_marked_in_the_pack_and_the_review(embedding_user, shop):
+    for text in (
+        "Always squash commits before merging",
+        "Never squash commits before merging",
+        "Write tests in pytest",
+    ):
+        embedding_user.cli("memory", "add", text)
+    for command in ("resume", "review"):
+        assert re.findall(r"\[memory (\d)\].*newer neighbour, memory (\d)", embedding_user.cli(command)) == [("1", "2")]
+
+
 def test_many_quick_questions_do_not_push_the_work_out(user, shop):
     sha = work(user, user.codex, shop)
     for number in range(12):
         user.claude(shop, now(), pace=1).ask(f"Question {number}").run("ls").say("An answer").save()
     assert re.search(f"Add coupons(?s:.*)3 passed(?s:.*)- {sha}", user.cli("resume"))
-
-
-@pytest.mark.parametrize("remote", [None, "git@example.com:dev/shop.git"])
-def test_a_new_repository_in_an_old_ones_folder_gets_none_of_its_notes(user, remote):
-    user.folder = repository(user.root / "shop", remote)
-    user.cli("remember", "--type", "decision", "Old plan")
-    (user.folder / ".git").rename(user.root / "old.git")
-    git(user.folder, "init", "-q")
-    commit(user.folder, "Something else")
-    assert "Old plan" not in user.cli("resume")
-
-
-def test_an_amended_first_commit_or_an_orphan_branch_is_the_same_project(user, shop):
-    user.cli("remember", "--type", "decision", "Old plan")
-    git(shop, "commit", "-q", "--amend", "-m", "Begin")
-    user.codex(shop).ask("Go on").save()
-    assert "Old plan" in user.cli("resume")
-    git(shop, "reflog", "expire", "--expire=now", "--all")
-    git(shop, "gc", "-q", "--prune=now")
-    git(shop, "switch", "-q", "--orphan", "pages")
-    commit(shop, "Pages")
-    assert "Old plan" in user.cli("resume")

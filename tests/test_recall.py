@@ -20,6 +20,13 @@ def test_a_correction_comes_first_and_the_old_memory_points_to_it(embedding_user
     assert "newer neighbour, memory 2" in reply
 
 
+def test_a_projects_rule_overrides_a_general_one_in_that_project_only(embedding_user):
+    user = embedding_user
+    user.cli("memory", "add", "Install packages with npm")
+    user.cli("memory", "add", "Install packages with yarn", "--project", "current")
+    assert "memory 2, which holds in elsewhere where" in user.cli("memory", "search", "how to install packages")
+
+
 def test_a_question_about_the_older_of_two_look_alikes_gets_the_older(embedding_user):
     user = embedding_user
     learn(

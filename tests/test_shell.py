@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from ingest import commits
 from ingest.commits import commit_subject, makes_commit
 from ingest.shell import failure_excerpt, is_probe
-from ingest.suites import covers, judge_tests, runs_tests
+from ingest.suites import covers, judge_tests, runners_exit, runs_tests
 
 KEY = "ghp_" + "a1B2" * 9
 
@@ -117,6 +117,35 @@ def test_the_runners_summary_wins_over_the_exit_status(output, passed, summary):
 
 def test_the_exit_status_decides_without_a_summary():
     assert [judge_tests("done", ok) for ok in (True, False, None)] == [(True, ""), (False, ""), (None, "")]
+
+
+@pytest.mark.parametrize(
+    ("command", "if_ok", "if_failed"),
+    [
+        ("pytest", True, False),
+        ("cd api && source .venv/bin/activate && pytest > log 2>&1\n", True, False),
+        ("make build; (cd web && npm test)", True, False),
+        ("bash -lc 'pytest -q'", True, False),
+        ("ruff check . && pytest", True, None),
+        ("pytest && git push", True, None),
+        ("set -euo pipefail; pytest | tee log", True, None),
+        ("pytest | tail -2", None, None),
+        ("pytest 2>&1 | grep KeyError", None, None),
+        ("pytest || true", None, None),
+        ('pytest > log; echo "exit $?"', None, None),
+        ("pytest &", None, False),
+        ("test -f done || pytest", None, False),
+    ],
+)
+def test_a_lines_exit_status_counts_only_if_it_is_the_runners(command, if_ok, if_failed):
+    assert [runners_exit(command, ok) for ok in (True, False, None)] == [if_ok, if_failed, None]
+
+
+def test_a_run_with_the_changes_stashed_is_no_run_of_this_code():
+    assert runs_tests("git stash -u && pytest; git stash pop") is None
+    assert (
+        runs_tests("git stash && git pull && git stash pop && pytest") == runs_tests("git stash && pytest") == "pytest"
+    )
 
 
 def test_only_commands_that_commit_count():

@@ -13,6 +13,7 @@ from memory_core.handoff import labels, recent, runs
 from memory_core.handoff.labels import Label
 from memory_core.handoff.recent import Said, Session
 from memory_core.memories.model import Memory
+from memory_core.memories.render import overridden_by
 from memory_core.notes import mentions
 from memory_core.notes.render import author
 from memory_core.notes.store import Note
@@ -40,7 +41,7 @@ SECTIONS = {
     "memory": ("Standing preferences", 86, 3),
     "message": ("Last messages", 84, 4),
 }
-_LIMITS = {"request": 6, "step": 20, "test": 3, "failure": 3, "commit": 6, "file": 12}
+_LIMITS = {"request": 6, "step": 20, "test": 20, "failure": 3, "commit": 6, "file": 12}
 
 
 class Item(Struct):
@@ -92,7 +93,7 @@ class Items:
             *label,
         )
 
-    def of_memory(self, memory: Memory) -> Item:
+    def of_memory(self, memory: Memory, newer: int | None) -> Item:
         source = "the user" if memory.source == "user" else "the user, through an agent"
         day = self.calendar.day(memory.affirmed_at)
         return Item(
@@ -102,7 +103,7 @@ class Items:
             source,
             day,
             "unverified",
-            "a stated preference",
+            "a stated preference" + f"; {overridden_by(newer)}" * bool(newer),
         )
 
     def messages(self) -> Iterator[Item]:

@@ -13,7 +13,7 @@ from memory_core.days import Calendar
 from memory_core.errors import MemcoreError
 from memory_core.handoff import recent
 from memory_core.handoff.items import SECTIONS, Item, Items
-from memory_core.memories import queries
+from memory_core.memories import queries, twins
 from memory_core.notes import checkpoints
 from memory_core.notes import store as notes
 from memory_core.notes.render import checkpoint_line
@@ -57,13 +57,10 @@ def gather(
         )
         selection = queries.Selection("operational", one_project=True, project_id=found.id if found else None)
         memories = sorted(queries.newest(tx, selection, _MEMORIES), key=lambda memory: memory.project_id is None)
+        newer = twins.newer_ones(tx, memories)
+        preferences = [Items([], None, core.calendar).of_memory(memory, newer.get(memory.id)) for memory in memories]
         if found is None:
-            items = Items([], None, core.calendar)
-            return Pack(
-                None,
-                ["# Handoff", "No earlier work is recorded for this folder."],
-                list(map(items.of_memory, memories)),
-            )
+            return Pack(None, ["# Handoff", "No earlier work is recorded for this folder."], preferences)
         root = identity.checkout_of(tx, core, found, folder)
         workspace = Workspace(root) if root else None
         saved = checkpoints.get(tx, found.id, checkpoint) if checkpoint else None
@@ -82,7 +79,7 @@ def gather(
         header.insert(
             1, f"From the checkpoint {checkpoint_line(saved, core.calendar)}, checked against today's repository."
         )
-    everything = [*items.of_activity(recorded), *map(items.of_note, written), *map(items.of_memory, memories)]
+    everything = [*items.of_activity(recorded), *map(items.of_note, written), *preferences]
     return Pack(found.name, header, everything + (list(items.messages()) if include_messages else []))
 
 
@@ -123,8 +120,8 @@ def _since_lines(sessions: list[recent.Session], workspace: Workspace | None, ca
     changes = [f"{count(len(new), 'commit')} ({listed}{', …' * (len(new) > 3)})"] if new else []
     if last.branch and last.branch not in (workspace.status.branch, "HEAD"):
         changes.append(f"the branch changed from {line(last.branch, 60)}")
-    if edited := [name for name in workspace.status.dirty[:200] if (workspace.modified(name) or 0) > ended + 2]:
-        changes.append(f"{count(len(edited), 'dirty file')} edited")
+    if edited := [name for name in workspace.status.dirty[:200] if workspace.changed_at(name) > ended + 2]:
+        changes.append(f"{count(len(edited), 'dirty file')} edited or deleted")
     return [f"{said} Since then: {'; '.join(changes) or 'nothing new in git'}."]
 
 

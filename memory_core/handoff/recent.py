@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from ingest import shell
+from ingest import shell, suites
 from memory_core.projects.workspace import Workspace
 from memory_core.store.transaction import Tx, ints
 from memory_core.turns import work
@@ -112,7 +112,8 @@ def unresolved_failures(calls: list[CallRow]) -> list[CallRow]:
     """Commands that failed and never passed, latest first. Looking around, tests and throwaway scripts are not meant."""
     failing: dict[str, CallRow] = {}
     for call in calls:
-        if call.command and call.ok is not None and not call.suite and "\n" not in call.command.strip():
+        told_as_test = call.passed is not None or call.summary == suites.NONE_RAN
+        if call.command and call.ok is not None and "\n" not in call.command.strip():
             command = " ".join(call.command.replace("2>&1", "").partition(" | ")[0].split())
             # A longer command line that has this one in it, such as `cd app && make`, settles it too.
             failing = {
@@ -120,6 +121,6 @@ def unresolved_failures(calls: list[CallRow]) -> list[CallRow]:
                 for other, c in failing.items()
                 if other != command and not (call.ok and f" {other} " in f" {command} ")
             }
-            if not call.ok and not shell.is_probe(call.command):
+            if not call.ok and not told_as_test and not shell.is_probe(call.command):
                 failing[command] = call
     return list(failing.values())[::-1]

@@ -1,9 +1,11 @@
 """Memories as text."""
 
+from collections.abc import Mapping
+
 from memory_core.days import Calendar
 from memory_core.memories.model import Memory
 from memory_core.memories.queries import Record
-from memory_core.memories.recall import Recall
+from memory_core.memories.recall import Hit, Recall
 from memory_core.memories.twins import Pair
 from memory_core.memories.writes import Saved
 from memory_core.text import block, line, quote
@@ -31,10 +33,19 @@ def _closing(memory: Memory, calendar: Calendar) -> str:
     return f"NO LONGER HOLDS: {memory.closed_as}{successor} on {calendar.day(memory.valid_at)}"
 
 
-def memory_list(memories: list[Memory], total: int, offset: int, calendar: Calendar, limit: int = 400) -> str:
+def overridden_by(newer: int | None) -> str:
+    return f"a newer neighbour, memory {newer}, holds where they disagree"
+
+
+def memory_list(
+    memories: list[Memory], total: int, offset: int, calendar: Calendar, limit: int = 400, newer: Mapping[int, int] = {}
+) -> str:
     if not memories:
         return f"There are only {total}." if total else "None yet."
-    rows = ["- " + memory_line(memory, calendar, limit) for memory in memories]
+    rows = [
+        f"- {memory_line(m, calendar, limit)}" + f", but {overridden_by(newer.get(m.id))}" * (m.id in newer)
+        for m in memories
+    ]
     if (rest := total - offset - len(memories)) > 0:
         rows.append(f"{rest:,} more: list them with offset={offset + len(memories)}.")
     return "\n".join(rows)
@@ -61,12 +72,18 @@ def saved(result: Saved, calendar: Calendar) -> str:
     return "\n".join(rows)
 
 
+def _newer_neighbour(hit: Hit, hits: list[Hit]) -> str:
+    newer = next((other.memory for other in hits if other.memory.id == hit.newer), None)
+    if newer is None:
+        return ""
+    there = f" in {line(newer.project, 60)}" if newer.project and not hit.memory.project else ""
+    return f"\n   It has a newer neighbour, memory {newer.id}, which holds{there} where they disagree."
+
+
 def recalled(result: Recall, calendar: Calendar) -> str:
     rows = [
         f"{rank}. {memory_line(hit.memory, calendar)} score {hit.score:.3f}"
-        f" = relevance {hit.relevance:.3f} x strength {hit.strength:.3f}"
-        + f"\n   It has a newer neighbour, memory {hit.newer}, which holds where they disagree."
-        * bool(hit.newer)
+        f" = relevance {hit.relevance:.3f} x strength {hit.strength:.3f}" + _newer_neighbour(hit, result.hits)
         for rank, hit in enumerate(result.hits, 1)
     ] or ["No relevant memory. Try other words, or list them all."]
     if result.by_words_only:

@@ -40,7 +40,7 @@ def age(memory: Memory) -> tuple[object, ...]:
     return memory.affirmed_at, memory.id
 
 
-def among(tx: Tx, memories: Sequence[Memory]) -> set[tuple[int, int]]:
+def among(tx: Tx, memories: Sequence[Memory], least: float = RECALLED_TOGETHER) -> set[tuple[int, int]]:
     """The unsettled twins among a few memories, lower id first. Sharing most words counts too, for want of vectors."""
     held = {memory.id: memory for memory in memories if memory.valid_at is None}
     terms = {memory.id: set(query_terms(memory.content)) for memory in held.values()}
@@ -50,9 +50,16 @@ def among(tx: Tx, memories: Sequence[Memory]) -> set[tuple[int, int]]:
         if len(terms[a] & terms[b]) >= _SHARED_WORDS * max(len(terms[a] | terms[b]), 1)
     }
     for (a, b), cosine in vectors.between(tx, Kind.MEMORY, held, _CONTRADICTING).items():
-        if cosine >= RECALLED_TOGETHER or turns_down(held[b], held[a]):
+        if cosine >= least or turns_down(held[b], held[a]):
             alike.add((a, b))
     return {(a, b) for a, b in alike - _coexisting(tx) if _can_clash(held[a], held[b])}
+
+
+def newer_ones(tx: Tx, memories: Sequence[Memory]) -> dict[int, int]:
+    """For each memory of a list that has a newer twin in it, the newest."""
+    by_id = {memory.id: memory for memory in memories}
+    pairs = [sorted((by_id[a], by_id[b]), key=age) for a, b in among(tx, memories, LISTED)]
+    return {older.id: newer.id for older, newer in sorted(pairs, key=lambda pair: age(pair[1]))}
 
 
 def turns_down(newer: Memory, older: Memory) -> bool:

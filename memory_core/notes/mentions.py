@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ingest.redaction import redact
 from ingest.repository import within
@@ -13,6 +13,7 @@ MAX_FILES = 50
 
 _URL = re.compile(r"(?:\w{1,20}://|(?<![\w./-])(?:[\w-]{1,63}\.){1,5}(?:com|org|net|io|dev|ai)/)\S+")
 _WORD = re.compile(r"`([^`\n]{1,300})`|([A-Za-z0-9_./\\@~+-]+|[^\W\x00-\x7f][\w./-]*)")
+_UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 _SOURCE_FILE = re.compile(
     r"[^.].*\.(?:py|pyi|rs|go|java|kt|rb|php|cs|cpp|hpp|swift|[cm]?[jt]sx?|vue|svelte|s?css|html|sql|sh|md|rst|txt|toml|ya?ml|json|ini|cfg|lock|proto|tf)"
 )
@@ -29,9 +30,9 @@ def files_in(text: str, given: Sequence[str], workspace: Workspace | None, folde
             f"A note takes at most {MAX_FILES} files, each path within 1,000 characters. Name a folder instead."
         )
     names = [_from_root(path.strip(), workspace, folder) for path in given if path.strip()]
-    for quoted, bare in _WORD.findall(_URL.sub(" ", text)) if workspace else ():
+    for written in _words(text, workspace, folder) if workspace else ():
         assert workspace
-        word = re.sub(r":\d+(?::\d+)?$|::.*", "", quoted or bare).lstrip("@").rstrip(".")
+        word = re.sub(r":\d+(?::\d+)?$|::.*", "", written).lstrip("@").rstrip(".")
         name = _from_root(word, workspace, folder) if re.search(r"\w[./\\]|[./]\w|^[A-Z][a-z]+file$", word) else ""
         if not name or name == "." or os.path.isabs(name):
             continue
@@ -40,6 +41,15 @@ def files_in(text: str, given: Sequence[str], workspace: Workspace | None, folde
         if found or (plainly_a_path and not workspace.has_namesake(name)):
             names.append(found or name)
     return {redact(name): workspace.fingerprint(name) if workspace else None for name in names[:MAX_FILES]}
+
+
+def _words(text: str, workspace: Workspace, folder: str | None) -> Iterator[str]:
+    """Chinese and Japanese put no space around a path. Such a run is taken whole only if it names a file."""
+    for quoted, bare in _WORD.findall(_URL.sub(" ", text)):
+        if _UNSPACED.search(bare) and not workspace.resolve(_from_root(bare.rstrip("."), workspace, folder)):
+            yield from _UNSPACED.split(bare)
+        else:
+            yield quoted or bare
 
 
 def _from_root(path: str, workspace: Workspace | None, folder: str | None) -> str:

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import Literal
 
 from ingest.redaction import redact
@@ -161,6 +162,10 @@ class Workspace:
         except (OSError, ValueError):
             return None
         return max(stat.st_mtime, stat.st_ctime) if self.status and name in self.status.dirty else stat.st_mtime
+
+    def changed_at(self, name: str) -> float:
+        """For a missing file, when the nearest folder above it last changed."""
+        return next(filter(None, map(self.modified, [name, *map(str, PurePosixPath(name).parents)])), 0)
 
     def fingerprint(self, name: str) -> str | None:
         """Equal for equal content, whatever the line ends. None if the file is missing."""
