@@ -30,7 +30,9 @@ def shows(page, text):
 
 
 def test_a_days_facts_open_their_turns_and_other_days_are_a_key_away(user):
-    user.claude().ask("Add refunds").edit("refunds.py").say("Done:\n\n```python\nimport os\n```\n**Try it**").save()
+    user.claude().ask("Add refunds to __init__ in a*b*c").edit("refunds.py").say(
+        "Done:\n\n```python\nimport os\n```\n**Try it**"
+    ).save()
     user.codex(at=MONDAY + timedelta(2)).ask("Speed up checkout").say("It is faster.").save()
     with browsing(link_of(user)) as page:
         assert "token" not in page.url
@@ -38,7 +40,7 @@ def test_a_days_facts_open_their_turns_and_other_days_are_a_key_away(user):
         with page.expect_navigation():
             page.keyboard.press("ArrowLeft")
         press(page, "refunds.py", "link")
-        expect(page.locator(":target")).to_contain_text("Add refunds")
+        expect(page.locator(":target")).to_contain_text("Add refunds to __init__ in a*b*c")
         expect(page.locator(".prose strong")).to_have_text("Try it")
         expect(page.locator("pre .kn")).to_have_text("import")
         page.goto("/day/2026-03-03")
@@ -76,7 +78,7 @@ def test_the_inbox_is_settled_from_the_keyboard(user):
     tell(user, "Always use uv.", "Always write docstrings.", "Never push to main.")
     with browsing(link_of(user)) as page:
         press(page, "Inbox", "link")
-        first, second, _ = page.locator("article h2").all_inner_texts()
+        _, second, third = page.locator("article h2").all_inner_texts()
         for keys in ("jn", "y"):
             with page.expect_navigation():
                 page.keyboard.type(keys)
@@ -86,7 +88,7 @@ def test_the_inbox_is_settled_from_the_keyboard(user):
             page.keyboard.press("Enter")
         shows(page, "Nothing awaits your decision.")
         shows(page, f"rejected {second}")
-    assert set(holding(user)) == {first, "Open a pull request for each change."}
+    assert set(holding(user)) == {third, "Open a pull request for each change."}
 
 
 def test_search_follows_typing_into_a_long_session_that_can_be_taken_along(user):

@@ -39,6 +39,11 @@ def final_wording(candidate: Candidate, decision: Decision, content: str | None)
     return statement(content, "memory") if content and content.strip() else candidate.description
 
 
+def is_local(candidate: Candidate, wording: str | None = None) -> bool:
+    """Whether a preference holds in its project only, unless the user says otherwise."""
+    return instructions.is_local(wording or candidate.description) or PROJECT_ONLY in candidate.contexts
+
+
 def resolve(
     core: Core,
     candidate_id: int,
@@ -89,7 +94,7 @@ def _draft(core: Core, candidate: Candidate, text: str, project: str | None, fol
     if candidate.kind != "preference":
         return writes.draft(core, text, namespace="reflective")
     if project in (None, "its"):
-        local = project == "its" or instructions.is_local(text) or PROJECT_ONLY in candidate.contexts
+        local = project == "its" or is_local(candidate, text)
         project_id = candidate.project_id if local else None
     else:
         project_id = None if project == "all" else identity.for_writing(core, project, folder).id

@@ -1,6 +1,6 @@
 """Candidates as text."""
 
-from memory_core.candidates.decisions import Resolved
+from memory_core.candidates.decisions import Resolved, is_local
 from memory_core.candidates.model import Candidate, Evidence, Receipt
 from memory_core.days import Calendar
 from memory_core.memories import render as memories
@@ -18,11 +18,24 @@ def candidate_line(candidate: Candidate, calendar: Calendar, limit: int = 500) -
         f"{candidate.status} {candidate.note_type or candidate.kind}",
         _about_memory(candidate),
         f"proposed by {line(candidate.source, 150)} on {calendar.day(candidate.created_at)}",
-        f"project {line(candidate.project, 60)}" if candidate.project else "",
+        _where(candidate),
         f"{count(len(candidate.evidence), 'observation')} for, {len(candidate.counter_evidence)} against",
         f"confidence {candidate.confidence:.2f}" if candidate.confidence is not None else "",
     ]
     return f"[candidate {candidate.id}] {quote(candidate.description, limit)} ({'; '.join(filter(None, details))})"
+
+
+def _where(candidate: Candidate) -> str:
+    if not candidate.project:
+        return ""
+    project = f"project {line(candidate.project, 60)}"
+    if candidate.kind != "preference":
+        return project
+    return (
+        f"for {project} only"
+        if is_local(candidate)
+        else f"said in {project}; for all projects, unless accepted for `its` own"
+    )
 
 
 def _about_memory(candidate: Candidate) -> str:
@@ -79,7 +92,7 @@ def resolved(result: Resolved, calendar: Calendar) -> str:
     decided = f"[candidate {candidate.id}] is {candidate.status}. {_receipt(candidate.receipt, calendar)}"
     match result.outcome:
         case Saved() as saved:
-            return f"{memories.saved(saved, calendar)}\n{decided}"
+            return f"{memories.saved(saved, calendar, repeatable=False)}\n{decided}"
         case Note() as note:
             return f"Stored {note_line(note, calendar)}\n{decided}"
         case Memory() as memory:

@@ -51,7 +51,7 @@ def memory_list(
     return "\n".join(rows)
 
 
-def saved(result: Saved, calendar: Calendar) -> str:
+def saved(result: Saved, calendar: Calendar, *, repeatable: bool = True) -> str:
     memory = result.memory
     rows = [f"{result.action.capitalize()} {memory_line(memory, calendar)}"]
     for closed in result.closed:
@@ -68,6 +68,8 @@ def saved(result: Saved, calendar: Calendar) -> str:
         rows.append(
             "If one says the same, repeat this write with same_as=<its id>; if this replaces one, "
             "with supersedes=<its id>. If both hold, do nothing."
+            if repeatable
+            else f"If this replaces one: `memcore memory settle {memory.id} <its id> replaces`."
         )
     return "\n".join(rows)
 

@@ -19,6 +19,7 @@ from starlette.responses import HTMLResponse, RedirectResponse
 
 from ingest.discovery import READERS
 from memory_core import caller, text
+from memory_core.candidates.decisions import is_local
 from memory_core.cards import render as cards
 from memory_core.core import Core
 from memory_core.memories.model import Consent
@@ -77,11 +78,15 @@ for _cell in ("th_open", "td_open"):
     _markdown.add_render_rule(_cell, _without_attributes)
 
 
-def markdown(source: str) -> Markup:
+# People type `__init__` and `a*b*c` as they are, so of a prompt only code is set apart.
+_typed = MarkdownIt("zero", {"breaks": True, "highlight": _highlight}).enable(["fence", "backticks", "newline"])
+
+
+def markdown(source: str, typed: bool = False) -> Markup:
     return (
         Markup("<pre>{}</pre>").format(source)
         if len(source) > _MAX_MARKDOWN
-        else Markup(_markdown.render(text.printable(source)))
+        else Markup((_typed if typed else _markdown).render(text.printable(source)))
     )
 
 
@@ -134,7 +139,7 @@ _templates.filters |= {
     "clock": lambda at: f"{core().calendar.local(at):%H:%M}",
     "cited": lambda reference: "/" + reference.replace(" ", "/"),
 }
-_templates.globals["address"] = address
+_templates.globals |= {"address": address, "is_local": is_local}
 
 
 def page(request: Request, name: str, /, *, status_code: int = 200, **values: object) -> HTMLResponse:

@@ -18,6 +18,8 @@ _PAGE = 20
 @router.get("/inbox")
 def waiting(request: Request, offset: Offset = 0) -> Response:
     candidates, total = inbox.listed(core(), "pending", _PAGE, offset)
+    if offset and not candidates:  # The last one of this page was just decided.
+        return go("/inbox")
     with core().db.begin() as tx:
         return page(
             request,
@@ -45,7 +47,8 @@ def decide(
     content: Annotated[Optional, Form()] = None,
     project: Annotated[Optional, Form()] = None,
     supersedes: Annotated[int | None, Form(ge=1, le=MAX_ID)] = None,
+    offset: Annotated[int, Form(ge=0, le=MAX_ID)] = 0,
 ) -> Response:
     wording = content if decision == "edit" else None
     decisions.resolve(core(), candidate_id, decision, IN_THE_DIARY, wording, project=project, supersedes=supersedes)
-    return go("/inbox")
+    return go("/inbox", offset=offset or None)

@@ -11,7 +11,12 @@ function choose(index) {
   items.forEach((item, n) => item.classList.toggle("chosen", n === chosen));
 }
 
-choose(0);
+// After a decision the page loads again, and the next item has taken the decided one's place.
+const resumed = Number(sessionStorage.getItem("chosen"));
+sessionStorage.removeItem("chosen");
+choose(resumed);
+if (resumed) items[chosen]?.focus();
+items.forEach((item, n) => item.addEventListener("submit", () => sessionStorage.setItem("chosen", n)));
 items.forEach((item, n) => item.addEventListener("focusin", () => choose(n)));
 
 document.addEventListener("keydown", (event) => {
