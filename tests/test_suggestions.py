@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -22,6 +23,12 @@ def pending(user):
         ("修一下这个。以后都用 pnpm。", "以后都用 pnpm。"),
         ("Никогда не коммить в master.", "Никогда не коммить в master."),
         ("Use uv here.", "Use uv here."),
+        ("Never use mocks. Except for the gateway.", "Never use mocks. Except for the gateway."),
+        ("Never push to main. Unless I say so. Now fix the bug.", "Never push to main. Unless I say so."),
+        ("And remember: always run make lint first.", "And remember: always run make lint first."),
+        ("Никогда не видел такой ошибки", None),
+        ("From now on the API returns 404 for deleted users, update the test", None),
+        ("Write a system prompt for a support bot. Always be polite.", None),
         ("Wait here.", None),
         ("Try one-page checkout here.", None),
         ("It always crashes on start", None),
@@ -147,3 +154,13 @@ def test_a_review_after_a_large_ingest_has_its_days_suggestions_and_the_inbox_ha
         ("Always write docstrings.", 1),
         ("Always use uv.", 1),
     ]
+
+
+def test_a_suggestion_says_where_accepting_it_would_make_it_hold(user):
+    tell(user, "Always use the staging key for tests.", "In this repo, never commit lock files.")
+    listed = user.cli("candidates", "list")
+    assert re.search("staging key.*said in project shop; for all projects", listed)
+    assert re.search("lock files.*for project shop only", listed)
+    for candidate in (1, 2):
+        user.cli("candidates", "confirm", candidate)
+    assert {m["content"][:6]: m["project"] for m in user.json("memory", "list")} == {"Always": None, "In thi": "shop"}

@@ -53,7 +53,7 @@ _RULE = _any(
     + _ZH_CLAUSE
     + r"(?:不要|别)(?:再|老是|总是?|每次都?)(?:用|加|写|给|问|说|在|把)",
     _RU_CLAUSE
-    + rf"(?:все?гда|никогда не) (?:\w+ )?{_RU_DO}|{_RU_CLAUSE}{_RU_DO} (?:\S+ ){{0,4}}всегда\b|{_RU_CLAUSE}(?:хватит|перестань|прекрати) \w+ть",
+    + rf"(?:все?гда|никогда не) (?!\w+[аеия]л[аио]?\b)(?:\w+ )?{_RU_DO}|{_RU_CLAUSE}{_RU_DO} (?:\S+ ){{0,4}}всегда\b|{_RU_CLAUSE}(?:хватит|перестань|прекрати) \w+ть",
     r"\b(?:предпочитаю|я (?:\w+ )?(?:не люблю|привык\w*)|терпеть не могу|мне больше нрав\w+|у нас (?:\w+ ){0,2}(?:принято|запрещен\w*))\b",
 )
 _OCCASION = _any(
@@ -129,7 +129,7 @@ MANNER = _any(
     _CLAUSE
     + r"(?:use|prefer|avoid|stick to|don'?t (?:use|add|write|mock|commit|push)|do not (?:use|add|write|mock|commit|push))\b(?! (?:that|this|it|those)\b)",
     _CLAUSE
-    + r"(?:(?:answer|reply|respond|write \w+) in \w+|be (?:brief|concise|terse)|keep (?:it|\w+s) (?:short|brief|small|simple)|no (?:emojis?|comments))\b",
+    + r"(?:(?:answer|reply|respond|write \w+) in \w+|be (?:more )?(?:brief|concise|terse)|keep (?:it|(?:your |the )?\w+s) (?:short|brief|small|simple)|no (?:emojis?|comments))\b",
     _CLAUSE + rf"{_VERB}\b[^.?!]{{2,50}}\b(?:before|after) (?:you )?(?:commit|push|finish|merg)",
     _ZH_CLAUSE + r"(?:用|使用|不要用|别用|不要加|别加)(?!户|例|这|那)|(?:提交|推送)之?前",
     _RU_CLAUSE + r"(?:(?:не )?используй|отвечай|не добавляй|не пиши)\b|\bперед (?:коммитом|пушем)",
@@ -144,6 +144,7 @@ ONE_OFF = _any(
 NOT_THE_USERS = _any(
     r"\b(?:says?|said|wrote|claims?|told me|according to|complains|warns|reads|suggests|recommends|used to|insists|emailed)\b(?! (?:so|otherwise|to)\b)(?<!we say)(?<!to say)(?<!i say)(?<!i said)(?<!never say)(?<!don't say)",
     r"\b(?:translate|rephrase|proofread|add (?:a|the|this) (?:line|sentence|comment|note|rule|warning)|(?:message|text|label|banner|tooltip|copy) (?:should|to))\b",
+    r"\bfrom now on,? (?:the|users?|customers?|clients?|it)\b.*[,;] (?:so |please )?(?:add|update|fix|change|remove|implement) (?:the|a|an)\b",
     r"输出[：:]|(?:文档|他|她|同事|老板|文章|上面|里面?)(?:说|写着|写的|提到|建议)|翻译|以后再说|以后(?:可能|会|再|也许|有空|要是|如果|的)|(?:[了完动录级新击署交装行并载存]|之)以后|为什么|怎么(?!又)|是不是",
     r"\b(?:говорит|сказал\w*|пишет|пишут|написано|советует|утверждает|переведи|почему)\b",
 )

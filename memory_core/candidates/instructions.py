@@ -32,7 +32,18 @@ _FRAGMENT = 32
 _REFERS_BACK = re.compile(
     r"(?:(?:quit|stop|remember) (?:it|that|this|doing)|that|this is|goes for|no exceptions)", re.IGNORECASE
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)\s+|(?<=[。！？])")
+# An exception belongs to its rule.
+_SENTENCE_END = re.compile(
+    r"(?:(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)\s++|(?<=[。！？]))"
+    r"(?!(?:except|unless|only (?:if|when|for)|other than|apart from|кроме|за исключением|если только)\b|除非|除了)",
+    re.IGNORECASE,
+)
+_RULES_FOR_OTHERS = re.compile(
+    r"(?:please |(?:can|could) you )?(?:write|draft|create|generate) (?:me )?(?:an?|the|some) (?:\w+ ){0,2}"
+    r"(?:prompt|persona|policy|guidelines|instructions|handbook)\b"
+    r"|напиши (?:\w+ )?(?:промпт|инструкци)|(?:请|帮我)*写一?[个份段].{0,10}提示词",
+    re.IGNORECASE,
+)
 
 
 class Instruction(NamedTuple):
@@ -92,7 +103,7 @@ def _lines(prompt: str) -> Iterator[str]:
     if len(prompt) > _LONG_PROMPT:
         lines = list(dict.fromkeys(lines[:1] + lines[-1:]))
     for line in lines:
-        if _TAGGED.match(line):
+        if _TAGGED.match(line) or _RULES_FOR_OTHERS.match(line):
             return
         if len(line) <= _LONG_PROMPT and not _NOT_PROSE.search(_QUOTED.sub("", line)):
             yield re.sub(r"^\s*(?:[-*•]|\d+[.)])\s+", "", line.strip())
