@@ -1,6 +1,7 @@
 """Markdown for people to keep or pass on: the store, one session, and a prompt that continues a session."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from ingest.discovery import READERS
 from ingest.records import OWN_OUTPUT_TAG
@@ -40,9 +41,25 @@ def store_markdown(core: Core) -> Iterator[str]:
 
 
 def _exchanges(tx: Tx, session: Session) -> list[Turn]:
-    """Without undone turns, and without the agent's remarks on the way, unless one is the last thing said."""
-    turns = [turn for turn in reading.turns(tx, session.id) if not turn.undone]
+    """Without undone turns, and without the agent's remarks on the way, unless one is the last thing said.
+
+    A fork begins with what was said in its original until then.
+    """
+    turns = [
+        turn
+        for each, fork in pairwise([*reading.forked_from(tx, session), session, None])
+        if each
+        for turn in reading.turns(tx, each.id)
+        if not turn.undone and not (fork and fork.first_at and turn.at >= fork.first_at)
+    ]
     return [turn for turn in turns if turn.final or turn.role != "assistant" or turn is turns[-1]]
+
+
+def _origin(tx: Tx, session: Session) -> list[str]:
+    return [
+        f"It is a fork of session {line(original.name)}, whose turns until then come first. The fork may have left out the last of them."
+        for original in reading.forked_from(tx, session)[-1:]
+    ]
 
 
 def session_markdown(tx: Tx, core: Core, session: Session) -> str:
@@ -54,6 +71,7 @@ def session_markdown(tx: Tx, core: Core, session: Session) -> str:
             "## What happened",
             cards.session_entry(session_card(tx, session.id), calendar, full=True),
             "## Conversation",
+            *_origin(tx, session),
             *(turn_text(turn, calendar) for turn in _exchanges(tx, session)),
         ]
     )
@@ -62,7 +80,7 @@ def session_markdown(tx: Tx, core: Core, session: Session) -> str:
 def bridge(tx: Tx, core: Core, session: Session, budget: int = BRIDGE_BUDGET) -> str:
     """The card, the opening request, and as many of the last turns as fit."""
     calendar = core.calendar
-    card = cards.session_entry(session_card(tx, session.id), calendar)
+    card = "\n\n".join([cards.session_entry(session_card(tx, session.id), calendar), *_origin(tx, session)])
     turns = [turn_text(turn, calendar, _BRIDGED_TURN) for turn in _exchanges(tx, session)]
     room, last = budget - len(card) - len("".join(turns[:1])) - 800, list[str]()
     for text in reversed(turns[1:]):

@@ -100,6 +100,19 @@ def subagents(tx: Tx, session: Session) -> list[Session]:
     return where(tx, condition, name=session.name, source=session.source)
 
 
+def forked_from(tx: Tx, session: Session) -> list[Session]:
+    """The sessions that this one is a fork of, near or far, oldest first. They hold the turns that it began with."""
+    return where(
+        tx,
+        """s.id <> %(id)s AND first_at IS NOT NULL AND s.id IN (WITH RECURSIVE line AS (
+               SELECT id, source, copied_from FROM sessions WHERE id = %(id)s
+               UNION SELECT o.id, o.source, o.copied_from FROM sessions o
+               JOIN line l ON o.source = l.source AND o.name = ANY(l.copied_from))
+           SELECT id FROM line) ORDER BY first_at""",
+        id=session.id,
+    )
+
+
 def place_of(tx: Tx, turn_id: int) -> tuple[Session, int]:
     """The turn's session, and its place there."""
     for session_id, seq in tx.tuples("SELECT session_id, seq FROM turns WHERE id = %(id)s", id=turn_id):
