@@ -121,7 +121,6 @@ _PLACES = {
     + _ARGUMENT,
     "echo printf": r"(?:echo(?: -[ne])?|printf(?: [\"']?%s(?:\\n)?[\"']?)?) +" + _ARGUMENT + r" *\|" + _READS_A_SECRET,
     "<<<": r"(?:(?<=-stdin )|(?<=--with-token ))<<< *" + _ARGUMENT,
-
     "identified": r"(?i:identified (?:with \w{1,40} )?by) +'([^'\n]+)'",
 }
 

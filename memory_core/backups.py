@@ -13,7 +13,7 @@ from memory_core.forgetting import erasure
 from memory_core.store import archive, schema, tombstones
 from memory_core.store.transaction import Tx
 
-_SAFETY_COPY_DAYS = 30
+SAFETY_COPY_DAYS = 30
 
 
 def folder(core: Core) -> Path:
@@ -40,7 +40,7 @@ def rotate(core: Core) -> None:
     for leftover in [*folder(core).glob("before-*.zip"), *folder(core).glob(".*.partial")]:
         if (
             core.now().timestamp() - leftover.stat().st_mtime
-            > (_SAFETY_COPY_DAYS if leftover.suffix == ".zip" else 1) * 86_400
+            > (SAFETY_COPY_DAYS if leftover.suffix == ".zip" else 1) * 86_400
         ):
             leftover.unlink()
 

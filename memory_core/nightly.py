@@ -8,6 +8,7 @@ from memory_core.cards import store as cards
 from memory_core.core import Core
 from memory_core.forgetting import forget
 from memory_core.index import postings
+from memory_core.rescue.journal import Journal
 from memory_core.text import count
 from memory_core.turns.capture import Progress, catch_up
 from memory_core.turns.render import report_text
@@ -34,6 +35,8 @@ def run(core: Core, progress: Progress | None = None) -> str:
         _tidy_word_index(core)
         forget.rewrite_tables(core)
         backups.rotate(core)
+        with core.lock("rescue"):
+            Journal(core.settings.home).expire(core.now() - timedelta(backups.SAFETY_COPY_DAYS))
         (core.settings.home / "last-nightly").write_text(_night(core), encoding="ascii")
     return f"{report_text(report)}\nWrote {count(days, 'day card')} and {count(sessions, 'session card')}."
 

@@ -197,6 +197,15 @@ def test_restored_threads_resume_in_another_home_and_leave_the_source_alone(code
     assert contents(codex.home) == source
 
 
+def test_a_restored_thread_keeps_its_name(codex, other, threads, memcore):
+    with codex.app_server() as server:
+        server.call("thread/name/set", threadId=threads["plain"].id, name="Postage rates")
+    let_rest(codex)
+    memcore("restore", threads["plain"].id, "--home", codex.home, "--to", other.home, "--apply")
+    with other.app_server() as server:
+        assert [thread["name"] for thread in server.call("thread/list")["data"]] == ["Postage rates"]
+
+
 @pytest.mark.parametrize("kinds", [("fork", "plain"), ("reverted",)], ids=lambda kinds: kinds[0])
 def test_one_restored_thread_brings_its_history(codex, other, threads, memcore, kinds):
     memcore("restore", threads[kinds[0]].id, "--home", codex.home, "--to", other.home, "--apply")

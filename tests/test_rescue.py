@@ -6,6 +6,7 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -15,7 +16,7 @@ from tests.harness import RECORDED
 PLAIN, FORK = "01a2d545-586d-7c13-ac91-2e02f4590e24", "01a2d545-74ba-7070-9a08-7ad2c90958b8"
 REVERTED, LEGACY = "01a2d545-83fe-79d0-ad3a-7b1d3c87b1e9", "01a2d545-4779-7e53-bbdc-35b933dcb04e"
 ARCHIVED, COMPRESSED = "01a2d545-8e9a-7a72-96d3-721958170de5", "01a2d545-8eef-7083-acab-ad36f86f75eb"
-ENCRYPTED = "01a2d545-7e38-7443-a869-f15ce37c3d2a"
+ENCRYPTED, SUBAGENT = "01a2d545-7e38-7443-a869-f15ce37c3d2a", "01a2d545-9237-7650-81b5-da549c6563b9"
 SCHEMA = """PRAGMA journal_mode = WAL; CREATE TABLE threads (id TEXT PRIMARY KEY, rollout_path TEXT NOT NULL,
     created_at INTEGER NOT NULL, updated_at INTEGER NOT NULL, source TEXT NOT NULL, model_provider TEXT NOT NULL,
     cwd TEXT NOT NULL, title TEXT NOT NULL, sandbox_policy TEXT NOT NULL, approval_mode TEXT NOT NULL,
@@ -269,6 +270,50 @@ def test_of_two_files_of_one_thread_the_indexed_one_counts(user, home):
     user.cli("codex", "retag", ARCHIVED, "--apply")
     assert indexed_path(home, ARCHIVED) == str(used)
     assert json.loads(lines(used)[0])["payload"]["model_provider"] == "corp"
+
+
+def test_writes_to_one_thread_are_rolled_back_latest_first(user, home):
+    first, second = (
+        user.json("codex", "retag", PLAIN, "--provider", name, "--apply")["backup"] for name in ("one", "two")
+    )
+    assert f"{second} changed the same threads" in user.fails("codex", "rollback", first, "--apply")
+    for backup in (second, first):
+        assert str(home) in user.cli("codex", "rollback", backup, "--apply")
+    assert provider_of(home, PLAIN) == {"acme"}
+
+
+def test_a_backup_goes_after_thirty_days(user, home):
+    user.cli("codex", "retag", PLAIN, "--apply")
+    for days, left in [(29, 2), (31, 0)]:
+        user.now = datetime.now(UTC) + timedelta(days)
+        user.cli("nightly")
+        assert len(list((user.home / "codex-backups").iterdir())) == len(user.json("codex", "backups")) == left
+
+
+def test_restoring_all_leaves_no_subagent_behind(user, home):
+    target = make_home(user.root / "new", "a-much-longer-name")
+    user.cli("codex", "restore", "--all", "--to", target, "--apply")
+    assert provider_of(target, SUBAGENT) == {"acme"}
+    assert lines(rollout(target, SUBAGENT)) == lines(rollout(home, SUBAGENT))
+    assert user.json("codex", "restore", "--all", "--to", target, "--force-active")["refused"] == {}
+
+
+def test_a_row_may_name_the_compressed_file(user, home):
+    sql(
+        home / "state_5.sqlite",
+        "UPDATE threads SET rollout_path = ? WHERE id = ?",
+        str(rollout(home, COMPRESSED)),
+        COMPRESSED,
+    )
+    assert user.json("codex", "reindex")["steps"] == []
+
+
+@pytest.mark.parametrize("command", ["bridge", "export"])
+def test_a_fork_is_passed_on_with_the_turns_that_it_began_with(user, home, command):
+    text = user.cli("codex", command, FORK)
+    original, own = (user.json("codex", "show", thread)["turns"][0]["text"] for thread in (PLAIN, FORK))
+    assert f"fork of session {PLAIN}" in text
+    assert text.rindex(original) < text.rindex(own)
 
 
 def test_with_a_damaged_backup_rollback_retags_back(user, home):

@@ -86,7 +86,8 @@ def _plan(tx: Tx, core: Core, reference: str, folder: str | None) -> Plan:
 def outcome_text(plan: Plan) -> str:
     """It does not repeat what was forgotten, which would only put it in another transcript."""
     rows = [
-        f"Forgot {line(plan.reference)}: {plan.extent}, with every derived copy. The client's own transcript is not touched."
+        f"Forgot {line(plan.reference)}: {plan.extent}, with every derived copy. "
+        "The client's own transcript is not touched, and backups keep the text until they expire."
     ]
     if plan.kept_memories:
         rows.append(

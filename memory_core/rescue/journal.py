@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +15,8 @@ from msgspec import Struct, field
 from memory_core.errors import NotFound
 from memory_core.rescue.databases import RowChange
 from memory_core.store.archive import replacing
+
+ID_FORMAT = "%Y%m%d-%H%M%S-%f"
 
 
 class FileEntry(Struct):
@@ -44,6 +47,10 @@ class Backup(Struct):
     at: datetime
     state: Literal["applying", "applied", "undoing", "undone"]
     entries: list[Entry] = field(default_factory=list)
+
+    @property
+    def homes(self) -> str:
+        return ", ".join(dict.fromkeys(entry.home for entry in self.entries))
 
 
 class Journal:
@@ -80,6 +87,13 @@ class Journal:
             )
             if b.state in ("applying", "undoing")
         ]
+
+    def expire(self, before: datetime) -> None:
+        """A backup holds conversations unmasked, even forgotten ones. One that recovery still needs stays."""
+        for folder in self.root.glob("[0-9]*/"):
+            if folder.name < before.strftime(ID_FORMAT) and not (folder / "unfinished").exists():
+                (folder / "manifest.json").unlink(missing_ok=True)  # Half a backup must not be offered.
+                shutil.rmtree(folder)
 
     def find(self, name: str | None) -> Backup:
         """The one named or, with no name, the latest that is not undone."""

@@ -13,7 +13,7 @@ from memory_core.errors import MemcoreError
 from memory_core.rescue import locks, rollouts, rows, threads
 from memory_core.rescue.databases import Row, RowChange
 from memory_core.rescue.homes import Home, Refusal
-from memory_core.rescue.rollouts import Edit, Survey
+from memory_core.rescue.rollouts import Edit, NoRoom, Survey
 from memory_core.rescue.steps import FileChange, Plan, Step, signature
 from memory_core.rescue.threads import Inventory, Thread
 
@@ -56,9 +56,9 @@ class Planner:
         try:
             steps = [step for step in planner(thread) if step.files or step.rows]
         except Refusal as refusal:
-            if (
-                thread.is_subagent and not self.options.ids
-            ):  # Codex never lists one, so its parent need not wait for it.
+            # Codex never lists a subagent's, so its parent need not wait for it. One that is left uncopied is a loss, though.
+            harmless = self.plan.command != "restore" or isinstance(refusal, NoRoom)
+            if thread.is_subagent and harmless and not self.options.ids:
                 self.plan.warn(thread.id, f"A subagent's thread stays as it is. {refusal}")
             else:
                 self.plan.refused[thread.id] = str(refusal)
@@ -78,11 +78,11 @@ class Planner:
                 f"It was written in the last {ACTIVE_SECONDS} s and may be active. Wait, or pass --force-active."
             )
 
-    def _files(self, thread: Thread, home: Home) -> list[FileChange]:
+    def _files(self, thread: Thread, home: Home, provider: str) -> list[FileChange]:
         """The thread's files as they should be in that home, if they are not so already."""
         if thread.current.bare:
             raise Refusal("Its format is too old for Codex to list or resume. `memcore codex bridge` continues it.")
-        changes, provider = [], self.options.provider or home.provider
+        changes = []
         for segment in thread.segments:
             edit, survey = (
                 Edit(provider, self.options.model, self.options.strip_encrypted, segment is thread.current),
@@ -131,7 +131,7 @@ class Planner:
             summary,
             thread.provider,
             thread.segment_ids,
-            self._files(thread, thread.home),
+            self._files(thread, thread.home, tags["model_provider"]),
         )
         step.rows, step.size = self._corrections(thread, tags), thread.size
         if step.files or step.rows:
@@ -212,21 +212,29 @@ class Planner:
     def _copy(self, thread: Thread, target: Inventory) -> Step:
         home = target.home
         self.require_idle(thread)
+        tags = self._tags(home)
+        try:
+            files = self._files(thread, home, tags["model_provider"])
+        except NoRoom:
+            if not (thread.is_subagent and thread.provider):
+                raise
+            tags["model_provider"], files = thread.provider, self._files(thread, home, thread.provider)
         step = Step(
             thread.id,
             home,
             "copy",
-            f"from {thread.home.path}, as {self._tags(home)['model_provider']}",
+            f"from {thread.home.path}, as {tags['model_provider']}",
             None,
             thread.segment_ids,
-            self._files(thread, home),
+            files,
         )
         if taken := [change.target for change in step.files if change.target.exists()]:
             raise Refusal(f"{taken[0]} exists, and is never overwritten. Move it away first.")
         place = {"rollout_path": str(home.path / thread.current.plain_path.relative_to(thread.home.path))}
-        # From files alone, Codex indexes a reverted thread wrongly, and displays a fork without its ancestors' turns.
-        for database in self._databases(step, thread, "state", create=len(thread.segments) > 1):
-            step.rows += rows.arrival(thread, database, self._tags(home) | place)
+        named = bool(thread.row and thread.row.get("name"))
+        # From files alone, Codex indexes a reverted thread wrongly, loses a name, and displays a fork without its ancestors' turns.
+        for database in self._databases(step, thread, "state", create=len(thread.segments) > 1 or named):
+            step.rows += rows.arrival(thread, database, tags | place)
         for shown in thread.home.databases("thread_history")[:1]:
             for database in self._databases(step, thread, "thread_history", create=thread.current.paginated):
                 step.rows += rows.displayed_history(thread, shown, home.require_inside(database))

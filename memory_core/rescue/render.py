@@ -119,7 +119,8 @@ def plan_data(plan: Plan, backup: Backup | None) -> dict[str, object]:
 
 
 def backup_line(backup: Backup, calendar: Calendar) -> str:
-    return f"{backup.id}: {backup.command} of {count(len(backup.entries), 'thread')} on {calendar.stamp(backup.at)}, {backup.state}"
+    extent = count(len(backup.entries), "thread")
+    return f"{backup.id}: {backup.command} of {extent} in {backup.homes} on {calendar.stamp(backup.at)}, {backup.state}"
 
 
 def rollback_text(backup: Backup, undos: list[Undo], *, applied: bool) -> str:
@@ -127,4 +128,6 @@ def rollback_text(backup: Backup, undos: list[Undo], *, applied: bool) -> str:
         f"{undo.entry.thread} {UNDOS[undo.how]}"
         for undo in sorted(undos, key=lambda undo: undo.how == "restore")[:_SHOWN]
     ]
-    return "\n".join([*rows, f"Rolled back {backup.id}: {count(len(undos), 'thread')}." if applied else DRY_RUN])
+    kept = sum(undo.how == "keep" for undo in undos)
+    closing = f"Rolled back {backup.id}: {count(len(undos) - kept, 'thread')}" + f"; {kept:,} stayed" * bool(kept) + "."
+    return "\n".join([f"The {backup.command} {backup.id}, in {backup.homes}:", *rows, closing if applied else DRY_RUN])

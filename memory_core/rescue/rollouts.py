@@ -11,9 +11,14 @@ from msgspec import Struct
 from ingest.codex import rollout_id
 from ingest.files import MAX_LINE, READ_ERRORS, open_transcript
 from memory_core.rescue.homes import Refusal
+from memory_core.text import count
 
 _SETTINGS = b'"thread_settings_applied"'
 _ENCRYPTED = b'"encrypted_content"'
+
+
+class NoRoom(Refusal):
+    """The provider's name is too long for this thread."""
 
 
 class Segment(Struct):
@@ -131,9 +136,9 @@ def _retagged(line: bytes, provider: str, segment: Segment) -> bytes:
     if segment.paginated and len(_fitted(record, line)) > len(line) and meta.get("session_id") == meta.get("id"):
         del meta["session_id"]  # Codex takes a missing one to be the thread's own id.
     if (excess := len(new := _fitted(record, line)) - len(line)) and segment.paginated:
-        raise Refusal(
+        raise NoRoom(
             f"The name {provider!r} does not fit into line 1 without moving stored offsets. "
-            f"Name the provider with {excess} characters fewer, or use `memcore codex bridge`."
+            f"Name the provider with {count(excess, 'character')} fewer, or use `memcore codex bridge`."
         )
     return new
 

@@ -42,7 +42,7 @@ class Plan(Struct):
     unchanged: int = 0
 
     def warn(self, thread_id: str, warning: str) -> None:
-        if thread_id not in (threads := self.warnings.setdefault(warning, []))[-1:]:
+        if thread_id not in (threads := self.warnings.setdefault(warning, [])):
             threads.append(thread_id)
 
 

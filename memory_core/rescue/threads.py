@@ -87,7 +87,7 @@ class Thread(Struct, dict=True):
         return [reason for reason, holds in reasons.items() if holds]
 
     def is_at(self, indexed: str) -> bool:
-        return _resolved(indexed) == self.current.plain_path
+        return _resolved(indexed) in (self.current.plain_path, self.current.path)
 
 
 def _resolved(indexed: str) -> Path:

@@ -113,6 +113,11 @@ def roll_back(core: Core, name: str | None, *, apply: bool, force_active: bool =
         backup = saved.find(name)
         if backup.state == "undone":
             raise MemcoreError(f"The backup {backup.id} is already rolled back.")
+        for later in (other for other in saved.all() if other.id > backup.id and other.state == "applied"):
+            if {(e.home, e.thread) for e in later.entries} & {(e.home, e.thread) for e in backup.entries}:
+                raise MemcoreError(
+                    f"The later {later.command} {later.id} changed the same threads. Roll that back first."
+                )
         undos, planner = plan(backup, saved.folder(backup)), Planner("rollback", Options(force_active=force_active))
         for undo in (undo for undo in undos if undo.thread and undo.how == "retag"):
             assert undo.thread

@@ -24,7 +24,7 @@ def apply(
     with core.lock("rescue"):
         undoing.recover(core)
         plan = make_plan()
-        backup = Backup(f"{core.now():%Y%m%d-%H%M%S-%f}", plan.command, core.now(), "applying")
+        backup = Backup(core.now().strftime(journal.ID_FORMAT), plan.command, core.now(), "applying")
         try:
             with ExitStack() as held:
                 _lock(plan, held)
