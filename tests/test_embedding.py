@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -254,6 +255,19 @@ def test_a_mirror_gets_no_token_and_cannot_swap_the_files(tmp_path, monkeypatch)
             Model(DEFAULT_MODEL, tmp_path).fetch()
         server.shutdown()
     assert set(tokens) == {None}
+
+
+def test_a_download_ends_with_the_process_that_wanted_it(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(60)
+        env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{silent.getsockname()[1]}"}
+        code = "import sys, pathlib, memory_core.embedding.model as m; m.Model(m.DEFAULT_MODEL, pathlib.Path(sys.argv[1])).fetch()"
+        with subprocess.Popen([sys.executable, "-c", code, tmp_path], env=env) as parent, silent.accept()[0] as request:
+            parent.kill()
+            request.settimeout(8)  # Less than the download would wait for an answer.
+            while request.recv(4096):
+                pass
+    assert not Model(DEFAULT_MODEL, tmp_path).ready
 
 
 def test_a_cache_that_cannot_be_written_names_a_remedy(tmp_path):

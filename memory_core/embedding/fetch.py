@@ -4,6 +4,8 @@ import hashlib
 import os
 import shutil
 import sys
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +36,7 @@ SHA256 = {
 
 
 def fetch(name: str, folder: Path) -> None:
-    """Build beside `folder` and rename. This process holds the lock, as it may outlive the one that started it."""
+    """Build beside `folder`, and rename."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     work = folder.with_suffix(".partial")
     with FileLock(folder.with_suffix(".lock")):
@@ -97,7 +99,16 @@ def _download(name: str, filename: str, into: Path) -> Path:
     return Path(path)
 
 
+def _end_with_parent() -> None:
+    """An orphan gets another parent, except on Windows, where it finishes its download."""
+    parent = os.getppid()
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         fetch(sys.argv[1], Path(sys.argv[2]))
     except MemcoreError as error:
