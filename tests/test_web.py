@@ -1,5 +1,7 @@
 """The port's safety rules, and the REST API."""
 
+from contextlib import ExitStack
+
 import psutil
 import pytest
 
@@ -7,7 +9,7 @@ from memory_core.web import access
 from tests.browsing import client_of
 from tests.test_memories import holding
 from tests.test_search import tell
-from tests.test_service import service
+from tests.test_service import eventually, service
 
 
 @pytest.fixture
@@ -88,3 +90,18 @@ def test_a_database_that_is_down_is_named_with_the_remedy(user):
         assert (page.status_code, "memcore doctor" in page.text) == (503, True)
         assert api.get("/api/memories").status_code == 503
         assert 'class="tag failed"' in api.get("/status").text
+
+
+def test_the_inbox_does_not_wait_for_a_long_history_to_be_read(user):
+    chat = user.claude()
+    for number in range(1100):
+        chat.ask(f"Step {number}").say("Done.")
+    chat.ask("Always use uv.").save()
+    user.cli("ingest")
+    with ExitStack() as reading:
+        reading.enter_context(user.core.db.begin()).lock("history")
+        with client_of(user) as client:
+            assert "still being read" in client.get("/inbox").text
+            reading.close()
+            eventually(lambda: "Always use uv." in client.get("/inbox").text)
+            assert "still being read" not in client.get("/inbox").text

@@ -54,6 +54,11 @@ def refresh_day(core: Core, day: date) -> None:
         suggester.look("at >= %(starts)s AND at < %(ends)s ORDER BY t.id", after, starts=starts, ends=ends)
 
 
+def is_far_behind(tx: Tx) -> bool:
+    """Whether `refresh` would take long, as after the first ingest of a large history."""
+    return int(_position(tx).split()[0]) - int((tx.fact(_PROGRESS) or "0").split()[0]) > 4 * _SLICE
+
+
 def _position(tx: Tx) -> str:
     return str(tx.value("SELECT concat_ws(' ', coalesce(max(id), 0), (SELECT max(id) FROM memories)) FROM turns"))
 

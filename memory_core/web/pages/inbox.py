@@ -5,9 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request
 from starlette.responses import Response
 
-from memory_core.candidates import decisions, inbox, model
+from memory_core.candidates import decisions, inbox, model, suggestions
 from memory_core.candidates.model import Decision
 from memory_core.text import MAX_ID
+from memory_core.turns.capture import catch_up
 from memory_core.web.views import IN_THE_DIARY, Id, Offset, Optional, core, go, page
 
 router = APIRouter()
@@ -17,7 +18,11 @@ _PAGE = 20
 
 @router.get("/inbox")
 def waiting(request: Request, offset: Offset = 0) -> Response:
-    candidates, total = inbox.listed(core(), "pending", _PAGE, offset)
+    catch_up(core())
+    with core().db.begin() as tx:
+        behind = suggestions.is_far_behind(tx)  # Then the service is at it, and the page does not wait.
+        so_far = model.listed(tx, "pending", _PAGE, offset) if behind else None
+    candidates, total = so_far or inbox.listed(core(), "pending", _PAGE, offset)
     if offset and not candidates:  # The last one of this page was just decided.
         return go("/inbox")
     with core().db.begin() as tx:
@@ -25,6 +30,7 @@ def waiting(request: Request, offset: Offset = 0) -> Response:
             request,
             "inbox",
             candidates=candidates,
+            behind=behind,
             total=total,
             offset=offset,
             size=_PAGE,
