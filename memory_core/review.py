@@ -55,7 +55,7 @@ def daily_review(core: Core, period: str, folder: str | None = None) -> Review:
             *(queries.newest(tx, reflective, _MEMORIES), queries.total(tx, reflective)),
             *candidates.listed(tx, "pending", _CANDIDATES, project_id=operational.project_id),
             alerts,
-            twins.newer_ones(tx, latest),
+            twins.overriding(tx, latest),
         )
 
 

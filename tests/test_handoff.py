@@ -386,7 +386,7 @@ def test_a_corrected_preference_is_marked_in_the_pack_and_the_review(embedding_u
     ):
         embedding_user.cli("memory", "add", text)
     for command in ("resume", "review"):
-        assert re.findall(r"\[memory (\d)\].*newer neighbour, memory (\d)", embedding_user.cli(command)) == [("1", "2")]
+        assert re.findall(r"\[memory (\d)\].*its neighbour, memory (\d)", embedding_user.cli(command)) == [("1", "2")]
 
 
 def test_many_quick_questions_do_not_push_the_work_out(user, shop):

@@ -22,9 +22,71 @@ def test_a_correction_comes_first_and_the_old_memory_points_to_it(embedding_user
 
 def test_a_projects_rule_overrides_a_general_one_in_that_project_only(embedding_user):
     user = embedding_user
-    user.cli("memory", "add", "Install packages with npm")
-    user.cli("memory", "add", "Install packages with yarn", "--project", "current")
-    assert "memory 2, which holds in elsewhere where" in user.cli("memory", "search", "how to install packages")
+    user.tool("upsert_preference", content="Install packages with yarn", project="current")
+    assert cited(user.tool("upsert_preference", content="Install packages with npm")) == [2, 1]
+    reply = user.tool("temporal_query", query_string="how to install packages")
+    assert cited(reply) == [1, 2]
+    assert "In elsewhere, that project's own memory 1 holds" in reply
+
+
+def test_a_projects_exception_does_not_end_the_rule_for_other_projects(user):
+    user.tool("upsert_preference", content="Indent with four spaces")
+    assert "so it stays" in user.tool("upsert_preference", content="Indent with tabs", project="current", supersedes=1)
+    assert set(holding(user)) == {"Indent with four spaces", "Indent with tabs"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "question"),
+    [
+        (
+            "Use Jest for frontend unit tests.",
+            "We migrated from Jest to Vitest.",
+            "what do we use for frontend unit tests?",
+        ),
+        ("Use pnpm for JavaScript projects.", "I switched to bun; stop using pnpm.", "JavaScript package manager"),
+        ("Always squash pull requests.", "Don’t squash PRs any more.", "should I squash pull requests?"),
+        (
+            "Use Postgres 15 for local development.",
+            "We upgraded to Postgres 17.",
+            "postgres version for local development",
+        ),
+        ("Для тестов используем Jest.", "Перешли с Jest на Vitest.", "что используем для тестов"),
+        ("日志库用 loguru", "不再用 loguru，改用 structlog", "日志库用什么"),
+    ],
+)
+def test_a_correction_that_hardly_names_the_subject_comes_first(embedding_user, old, new, question):
+    learn(embedding_user, old, new, "Never use emoji.", "Meetings start at ten.", days_apart=0)
+    assert cited(embedding_user.tool("temporal_query", query_string=question))[:2] == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "question"),
+    [
+        (
+            "The billing service retries failed jobs 19 times.",
+            "The billing queue has 10 workers.",
+            "how many retries for billing?",
+        ),
+        ("Alice reviews backend pull requests.", "Bob reviews frontend pull requests.", "who reviews backend PRs"),
+    ],
+)
+def test_a_newer_look_alike_is_no_correction(embedding_user, old, new, question):
+    learn(embedding_user, old, new, days_apart=0)
+    reply = embedding_user.tool("temporal_query", query_string=question)
+    assert cited(reply)[0] == 1
+    assert "neighbour" not in reply
+
+
+def test_a_later_affirmation_does_not_change_what_held_before(embedding_user):
+    user = embedding_user
+    learn(user, "Indent with tabs.", "Indent with spaces.", "Indent with tabs.", days_apart=10)
+    assert cited(user.tool("temporal_query", query_string="how to indent", as_of="2026-03-15")) == [2, 1]
+
+
+def test_a_repeat_can_give_a_category(user):
+    for category in ("other", "coding_style", "other"):
+        user.tool("upsert_preference", content="Indent with tabs", category=category)
+    assert [memory["category"] for memory in user.json("memory", "list")] == ["coding_style"]
 
 
 def test_a_question_about_the_older_of_two_look_alikes_gets_the_older(embedding_user):

@@ -75,7 +75,7 @@ def add(
     """Store a preference or a fact."""
     project_id = identity.for_writing(core(), project, folder()).id if project != "all" else None
     new = writes.draft(core(), content, namespace=namespace, category=category, project_id=project_id)
-    saved = writes.remember(core(), new, COMMAND_LINE, supersedes=supersedes, same_as=same_as)
+    saved = writes.remember(core(), new, COMMAND_LINE, supersedes=supersedes, same_as=same_as, folder=folder())
     show(saved, render.saved(saved, core().calendar), as_json)
 
 

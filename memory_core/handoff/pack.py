@@ -57,7 +57,7 @@ def gather(
         )
         selection = queries.Selection("operational", one_project=True, project_id=found.id if found else None)
         memories = sorted(queries.newest(tx, selection, _MEMORIES), key=lambda memory: memory.project_id is None)
-        newer = twins.newer_ones(tx, memories)
+        newer = twins.overriding(tx, memories)
         preferences = [Items([], None, core.calendar).of_memory(memory, newer.get(memory.id)) for memory in memories]
         if found is None:
             return Pack(None, ["# Handoff", "No earlier work is recorded for this folder."], preferences)

@@ -101,6 +101,8 @@ class Nearness(NamedTuple):
     cosine: float
     contrast: float
     """The cosine around the mean of all the compared chunks: what sets this one apart from the other near misses."""
+    plain: float
+    """The cosine, on the scale of `contrast` where both models have a say."""
     chunk: int
 
 
@@ -119,11 +121,12 @@ def similarities(tx: Tx, core: Core, kind: Kind, meaning: Meaning | None, refs: 
         return {}
     found, chunks, embeddings, english = zip(*rows, strict=True)
     cosine, contrast = _compare(_unpack(embeddings), meaning.vector)
+    blend = np.array([contrast, cosine])
     if meaning.english is not None and (both := [row for row, data in enumerate(english) if data]):
-        _, second = _compare(_unpack([english[row] for row in both]), meaning.english)
-        contrast[both] = _EACH_OF_TWO * (contrast[both] + second)
-    nearness = list(map(Nearness, cosine.tolist(), contrast.tolist(), chunks))
-    return {found[row]: nearness[row] for row in np.argsort(contrast).tolist()}
+        second = _compare(_unpack([english[row] for row in both]), meaning.english)
+        blend[:, both] = _EACH_OF_TWO * (blend[:, both] + second[::-1])
+    nearness = list(map(Nearness, cosine.tolist(), *blend.tolist(), chunks))
+    return {found[row]: nearness[row] for row in np.argsort(blend[0]).tolist()}
 
 
 def _compare(matrix: Vector, vector: Vector) -> tuple[Vector, Vector]:

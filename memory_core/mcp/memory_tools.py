@@ -106,7 +106,13 @@ def upsert_preference(
         core(), content, namespace=namespace, category=category, project_id=project_id, source_turn=source_turn
     )
     saved = writes.remember(
-        core(), new, given, supersedes=supersedes, same_as=same_as, supersedes_conflicting=supersedes_conflicting
+        core(),
+        new,
+        given,
+        supersedes=supersedes,
+        same_as=same_as,
+        supersedes_conflicting=supersedes_conflicting,
+        folder=folder(),
     )
     return render.saved(saved, core().calendar)
 

@@ -51,6 +51,19 @@ def get(tx: Tx, memory_id: int) -> Memory:
     raise NotFound(f"There is no memory {memory_id}. review_long_term_memory, or `memcore memory list`, gives the ids.")
 
 
+def rewind(tx: Tx, memories: list[Memory], until: datetime) -> None:
+    """Give each memory the last affirmation that it had by then."""
+    earlier = tx.tuples(
+        """SELECT memory_id, max(at) FROM memory_events WHERE memory_id = ANY(%(ids)s::int[]) AND at < %(until)s
+           AND action IN ('reaffirmed', 'reopened') GROUP BY memory_id""",
+        ids=[memory.id for memory in memories],
+        until=until,
+    )
+    for memory in memories:
+        if memory.affirmed_at >= until:
+            memory.affirmed_at = dict(earlier).get(memory.id, memory.created_at)
+
+
 def last_version(tx: Tx, memory: Memory) -> Memory:
     while memory.superseded_by:
         memory = get(tx, memory.superseded_by)

@@ -12,10 +12,11 @@ from memory_core.index import postings, upkeep, vectors
 from memory_core.index.analysis import query_terms
 from memory_core.index.documents import MEMORY_RANK, Kind
 from memory_core.index.vectors import Meaning
-from memory_core.memories import twins
+from memory_core.memories import queries, twins
+from memory_core.memories.corrections import tells_of_a_change, turns_down
 from memory_core.memories.model import Memory, Scope
 from memory_core.memories.queries import Selection
-from memory_core.memories.relevance import Match, matches
+from memory_core.memories.relevance import Match, matches, turning_down
 from memory_core.projects import identity
 from memory_core.store.transaction import Tx
 from memory_core.text import MAX_QUERY, statement
@@ -31,9 +32,9 @@ _PERSONAL = re.compile(
     r"\b(?:i|me|my|we|us|our|user|should|prefer\w*|я|мне|мо[йяиё]|мы|наш\w*)\b|我|用户", re.IGNORECASE
 )
 _PLAINLY_ALIKE, _MOST_WORDS = 0.55, 0.7
-_TWIN_DEPTH = 10
-_MARGIN, _NARROW_MARGIN = 0.26, 0.16
-"""By how much of meaning an older twin may fit better and still come second; less if it alone has a word asked for."""
+_TWIN_DEPTH, _CORRECTED_DEPTH = 10, 3
+_MARGIN, _WIDE_MARGIN, _NARROW_MARGIN = 0.26, 0.4, 0.17
+"""By how much an older twin may fit better and still come second. See `_fit_alike`."""
 
 
 class Hit(Struct):
@@ -41,7 +42,7 @@ class Hit(Struct):
     relevance: float
     strength: float
     newer: int | None = None
-    """A newer twin, which holds where the two disagree."""
+    """A twin that holds where the two disagree: a newer one, or the project's own."""
 
     @property
     def score(self) -> float:
@@ -78,16 +79,19 @@ def recall(core: Core, question: str, selection: Selection, limit: int = 5) -> R
     with core.db.begin() as tx:
         found = {match.memory.id: match for match in matches(tx, core, question, meaning, selection, limit)}
         relevant = _relevant(list(found.values()), _bar(tx, question, meaning))
+        if selection.as_of:
+            queries.rewind(tx, [match.memory for match in found.values()], selection.as_of)
         hits = [Hit(match.memory, match.relevance, match.memory.strength(core.config, at)) for match in found.values()]
         hits.sort(key=lambda hit: (hit.memory.id in relevant, hit.score, twins.age(hit.memory)), reverse=True)
-        # A correction may hardly mention the subject, as in "four spaces, not tabs".
-        front = (
-            [h for n, h in enumerate(hits) if n < _TWIN_DEPTH or twins.turns_down(h.memory, hits[0].memory)]
-            if relevant
-            else []
-        )
+        front = hits[:_TWIN_DEPTH] if relevant else []
+        # A correction may not mention the subject at all, as in "we moved from Jest to Vitest".
+        for memory in turning_down(tx, [hit.memory for hit in front[:_CORRECTED_DEPTH]], selection):
+            match = found.setdefault(memory.id, Match(memory, None, 0, False))
+            hit = Hit(match.memory, match.relevance, match.memory.strength(core.config, at))
+            front += [hit] * (hit not in front)
         pairs = twins.among(tx, [hit.memory for hit in front])
-    hits = _newer_first(front, pairs, found, question) + [hit for hit in hits if hit not in front]
+    placed = {hit.memory.id for hit in front}
+    hits = _newer_first(front, pairs, found, question) + [hit for hit in hits if hit.memory.id not in placed]
     relevant |= {hit.newer for hit in hits if hit.newer and hit.memory.id in relevant}
     return Recall([hit for hit in hits if hit.memory.id in relevant][:limit], meaning is None)
 
@@ -105,7 +109,7 @@ def _bar(tx: Tx, question: str, meaning: Meaning | None) -> float:
     names = [term for name in names for term in query_terms(name)[:1]]
     unknown = bool(names) and not all(map(len, postings.fetch(tx, Kind.MEMORY, names)))
     few = math.log(_CROWD / max(tx.value(f"SELECT count(*) FROM (TABLE memories LIMIT {_CROWD}) m"), 1))
-    return _RELEVANT + 0.1 * unknown - 0.06 * bool(_PERSONAL.search(question)) - 0.028 * few
+    return _RELEVANT + 0.1 * unknown - max(0.04 * bool(_PERSONAL.search(question)), 0.028 * few)
 
 
 def _relevant(found: list[Match], bar: float) -> set[int]:
@@ -114,13 +118,29 @@ def _relevant(found: list[Match], bar: float) -> set[int]:
     def fits(match: Match, least: float) -> bool:
         if match.nearness is None:
             return match.words > 0
-        # One word in common out of several is as likely to be chance.
-        evidence = match.relevance if match.words > 0.5 or match.named else match.meaning
+        # Among many memories of one kind, any of another stands out; and one word in common may be chance.
+        evidence = min(match.meaning, match.nearness.plain)
+        evidence += (match.relevance - match.meaning) * (match.words > 0.5 or match.named)
         return evidence >= least or match.cosine >= _PLAINLY_ALIKE or match.words >= _MOST_WORDS
 
     if not any(fits(match, bar) for match in found):
         return set()
     return {match.memory.id for match in found if fits(match, max(_PLAUSIBLE, found[0].relevance * 0.3))}
+
+
+def _fit_alike(new: Match, old: Match, asked: set[str]) -> bool:
+    """Whether the question is no more about the older twin than about the newer."""
+    in_new, in_old = (set(query_terms(match.memory.content)) for match in (new, old))
+    lead = old.meaning - new.meaning
+    if old.named > new.named or lead < -_MARGIN:
+        return False
+    if tells_of_a_change(new.memory):  # "Standup moved to 9:30" leaves out much that the question has.
+        return lead <= _WIDE_MARGIN
+    if len(asked & in_old) <= len(asked & in_new):
+        return lead <= min(_MARGIN, old.meaning / 3)
+    # The older alone has a word that was asked for. If they fill one pattern in two ways, that word is the point.
+    one_pattern = len(in_old & in_new) >= 0.4 * len(in_old | in_new) and len(in_new - in_old) >= 2
+    return old.relevance - new.relevance <= _NARROW_MARGIN and not one_pattern
 
 
 def _newer_first(hits: list[Hit], pairs: set[tuple[int, int]], found: dict[int, Match], question: str) -> list[Hit]:
@@ -131,13 +151,8 @@ def _newer_first(hits: list[Hit], pairs: set[tuple[int, int]], found: dict[int, 
     asked = set(query_terms(question))
 
     def overrides(newer: Memory, older: Memory) -> bool:
-        if (min(newer.id, older.id), max(newer.id, older.id)) not in pairs or twins.age(newer) < twins.age(older):
-            return False
-        new, old = found[newer.id], found[older.id]
-        in_newer, in_older = (len(asked.intersection(query_terms(memory.content))) for memory in (newer, older))
-        margin = _NARROW_MARGIN if in_older > in_newer else _MARGIN
-        return old.named <= new.named and (
-            -_MARGIN <= old.meaning - new.meaning <= margin or twins.turns_down(newer, older)
+        return (older.id, newer.id) in pairs and (
+            turns_down(newer, older) or _fit_alike(found[newer.id], found[older.id], asked)
         )
 
     ordered, overtaken = list[Hit](), set[int]()
@@ -145,7 +160,7 @@ def _newer_first(hits: list[Hit], pairs: set[tuple[int, int]], found: dict[int, 
         overridden = {
             place: older.id
             for place, older in enumerate(other.memory for other in ordered)
-            if overrides(hit.memory, older) and (older.id not in overtaken or twins.turns_down(hit.memory, older))
+            if overrides(hit.memory, older) and (older.id not in overtaken or turns_down(hit.memory, older))
         }
         overtaken.update(overridden.values())
         ordered.insert(min(overridden, default=len(ordered)), hit)

@@ -10,6 +10,7 @@ from memory_core.index.documents import Kind
 from memory_core.index.sketches import Filter
 from memory_core.index.vectors import Meaning, Nearness
 from memory_core.memories import queries
+from memory_core.memories.corrections import refused, turns_down
 from memory_core.memories.model import Memory
 from memory_core.memories.queries import Selection
 from memory_core.store.transaction import Tx, ints
@@ -76,3 +77,24 @@ def matches(
         allowed = np.array(ids or [], np.int64)
         found, _ = nearest(lambda places: np.isin(places["ref"], allowed), np.flatnonzero(np.isin(refs, allowed)))
     return sorted(found, key=lambda match: (-match.relevance, -match.memory.id))
+
+
+def turning_down(tx: Tx, memories: list[Memory], selection: Selection) -> list[Memory]:
+    """The selected memories that refuse something which one of these is for. They share its rarest words."""
+    if not memories:
+        return []
+    terms = list(dict.fromkeys(term for memory in memories for term in query_terms(memory.content)[:_LOADED]))
+    refs = [
+        ref
+        for entries in sorted(postings.fetch(tx, Kind.MEMORY, terms), key=len)
+        for ref in entries["ref"][-_LOADED:].tolist()
+    ]
+    sharing = queries.where(
+        tx,
+        f"m.id = ANY(%(ids)s::int[]) AND {queries.MATCHING}",
+        ids=ints(list(dict.fromkeys(refs))[:_LOADED]),
+        **selection.params,
+    )
+    return [
+        other for other in sharing if refused(other.content) and any(turns_down(other, memory) for memory in memories)
+    ]

@@ -34,7 +34,7 @@ def _closing(memory: Memory, calendar: Calendar) -> str:
 
 
 def overridden_by(newer: int | None) -> str:
-    return f"a newer neighbour, memory {newer}, holds where they disagree"
+    return f"its neighbour, memory {newer}, holds where they disagree"
 
 
 def memory_list(
@@ -56,6 +56,10 @@ def saved(result: Saved, calendar: Calendar, *, repeatable: bool = True) -> str:
     rows = [f"{result.action.capitalize()} {memory_line(memory, calendar)}"]
     for closed in result.closed:
         rows.append(f"Closed {memory_line(closed, calendar, 300)}. To undo: `memcore memory reopen {closed.id}`.")
+    if kept := result.kept_elsewhere:
+        rows.append(
+            f"Memory {kept.id} is for all projects, so it stays, and yields in this one. To end it everywhere, archive it."
+        )
     if not result.embedded:
         rows.append(f"{NO_MODEL}, so this is kept now and embedded later; until then it is found by its words.")
     if result.no_clear_match:
@@ -78,8 +82,9 @@ def _newer_neighbour(hit: Hit, hits: list[Hit]) -> str:
     newer = next((other.memory for other in hits if other.memory.id == hit.newer), None)
     if newer is None:
         return ""
-    there = f" in {line(newer.project, 60)}" if newer.project and not hit.memory.project else ""
-    return f"\n   It has a newer neighbour, memory {newer.id}, which holds{there} where they disagree."
+    if newer.project and not hit.memory.project:
+        return f"\n   In {line(newer.project, 60)}, that project's own memory {newer.id} holds where they disagree."
+    return f"\n   It has a newer neighbour, memory {newer.id}, which holds where they disagree."
 
 
 def recalled(result: Recall, calendar: Calendar) -> str:

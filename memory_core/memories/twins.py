@@ -1,6 +1,5 @@
 """Near twins: two open memories that may say the same, or the opposite. Only the user can tell which."""
 
-import re
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Literal
@@ -14,6 +13,7 @@ from memory_core.index import vectors
 from memory_core.index.analysis import query_terms
 from memory_core.index.documents import Kind
 from memory_core.memories import queries, writes
+from memory_core.memories.corrections import refused, turns_down
 from memory_core.memories.model import Consent, Memory
 from memory_core.store.transaction import Tx, ints
 
@@ -24,10 +24,7 @@ RECALLED_TOGETHER = 0.42
 LISTED = 0.7
 """With no question to tie them, it takes this much, unless one turns the other down."""
 _SHARED_WORDS = 0.5
-_CONTRADICTING = 0.3
-_REFUSAL = re.compile(
-    r"(?:, not|, never(?: use)?|\b(?:instead of|rather than|no longer use|а не|вместо)) ([\w.+-]+)", re.IGNORECASE
-)
+_CONTRADICTING = 0.36
 _NEWEST_CHECKED = 1_000
 
 
@@ -40,8 +37,13 @@ def age(memory: Memory) -> tuple[object, ...]:
     return memory.affirmed_at, memory.id
 
 
+def precedence(memory: Memory) -> tuple[object, ...]:
+    """Of two twins the newer holds, but a project's own holds there over any that is for all projects."""
+    return memory.project_id is not None, *age(memory)
+
+
 def among(tx: Tx, memories: Sequence[Memory], least: float = RECALLED_TOGETHER) -> set[tuple[int, int]]:
-    """The unsettled twins among a few memories, lower id first. Sharing most words counts too, for want of vectors."""
+    """The unsettled twins among a few memories, the one that yields first. Without vectors, words must do."""
     held = {memory.id: memory for memory in memories if memory.valid_at is None}
     terms = {memory.id: set(query_terms(memory.content)) for memory in held.values()}
     alike = {
@@ -52,23 +54,14 @@ def among(tx: Tx, memories: Sequence[Memory], least: float = RECALLED_TOGETHER) 
     for (a, b), cosine in vectors.between(tx, Kind.MEMORY, held, _CONTRADICTING).items():
         if cosine >= least or turns_down(held[b], held[a]):
             alike.add((a, b))
-    return {(a, b) for a, b in alike - _coexisting(tx) if _can_clash(held[a], held[b])}
+    pairs = (sorted((held[a], held[b]), key=precedence) for a, b in alike - _coexisting(tx))
+    return {(yielding.id, holding.id) for yielding, holding in pairs if _can_clash(yielding, holding)}
 
 
-def newer_ones(tx: Tx, memories: Sequence[Memory]) -> dict[int, int]:
-    """For each memory of a list that has a newer twin in it, the newest."""
-    by_id = {memory.id: memory for memory in memories}
-    pairs = [sorted((by_id[a], by_id[b]), key=age) for a, b in among(tx, memories, LISTED)]
-    return {older.id: newer.id for older, newer in sorted(pairs, key=lambda pair: age(pair[1]))}
-
-
-def turns_down(newer: Memory, older: Memory) -> bool:
-    """Whether one says "not X" or "instead of X" where the other is for X."""
-    return bool(_refused(newer.content) & (set(query_terms(older.content)) - _refused(older.content)))
-
-
-def _refused(text: str) -> set[str]:
-    return {term for found in _REFUSAL.finditer(text) for term in query_terms(found[1])[:1]}
+def overriding(tx: Tx, memories: Sequence[Memory]) -> dict[int, int]:
+    """For each memory of a list that yields to a twin in it, the twin that holds."""
+    places = {memory.id: precedence(memory) for memory in memories}
+    return dict(sorted(among(tx, memories, LISTED), key=lambda pair: places[pair[1]]))
 
 
 def _coexisting(tx: Tx) -> set[tuple[int, int]]:
@@ -88,7 +81,7 @@ def unsettled(tx: Tx, limit: int, *, among_newest: int | None = None) -> list[Pa
     )
     first, settled, found = max(len(ids) - _NEWEST_CHECKED, 1), _coexisting(tx), []
     newest = tx.tuples("SELECT id, content FROM memories WHERE id = ANY(%(ids)s::int[])", ids=ints(ids[first:]))
-    refusing = {memory_id for memory_id, content in newest if _REFUSAL.search(content)}
+    refusing = {memory_id for memory_id, content in newest if refused(content)}
     for start in range(first, len(ids), 100):
         cosines = matrix[start : start + 100] @ matrix.T
         for row, near in enumerate(cosines, start):

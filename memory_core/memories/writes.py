@@ -14,6 +14,7 @@ from memory_core.memories import queries
 from memory_core.memories.model import Consent, Memory, Namespace, category_for
 from memory_core.memories.queries import Selection
 from memory_core.memories.relevance import Match, matches
+from memory_core.projects import identity
 from memory_core.store.transaction import Tx
 from memory_core.text import statement, wording
 
@@ -39,6 +40,7 @@ class Saved(Struct):
     closed: list[Memory] = field(default_factory=list)
     neighbours: list[Memory] = field(default_factory=list)
     no_clear_match: bool = False
+    kept_elsewhere: Memory | None = None
 
 
 def draft(
@@ -63,17 +65,35 @@ def remember(
     supersedes: int | None = None,
     same_as: int | None = None,
     supersedes_conflicting: bool = False,
+    folder: str | None = None,
 ) -> Saved:
+    """`folder` is the caller's: its project's memories are named as neighbours too."""
     if same_as is not None and (supersedes is not None or supersedes_conflicting):
         raise MemcoreError("A statement either is the same as a memory or replaces it. Give same_as or supersedes.")
     with core.db.begin() as tx:
         if same_as is not None:
             return _affirm_as(tx, core, new, consent, same_as)
-        return save(tx, core, new, consent, supersedes=supersedes, replace_nearest=supersedes_conflicting)
+        here = identity.scope(tx, core, None, folder)
+        return save(
+            tx,
+            core,
+            new,
+            consent,
+            supersedes=supersedes,
+            replace_nearest=supersedes_conflicting,
+            here=here.id if here else None,
+        )
 
 
 def save(
-    tx: Tx, core: Core, new: Draft, consent: Consent, *, supersedes: int | None = None, replace_nearest: bool = False
+    tx: Tx,
+    core: Core,
+    new: Draft,
+    consent: Consent,
+    *,
+    supersedes: int | None = None,
+    replace_nearest: bool = False,
+    here: int | None = None,
 ) -> Saved:
     _begin_write(tx, new.namespace, consent)
     old = open_memory(tx, supersedes, new.namespace) if supersedes is not None else None
@@ -81,10 +101,12 @@ def save(
         # A correction holds where the corrected memory held, unless it names a project itself.
         new = Draft(new.content, new.namespace, new.category, old.project_id, new.source_turn, new.meaning)
     if same := _same_wording(tx, new):
+        if new.category != category_for(new.namespace, "other"):
+            tx.run("UPDATE memories SET category = %(category)s WHERE id = %(id)s", category=new.category, id=same.id)
         saved = Saved(affirm(tx, core, same, consent), "refreshed", new.meaning is not None)
     else:
         saved = Saved(_insert(tx, core, new, consent), "stored", new.meaning is not None)
-    nearby = _nearby(tx, core, new, but={saved.memory.id, old.id if old else None})
+    nearby = _nearby(tx, core, new, new.project_id or here, but={saved.memory.id, old.id if old else None})
     # A repeat of this very call must not go on to close the next nearest.
     if (
         replace_nearest
@@ -93,7 +115,9 @@ def save(
     ):
         old = _clear_match([match for match in nearby if match.memory.project_id == new.project_id])
         saved.no_clear_match = old is None
-    if old and old.id != saved.memory.id:
+    if old and old.project_id is None and new.project_id is not None:
+        saved.kept_elsewhere = old
+    elif old and old.id != saved.memory.id:
         saved.closed = [close(tx, core, old, "superseded", saved.memory.id, consent)]
     saved.neighbours = [m.memory for m in nearby if max(m.cosine, m.relevance) >= NEIGHBOUR and m.memory != old][:3]
     return saved
@@ -187,8 +211,8 @@ def _same_wording(tx: Tx, new: Draft | Memory) -> Memory | None:
     return found[0] if found else None
 
 
-def _nearby(tx: Tx, core: Core, new: Draft, but: set[int | None]) -> list[Match]:
-    selection = Selection(new.namespace, one_project=True, project_id=new.project_id)
+def _nearby(tx: Tx, core: Core, new: Draft, project_id: int | None, but: set[int | None]) -> list[Match]:
+    selection = Selection(new.namespace, one_project=True, project_id=project_id)
     return [match for match in matches(tx, core, new.content, new.meaning, selection) if match.memory.id not in but]
 
 
