@@ -12,9 +12,9 @@ from memory_core.notes import store as notes
 from memory_core.notes.render import note_line
 from memory_core.store.transaction import Tx
 from memory_core.text import HISTORY_NOTICE, parse_id, parse_reference
-from memory_core.turns import reading
+from memory_core.turns import reading, work
 from memory_core.turns.capture import catch_up
-from memory_core.turns.render import session_line, turn_text
+from memory_core.turns.render import calls_text, session_line, turn_text
 
 KINDS = ("turn", "session", "card", "memory", "note", "candidate")
 _NEIGHBOUR_SIZE = 1_500
@@ -50,7 +50,13 @@ def session_text(tx: Tx, core: Core, session: reading.Session) -> str:
 def _turn(tx: Tx, core: Core, turn_id: int, around: int) -> str:
     session, seq = reading.place_of(tx, turn_id)
     turns = reading.turns(tx, session.id, seq - around, last_seq=seq + around)
-    parts = [turn_text(turn, core.calendar, None if turn.id == turn_id else _NEIGHBOUR_SIZE) for turn in turns]
+    calls = work.live_calls(tx, "r.session_id = %(session)s AND r.turn_id = %(turn)s", session=session.id, turn=turn_id)
+    parts = [
+        turn_text(turn, core.calendar) + calls_text(calls)
+        if turn.id == turn_id
+        else turn_text(turn, core.calendar, _NEIGHBOUR_SIZE)
+        for turn in turns
+    ]
     return "\n\n".join([f"Turn {turn_id} and its neighbours, in {session_line(session, core.calendar)}", *parts])
 
 

@@ -150,6 +150,10 @@ def test_dates_in_the_query_count(user):
         ("last week", "2026-02-23", 7),
         ("in March", "2026-03-01", 31),
         ("in December", "2025-12-01", 31),
+        ("since February", "2026-02-01", 32),
+        ("after 2026-03-01", "2026-03-02", 3),
+        ("before March 2026", "1998-10-14", 10_000),
+        ("the week before 20 February", "2026-02-06", 14),
         ("May 8th, 2023", "2023-05-08", 1),
         ("two days ago", "2026-03-02", 1),
         ("last Friday", "2026-02-27", 1),
@@ -263,3 +267,16 @@ def test_the_nightly_job_shrinks_a_scattered_word_index_and_changes_no_answer(us
     assert user.sql(size)[0][0] < before * 0.7
     assert [hit["turn_id"] for hit in user.json("search", words[3]) if hit["kind"] == "turn"] == hits
     assert sorted(hits) == [1, 2, 3, 4]
+
+
+def test_a_phrase_matches_either_kind_of_apostrophe(user):
+    tell(user, "It doesn’t work at all")
+    assert found(user, '"doesn\'t work"') == ["It doesn’t work at all"]
+
+
+def test_a_turn_is_read_with_what_it_went_on_to_do(user):
+    user.claude().ask("Ship it").run("make docs", "error: no sphinx", 2).edit("cart.py").commit(
+        "abc1234", "Fix the cart"
+    ).save()
+    text = user.tool("context_read", ref="turn 1")
+    assert all(part in text for part in ("`make docs`: “error: no sphinx”", "shop/cart.py", "abc1234 “Fix the cart”"))

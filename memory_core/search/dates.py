@@ -19,6 +19,10 @@ _MONTH = (
     r"|(?:март|август)[ае]?|ма[йея])"
 )
 _DAY, _YEAR = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?", r"(?P<year>20\d\d)"
+_BOUND = re.compile(
+    r"(?P<near>(?:day|week|weekend|night|just|right|shortly)s? )?\b(?P<word>before|after|since)(?: \S+)?$",
+    re.IGNORECASE,
+)
 # How many days, weeks, months or years back each phrase points.
 _RELATIVE = {
     r"\bday before yesterday\b|前天|\bпозавчера\b": ("day", 2),
@@ -97,7 +101,7 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[re.Match[str], date], list[Span]]]
         (rf"\b{_DAY}(?: of)? {_MONTH}\b(?:,? ?{_YEAR})?", _calendar),
         (rf"\b{_MONTH}\.? {_DAY}\b(?:,? ?{_YEAR})?", _calendar),
         (rf"\b{_MONTH},?(?: of)? {_YEAR}\b", _calendar),
-        (rf"\b(?:in|during|of|last|this|early|late|mid|в)[ -]{_MONTH}\b", _calendar),
+        (rf"\b(?:in|during|of|last|this|early|late|mid|before|after|since|в)[ -]{_MONTH}\b", _calendar),
         (rf"(?:{_YEAR} ?年 ?)?(?<!\d)(?P<month>\d\d?) ?月(?: ?(?P<day>\d\d?) ?[日号])?", _calendar),
         (rf"(?<![0-9a-z])(?P<count>\d{{1,3}}|one|{'|'.join(_NUMBERS)}) (?P<unit>day|week|month)s? ago\b", _ago),
         (r"(?<!\d)(?P<count>\d{1,3}) ?(?P<unit>天|周|个月|дн\w+|день|недел\w+|месяц\w*) ?(?:前|назад)", _ago),
@@ -109,6 +113,19 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[re.Match[str], date], list[Span]]]
 ]
 
 
+def _opened(spans: list[Span], found: re.Match[str], today: date) -> list[Span]:
+    """After "before", "after" or "since", a date is one end of a span. "The week before" it is a short one."""
+    (first, end), bound = spans[0], _BOUND.search(found.string[: found.start() + len(found[0].split()[0])][-60:])
+    if not bound:
+        return spans
+    word, reach = bound["word"].lower(), 14 * DAY if bound["near"] else timedelta(10_000)
+    return [
+        (first - reach, first)
+        if word == "before"
+        else (end if word == "after" else first, min(end + reach, today + DAY))
+    ]
+
+
 def extract(query: str, today: date) -> tuple[list[Span], list[Span], str]:
     """The spans that the query most likely means, the same ones in earlier years, and the query without them."""
     likely: list[Span] = []
@@ -116,5 +133,6 @@ def extract(query: str, today: date) -> tuple[list[Span], list[Span], str]:
     for pattern, read in _FORMS:
         for found in list(pattern.finditer(query))[:3]:
             if spans := read(found, today):
+                spans = _opened(spans, found, today)
                 likely, earlier, query = [*likely, spans[0]], earlier + spans[1:], query.replace(found[0], " ")
     return likely, earlier, query

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 
@@ -118,7 +119,9 @@ def _hit(call: CallRow, session: str, source: str, project: str | None, checkout
 def _cards(tx: Tx, core: Core, query: Query, scope: Scope, turns: list[Hit]) -> list[Hit]:
     """The cards of the days that the query names or, failing that, of the day with the best hits."""
     calendar, weights = core.calendar, Counter[object]()
-    days = [day for first, end in query.days[:1] for day in cards.active_days(tx, calendar, first, end - DAY)]
+    days = [
+        day for first, end in query.days[:1] for day in islice(cards.active_days(tx, calendar, first, end - DAY), 3)
+    ]
     if not 0 < len(days) <= 2:
         for place, hit in enumerate(turns, 1):
             weights[calendar.day(hit.at)] += 60 // place

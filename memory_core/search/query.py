@@ -16,6 +16,7 @@ from memory_core.text import MAX_QUERY, statement
 MAX_TERMS = 64
 
 _PHRASE = re.compile(r'"([^"]+)"|“([^“”]+)”|«([^«»]+)»|「([^「」]+)」')
+_TYPOGRAPHIC = ("'’‘", '"“”')
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ def phrase_pattern(phrase: str) -> str:
 
     def one(character: str) -> str:
         cases = {case for case in (character, character.lower(), character.upper()) if len(case) == 1}
+        cases |= next((set(alike) for alike in _TYPOGRAPHIC if character in alike), set())
         if len(cases) > 1:
             return f"[{''.join(sorted(cases))}]"
         return r"\s+" if character == " " else re.escape(character)

@@ -5,6 +5,7 @@ from memory_core.days import Calendar
 from memory_core.text import block, count, line, quote
 from memory_core.turns.capture import Report
 from memory_core.turns.reading import Session, Turn
+from memory_core.turns.rows import CallRow
 
 SPEAKERS = {"user": "the user", "assistant": "the agent", "command": "a command", "brief": "a subagent's brief"}
 
@@ -19,6 +20,19 @@ def turn_text(turn: Turn, calendar: Calendar, limit: int | None = None) -> str:
     heading = f"[turn {turn.id}] {SPEAKERS[turn.role]}, {calendar.stamp(turn.at)}{' (undone)' * turn.undone}"
     tools = f"\nThen called: {line(', '.join(dict.fromkeys(turn.tools)))}" if turn.tools else ""
     return f"{heading}\n{block(turn.text[:limit])}{'…' * (len(turn.text) > (limit or len(turn.text)))}{tools}"
+
+
+def calls_text(calls: list[CallRow]) -> str:
+    """What a turn went on to do, which is what a commit, a change or a failure cites it for."""
+    rows = []
+    for call in calls:
+        outcome = [quote(call.summary, 300)] if call.summary else ["failed"] * (call.ok is False)
+        outcome += [f"committed {(made.sha or '')[:7]} {quote(made.subject)}" for made in call.commits or ()]
+        if call.command:
+            rows.append(f"\n- Ran `{line(call.command, 300)}`{': ' * bool(outcome)}{', '.join(outcome)}")
+        elif call.paths and call.ok:
+            rows.append(f"\n- Changed {line(', '.join(call.paths), 400)}")
+    return "".join(dict.fromkeys(rows))
 
 
 def report_text(report: Report) -> str:
