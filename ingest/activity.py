@@ -54,6 +54,9 @@ def finish(call: Activity, result: Result) -> None:
     """Record how a call ended. A client may report that twice; the first report stands."""
     if call.ok is not None:
         return
+    if result.unfinished:  # Git may have printed its line while the rest of the command still runs.
+        call.commits = _joined(call.commits, commits.printed(call.command or "", result.output))
+        return
     call.ok, call.exit_code, call.ended_at = result.ok, result.exit_code, result.at
     call.paths = result.paths or call.paths
     if call.plan and result.task:
@@ -66,4 +69,9 @@ def finish(call: Activity, result: Result) -> None:
     if result.ok is False and not call.summary and not _OWN_READ.search(call.command):
         call.summary = shell.failure_excerpt(result.output)
     if result.sha or commits.makes_commit(call.command):
-        call.commits = commits.find_commits(call.command, result.output, result.ok, result.sha) or None
+        call.commits = _joined(call.commits, commits.find_commits(call.command, result.output, result.ok, result.sha))
+
+
+def _joined(earlier: list[Commit] | None, found: list[Commit]) -> list[Commit] | None:
+    known = earlier or []
+    return [*known, *(commit for commit in found if commit not in known and (commit.sha or not known))] or None

@@ -326,7 +326,7 @@ class CodexReader(Reader[CodexState]):
             result, running = codex_tools.output_result(state.running.pop(call_id, 0) or self._call_key(call_id), item)
             if running:
                 state.running = dict([*state.running.items(), (running, result.key)][-_MAX_REMEMBERED:])
-            elif result.ok is not None:
+            if result.ok is not None or result.output:
                 self.ended(result)
 
     def _finished(self, item: Item, kind: str, item_id: str, at: datetime, ordinal: int | None) -> None:

@@ -87,8 +87,9 @@ def output_result(key: int, payload: Payload) -> tuple[Result, str | None]:
     header, found, _ = text[:400].partition("Output:\n")
     if exited := _EXITED.search(header):
         return _exited(key, int(exited[1]), text[len(header) + len(found) :]), None
-    running = _RUNNING.search(header)
-    return Result(key, None), running[1] if running else None
+    if running := _RUNNING.search(header):
+        return Result(key, None, activity.trim_output(text[len(header) + len(found) :]), unfinished=True), running[1]
+    return Result(key, None), None
 
 
 def item_result(key: int, item: Item, cwd: str) -> Result:

@@ -9,6 +9,7 @@ from ingest.redaction import redact
 
 _COMMIT_LINE = re.compile(r"^\[[^\s\]]{1,200}(?: [^\]\n]{1,60}?)? ([0-9a-f]{7,64})\] (.*)", re.M)
 _LOG_LINE = re.compile(r"^(?:\* )?([0-9a-f]{7,64}) (.*)", re.M)
+_TOTALS = re.compile(r"^ ?(?:\d+ files? changed|(?:create|delete) mode \d{6} )", re.M)
 _QUIET = re.compile(r"--quiet$|-[asnv]*q")
 _SILENCED = re.compile(r"commit\b[^\n|;]{0,500}?(?<!2)> ?/dev/null")
 _NO_COMMIT = re.compile(
@@ -53,19 +54,30 @@ def commit_subject(command: str) -> str | None:
     return None
 
 
+def printed(command: str, output: str) -> list[Commit]:
+    """The commits that git itself announced."""
+    amends = ["--amend" in words for words in _committing(command)]
+    lines = _COMMIT_LINE.findall(shell.ends(output)) if amends else []
+    # Where some commits printed no line, it is the last ones that are matched up.
+    amends = ([False] * len(lines) + amends)[len(amends) :]
+    return [Commit(made, redact(title).strip(), flag) for (made, title), flag in zip(lines, amends, strict=True)]
+
+
 def find_commits(command: str, output: str, exit_ok: bool | None, sha: str | None = None) -> list[Commit]:
     """The commits that `command` made. `sha` is one that the client itself saw being made."""
     text, amends = shell.ends(output), ["--amend" in words for words in _committing(command)]
-    if lines := _COMMIT_LINE.findall(text):
-        # Where some commits printed no line, it is the last ones that are matched up.
-        amends = ([False] * len(lines) + amends)[-len(lines) :]
-        return [Commit(made, redact(title).strip(), flag) for (made, title), flag in zip(lines, amends, strict=True)]
+    if announced := printed(command, output):
+        return announced
     subject = commit_subject(command) or ""
     # A later `git status` prints a refusal's words too, but after `&&` it runs only if the commit worked.
     refusal = None if re.search(r"&&\s*git status", command.partition("commit")[2]) else _NO_COMMIT.search(text)
     logged = _LOG_LINE.finditer(text, 0, refusal.start() if refusal else len(text))
     sha = next((line[1] for line in logged if subject and redact(line[2]).strip().endswith(subject)), sha)
-    if sha or (exit_ok and not refusal and _success_shows_commit(command)):
+    # Cut off by `tail`, git's line may be gone while the totals under it are left.
+    totals = _TOTALS.search(text) and not re.search(
+        r"\b(?:diff|show|log|pull|stash)\b|--(?:short)?stat", command.replace(subject, "")
+    )
+    if sha or (totals and not refusal) or (exit_ok and not refusal and _success_shows_commit(command)):
         return [Commit(sha and redact(sha), subject, any(amends[:1]))]
     return []
 

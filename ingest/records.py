@@ -153,6 +153,8 @@ class Result(Struct, gc=False):
     at: datetime | None = None
     task: str | None = None
     sha: str | None = None
+    unfinished: bool = False
+    """The command is still running, and this is a part of its output."""
 
 
 class Damage(Struct):

@@ -4,20 +4,23 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 
 from ingest import shell
 from ingest.records import Run
 from ingest.redaction import redact
 
-_MAY_TEST = re.compile(r"test|jest|mocha|tox|nox|ava\b|check|verify|pm t\b")
+_MAY_TEST = re.compile(r"test|jest|mocha|tox|nox|ava\b|check|verify|pm t\b|mvn|gradle")
 _TARGET = r"(?:[\w:-]*[:_-])?tests?(?:[:_-][\w:-]*)?"
 _RUNNER = re.compile(
-    rf"""(?: pytest|unittest|nosetests|tox|nox|jest|vitest|mocha|ava|cargo[ ]nextest[ ]run|node[ ]--test
+    rf"""(?: pytest|unittest|nosetests|tox|nox|jest|vitest|mocha|ava|gotestsum|cargo[ ]nextest[ ]run|node[ ]--test
     | (?:go|cargo|deno|bun|playwright|manage\.py|django-admin|hatch|ng|dotnet)[ ]test
-    | (?:npm|pnpm|yarn|bun|make|just|task|poe)[ ]{_TARGET} | make[ ]check | (?P<build>mvn|gradle) )(?=[ ]|$)""",
+    | (?:npm|pnpm|yarn|bun|turbo|nx|make|just|task|poe)[ ]{_TARGET} | make[ ]check | (?P<build>mvn|gradle) )(?=[ ]|$)""",
     re.X,
 )
-_BUILD_GOAL = re.compile(r"(?:[\w:-]*:)?(?:test|verify|check|integration-test|(?!compile)[a-z]\w*Test)")
+_BUILD_GOAL = re.compile(
+    r"(?:[\w:-]*:)?(?:test|verify|check|build|package|install|integration-test|(?!compile)[a-z]\w*Test)"
+)
 _NO_RUN = re.compile(
     r"--(?:version|help|collect-?only|co|fixtures|markers|no-run|list\w*|list-tests|dry-run|init|notest|showConfig)"
     r"|-h|-V|-list|-DskipTests(?:=true)?|-Dmaven.test.skip=true"
@@ -32,7 +35,7 @@ _NOISE_WITH_VALUE = re.compile(
     r"|maxWorkers|test-threads|cov|cov-report|junit-?xml|log-cli-level|console|verbosity))(=.*)?"
 )
 _PREPARATION = {"cd", "pushd", "source", ".", "export", "unset", "set", "echo", "conda", "nvm"}
-_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "make", "just")
+_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "turbo", "make", "just")
 _BEFORE_SCRIPT = re.compile(r"-|\d+$|\w+=|(?:run|run-script|workspace)$")
 _SCOPES = {"-C", "-f", "--prefix", "--filter", "-F", "-w", "--workspace", "--dir", "--cwd", "workspace"}
 
@@ -96,6 +99,8 @@ def _suite(words: list[str]) -> str | None:
         return None
     if runner["build"] and not any(_BUILD_GOAL.fullmatch(w) and words[at] != "-x" for at, w in enumerate(words[1:])):
         return None
+    if runner["build"] and ("-x", "test") in pairwise(words) and not any(word.endswith("Test") for word in words):
+        return None
     size = runner[0].count(" ") + 1
     kept, is_value = words[:size], False
     for word in words[size:]:
@@ -105,7 +110,7 @@ def _suite(words: list[str]) -> str | None:
         noise = _NOISE_WITH_VALUE.fullmatch(word) if (words[0], word) != ("cargo", "-p") else None
         is_value = bool(noise and not noise[2]) or (word == "--color" and words[0] in ("pytest", "cargo"))
         if not noise and not _NOISE.fullmatch(word) and (words[0], word) not in _DEFAULT_VERBS:
-            kept.append(word if words[0] == "go" else word.removeprefix("./") or ".")
+            kept.append(word if words[0] in ("go", "gotestsum") else word.removeprefix("./") or ".")
     return redact(shlex.join(kept))
 
 
@@ -116,6 +121,8 @@ def _runner_first(words: list[str]) -> list[str]:
     """Spell `npm --prefix web run test` as `npm test --prefix web`, and `yarn jest` as `jest`."""
     if words[0] == "cargo":
         return [word for word in words if not word.startswith("+")]
+    if words[:2] == ["go", "-C"]:
+        return ["go", *words[3:], *words[1:3]]
     if words[0] not in _SCRIPT_RUNNERS:
         return words
     at = 1
@@ -166,6 +173,8 @@ _FILTERS = {
 def _covers(wide: list[str], narrow: list[str]) -> bool:
     if wide == narrow:
         return True
+    if wide[:2] == narrow[:2] == ["cargo", "test"] and wide[2:] in (["--workspace"], ["--all"]):
+        return all(word in ("-p", "--package", *wide, *_FILTERS) for word in narrow if word.startswith("-"))
     (runner, roots, options), (other_runner, paths, other_options) = _selection(wide), _selection(narrow)
     # Any other option, such as a marker or a feature, may switch on tests that the wide run leaves out.
     added = other_options - options
@@ -220,6 +229,11 @@ _BROKEN = re.compile(
     r"|ImportError while load|make(?:\[\d\])?: \*\*\* \[|npm (?:ERR!|error) Test failed).*",
     re.M,
 )
+# A runner's own word that the run failed, though every test that it counted passed.
+_FAILED_ANYWAY = re.compile(
+    r"^ *(?:\[\w+\] )?(?:BUILD FAIL|error: test failed|FAIL Required test coverage|evaluation failed|Errors +\d+ error).*",
+    re.M,
+)
 _NOT_RUN = re.compile(
     r"no tests (?:ran|found|to run|collected)|no test files|command not found|: not found$|not recognized as"
     r"|no module named '?pytest|missing script|no rule to make target|failed to spawn|file or directory not found"
@@ -239,7 +253,10 @@ def judge_tests(output: str, exit_ok: bool | None) -> tuple[bool | None, str]:
     if counts["fail"] or counts["error"] or counts["suite"] or counts["FAIL"]:
         return False, summary
     if counts["pass"] or counts["ok"]:
-        return True, summary
+        if "! KeyboardInterrupt !" in text:
+            return None, f"{summary}, then interrupted"
+        failed = exit_ok is False or _FAILED_ANYWAY.search(text)
+        return (False, f"{summary}, but the run ended in an error") if failed else (True, summary)
     if counts or _NOT_RUN.search(text.lower()):
         return None, summary or NONE_RAN
     if broken := _BROKEN.search(redact(text)):

@@ -169,7 +169,12 @@ def test_imported_claude_turns_are_stored_once(user, original_is_here):
 def test_a_long_command_gets_its_outcome_from_the_poll_that_ends_it(user):
     session = user.codex().ask("test")
     for name, call, given, output in [
-        ("exec_command", "a", {"cmd": "cargo test"}, "Process running with session ID 7\nOutput:\n"),
+        (
+            "exec_command",
+            "a",
+            {"cmd": "git commit -m Go && cargo test"},
+            "Process running with session ID 7\nOutput:\n[main abc1234] Go",
+        ),
         (
             "write_stdin",
             "b",
@@ -182,6 +187,8 @@ def test_a_long_command_gets_its_outcome_from_the_poll_that_ends_it(user):
         session.save()
         user.cli("ingest")
     assert user.sql("SELECT exit_code, passed FROM calls WHERE suite = 'cargo test'") == [(101, False)]
+    user.cli("ingest", "--full")
+    assert user.cli("card").count("abc1234") == 1
 
 
 def test_sessions_take_the_names_that_their_clients_gave(user):

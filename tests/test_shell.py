@@ -26,6 +26,11 @@ def find_commits(command, output):
         ("python -m unittest discover -v", "unittest"),
         ("cat > a.py <<'EOF'\nit's pytest\nEOF\npytest a.py", "pytest a.py"),
         ("npx vitest run --reporter=dot src/a.test.ts", "vitest src/a.test.ts"),
+        ("mvn -q clean install", "mvn install"),
+        ("./gradlew build", "gradle build"),
+        ("gotestsum ./...", "gotestsum ./..."),
+        ("go -C svc test ./...", "go test ./... -C svc"),
+        ("npx turbo run test", "turbo test"),
         ("yarn jest --runInBand -t cart", "jest -t cart"),
         ("npm --prefix web run test -- --silent", "npm test --prefix web"),
         ("pnpm test:unit", "pnpm test:unit"),
@@ -65,6 +70,7 @@ def test_a_mention_of_a_runner_is_no_test_run():
         ("pytest", "pytest -k a"),
         ("go test ./...", "go test ./cart -run TestTotal"),
         ("cargo test", "cargo test total"),
+        ("cargo test --workspace", "cargo test -p cart"),
         ("unittest tests", "unittest tests.test_cart"),
         ("pytest && npm test", "npm test"),
         ("pytest (in api) && jest", "pytest a.py (in api)"),
@@ -109,10 +115,35 @@ def test_a_suite_does_not_cover_tests_that_it_may_leave_out():
         ("2 skipped in 0.1s", None, "2 skipped"),
     ],
 )
-def test_the_runners_summary_wins_over_the_exit_status(output, passed, summary):
-    for exit_ok in (True, False, None):
+def test_the_runners_summary_is_read(output, passed, summary):
+    for exit_ok in (True, None) if passed else (True, False, None):
         assert judge_tests(output, exit_ok) == (passed, summary)
     assert judge_tests("noise\n" * 20_000 + output, None) == (passed, summary)
+
+
+@pytest.mark.parametrize(
+    ("output", "exit_ok", "passed"),
+    [
+        ("5 passed in 1s", False, False),
+        ("FAIL Required test coverage of 90% not reached.\n5 passed in 1s", None, False),
+        ("test result: ok. 5 passed; 0 failed\nerror: test failed, to rerun pass `--test b`", None, False),
+        ("[INFO] Tests run: 5, Failures: 0, Errors: 0, Skipped: 0\n[INFO] BUILD FAILURE", None, False),
+        ("      Tests  5 passed (5)\n     Errors  1 error", None, False),
+        ("!!!! KeyboardInterrupt !!!!\n5 passed in 9s", False, None),
+    ],
+)
+def test_tests_that_passed_do_not_make_a_broken_run_green(output, exit_ok, passed):
+    judged, summary = judge_tests(output, exit_ok)
+    assert judged is passed and summary.startswith("5 passed, ")
+
+
+def test_a_build_without_its_tests_is_no_test_run():
+    assert not any(map(runs_tests, ["mvn install -DskipTests", "./gradlew build -x test", "mvn compile"]))
+
+
+def test_a_commit_whose_line_was_cut_off_is_known_by_its_totals():
+    assert find_commits("git commit -m Fix 2>&1 | tail -1", " 2 files changed, 1 insertion(+)") == [(None, "Fix")]
+    assert find_commits("git diff --stat; git commit -m Fix | tail -1", " 2 files changed\nhook failed") == []
 
 
 def test_the_exit_status_decides_without_a_summary():
