@@ -77,8 +77,10 @@ def review_text(core: Core, review: Review, *, full: bool = False) -> str:
         waiting.append(f"{rest} more await a decision.")
     sections = {
         "Daily card": card_text(core, review.entry, full=full),
-        "Operational memory": memory_list(review.operational, review.operational_total, 0, calendar, 200, review.newer),
-        "Reflective memory": memory_list(review.reflective, review.reflective_total, 0, calendar, 200),
+        "Operational memory": memory_list(
+            review.operational, review.operational_total, None, calendar, 200, review.newer
+        ),
+        "Reflective memory": memory_list(review.reflective, review.reflective_total, None, calendar, 200),
         "Pending candidates (not confirmed by the user)": "\n".join(waiting) or "None.",
     }
     return "\n\n".join([*review.alerts, *(f"## {title}\n{text}" for title, text in sections.items()), HISTORY_NOTICE])

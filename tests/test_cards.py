@@ -80,6 +80,14 @@ def test_work_past_midnight_is_said_so(user):
     assert "past midnight, until 00:40" in user.cli("card", "2026-03-02")
 
 
+def test_an_answer_after_midnight_is_the_answer(user):
+    session = user.claude(at=MONDAY.replace(hour=23, minute=56), pace=180).ask("Migrate").save()
+    assert "no final answer" in user.cli("card", "2026-03-02")
+    session.say("It is migrated.").save()
+    card = user.cli("card", "2026-03-02")
+    assert "It is migrated." in card and "no final answer" not in card
+
+
 def test_a_busy_day_is_short_by_default_and_whole_on_request(user):
     session = user.claude(pace=1)
     for number in range(400):

@@ -77,7 +77,7 @@ def resolve(
             original=candidate.description,
             confirmed=text,
             note=note,
-            consent=consent.how,
+            consent=consent.how.replace("user's yes", "user's no") if text is None else consent.how,
             memory=outcome.memory.id if isinstance(outcome, writes.Saved) else None,
             note_id=outcome.id if isinstance(outcome, Note) else None,
             now=core.now(),

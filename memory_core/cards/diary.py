@@ -5,7 +5,7 @@ from datetime import date, datetime, time
 from msgspec import Struct, field
 
 from memory_core.candidates.model import Candidate, first_said_on
-from memory_core.cards import store
+from memory_core.cards import rules, store
 from memory_core.cards.narrative import Narrative, day_scope, narrative_of
 from memory_core.cards.store import Card
 from memory_core.core import Core
@@ -40,6 +40,8 @@ def entry(tx: Tx, core: Core, day: date | None) -> Entry:
         return Entry(None, None, [], None, None, None)
     learned = queries.learned_between(tx, *calendar.bounds(day))
     card = store.day_card(tx, calendar, day)
+    for project in card.facts.projects if card else ():
+        rules.answer_late(tx, project)
     return Entry(
         day,
         card,

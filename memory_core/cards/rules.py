@@ -140,6 +140,21 @@ def _requests(turns: list[_Turn]) -> list[Request]:
     ]
 
 
+def answer_late(tx: Tx, project: ProjectFacts) -> None:
+    """Fill in the answers that came after midnight. They are not stored, since the next day does not outdate a card."""
+    for request in list(project.unanswered):
+        answer = tx.row(
+            """SELECT t.id, t.role, left(t.text, 800) AS text FROM turns asked JOIN turns t USING (session_id)
+               WHERE asked.id = %(id)s AND t.seq > asked.seq AND NOT t.undone AND (t.final OR t.role IN ('user', 'command'))
+               ORDER BY t.seq LIMIT 1""",
+            id=request.turn,
+        )
+        if answer and answer.role == "assistant":
+            project.unanswered.remove(request)
+            listed = project.requests[project.requests.index(request)]
+            listed.answer, listed.answer_turn = line(work.gist(answer.text), _EXCERPT), answer.id
+
+
 def _tested_commits(calls: list[CallRow]) -> int:
     tested, count = False, 0
     for call in calls:

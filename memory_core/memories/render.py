@@ -38,7 +38,12 @@ def overridden_by(newer: int | None) -> str:
 
 
 def memory_list(
-    memories: list[Memory], total: int, offset: int, calendar: Calendar, limit: int = 400, newer: Mapping[int, int] = {}
+    memories: list[Memory],
+    total: int,
+    offset: int | None,
+    calendar: Calendar,
+    limit: int = 400,
+    newer: Mapping[int, int] = {},
 ) -> str:
     if not memories:
         return f"There are only {total}." if total else "None yet."
@@ -46,8 +51,13 @@ def memory_list(
         f"- {memory_line(m, calendar, limit)}" + f", but {overridden_by(newer.get(m.id))}" * (m.id in newer)
         for m in memories
     ]
-    if (rest := total - offset - len(memories)) > 0:
-        rows.append(f"{rest:,} more: list them with offset={offset + len(memories)}.")
+    if (rest := total - (offset or 0) - len(memories)) > 0:
+        how = (
+            "review_long_term_memory, or `memcore memory list`"
+            if offset is None
+            else f"offset={offset + len(memories)}"
+        )
+        rows.append(f"{rest:,} more: list them with {how}.")
     return "\n".join(rows)
 
 
