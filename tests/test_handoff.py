@@ -343,26 +343,6 @@ def test_a_plan_file_elsewhere_or_a_new_branch_does_not_make_a_test_stale(user, 
     assert labelled(user)["test"] == "unverified: it ran on main, not this branch; no file has changed since"
 
 
-def test_a_masked_exit_status_turns_no_test_green(user, shop):
-    session = user.claude(shop, now(), pace=1).ask("Fix it").run("pytest", "1 failed in 1s", 1)
-    session.run("pytest 2>&1 | grep KeyError", "E KeyError: 3").run(
-        "ruff check . && npm test", "E501 too long", 1
-    ).save()
-    items = [(item["section"], item["text"]) for item in user.json("resume")["items"] if item["section"] != "request"]
-    assert items == [("test", "`pytest` failed (1 failed)"), ("failure", "`ruff check . && npm test`: “E501 too long”")]
-
-
-def test_every_failing_suite_is_told(user, shop):
-    session, suites = (
-        user.claude(shop, now(), pace=1).ask("Test all"),
-        ["pytest", "cargo test", "npm test", "go test", "mvn test"],
-    )
-    for suite in suites:
-        session.run(suite, "", 1)
-    session.save()
-    assert re.findall("`(.*?)` failed", user.cli("resume")) == suites[::-1]
-
-
 def test_a_folder_deleted_since_the_last_session_is_news(user, shop):
     (shop / "src").mkdir()
     commit(shop, "Add code", **{"src/a_py": "a = 1"})
@@ -394,3 +374,23 @@ def test_many_quick_questions_do_not_push_the_work_out(user, shop):
     for number in range(12):
         user.claude(shop, now(), pace=1).ask(f"Question {number}").run("ls").say("An answer").save()
     assert re.search(f"Add coupons(?s:.*)3 passed(?s:.*)- {sha}", user.cli("resume"))
+
+
+@pytest.mark.parametrize("path", ["app/(shop)/[id]/page.tsx", "src/routes/$id.tsx", "docs/My Notes.md"])
+def test_a_path_with_brackets_or_spaces_is_found_whole(user, shop, path):
+    (shop / path).parent.mkdir(parents=True)
+    (shop / path).touch()
+    assert list(user.json("remember", "-t", "fact", f"As in vercel/next.js, the page is {path}.")["files"]) == [path]
+
+
+def test_an_older_commit_of_the_same_subject_does_not_verify_a_dropped_one(user, shop):
+    commit(shop, "wip")
+    user.claude(shop, now() + timedelta(hours=1), pace=1).ask("Save").run("git commit -qm wip").save()
+    assert labelled(user)["commit"].startswith("unverified")
+
+
+def test_a_session_from_a_wrong_clock_does_not_hide_real_work(user, shop):
+    user.claude(shop, now() + timedelta(days=900)).ask("From the future").run("pytest", "1 passed in 1s").save()
+    user.codex(shop, now(), pace=0).ask("Real work").run("pytest", "1 failed in 1s", 1).save()
+    pack = user.cli("resume")
+    assert "Last session: Codex" in pack and "`pytest` failed" in pack

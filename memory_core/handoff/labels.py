@@ -22,7 +22,7 @@ class Label(NamedTuple):
 NOTHING_TO_CHECK = Label("unverified", "nothing to check")
 NO_FOLDER = Label("unverified", "the folder is not on this machine")
 NO_GIT = Label("unverified", "git is not available here")
-_WRITE_SLACK = 2
+_WRITE_SLACK, _CLOCK_SLACK = 2, 300
 _PLANS = ("objective", "task")
 _INTENTIONS = (*_PLANS, "constraint")
 _SAYS_GONE = re.compile(
@@ -105,7 +105,8 @@ def of_edit(path: str, ended: datetime, workspace: Workspace | None) -> Label:
 def of_commit(commit: MadeCommit, workspace: Workspace | None) -> Label:
     if workspace is None or workspace.status is None:
         return NO_GIT if workspace else NO_FOLDER
-    namesake = next((other.sha for other in workspace.commits if other.subject == commit.subject), None)
+    since = (other for other in workspace.commits if other.time >= commit.at.timestamp() - _CLOCK_SLACK)
+    namesake = next((other.sha for other in since if other.subject == commit.subject), None)
     standing = workspace.standing(commit.sha or namesake or "")
     if standing == "present":
         return Label(
@@ -125,11 +126,13 @@ def of_test(run: Run, before: list[str], after: list[str], workspace: Workspace 
     away = f"it ran on {line(run.branch or '', 60)}, not this branch"
     if run.elsewhere:
         return Label("stale", away) if other_branch else Label("unverified", "it ran in another worktree or clone")
-    changed = workspace.changed_after(run.ended, before) if workspace else None
+    changed = workspace.changed_after(run.ended, [*before, *run.untracked]) if workspace else None
     if names := list(dict.fromkeys(after + (changed or []))):
         return Label("stale", away if other_branch else f"{_some(names)} changed after it")
     if changed is None:
         return Label("unverified", "too many files to check without git") if workspace else NO_FOLDER
+    if workspace and (names := workspace.tracked_written_after(run.began)):
+        return Label("unverified", f"{_some(names)} changed while its command ran")
     if other_branch:
         return Label("unverified", f"{away}; no file has changed since")
     if not run.observed:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ingest.discovery import READERS
 from ingest.redaction import redact
 from memory_core.core import Core
-from memory_core.days import Calendar
+from memory_core.days import DAY, Calendar
 from memory_core.errors import MemcoreError
 from memory_core.handoff import recent
 from memory_core.handoff.items import SECTIONS, Item, Items
@@ -68,7 +68,9 @@ def gather(
         written = checkpoints.notes_of(tx, saved) if saved else notes.of_project(tx, found.id)
         tests = "project_id = %(id)s AND test IS NOT NULL AND created_at <= coalesce(%(until)s, created_at) ORDER BY id DESC LIMIT 20"
         recorded = notes.where(tx, tests, id=found.id, until=until)
-        sessions = recent.sessions(tx, found.id, workspace, until)
+        # Sessions from a wrong clock must not hide the real ones.
+        sessions = recent.sessions(tx, found.id, workspace, until or core.now() + DAY)
+        sessions = sessions or recent.sessions(tx, found.id, workspace, until)
     items = Items(sessions, workspace, core.calendar)
     header = [
         f"# Handoff: {line(found.name, 80)}",

@@ -1,23 +1,26 @@
 """Test runs, whether seen in a transcript or recorded as a note, and which of them a handoff tells."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from ingest import suites
 from ingest.discovery import READERS
+from ingest.repository import locate
 from memory_core.cards.render import test_outcome
 from memory_core.handoff.recent import Session
 from memory_core.notes.render import author
 from memory_core.notes.store import Note
 from memory_core.text import line
 from memory_core.turns import work
+from memory_core.turns.rows import CallRow
 
 
 @dataclass(kw_only=True)
 class Run:
     suite: str
     passed: bool
+    began: datetime
     ended: datetime
     branch: str | None
     elsewhere: bool
@@ -25,6 +28,7 @@ class Run:
     text: str
     citation: str | None
     source: str
+    untracked: Sequence[str] = ()
 
 
 def seen(sessions: list[Session], working: list[Session]) -> Iterator[Run]:
@@ -41,9 +45,10 @@ def seen(sessions: list[Session], working: list[Session]) -> Iterator[Run]:
                 yield Run(
                     suite=result.suite,
                     passed=result.passed,
+                    began=call.at,
                     ended=call.ended_at or call.at,
                     branch=session.branch,
-                    elsewhere=session.elsewhere,
+                    elsewhere=session.elsewhere or _left_its_checkout(call, session),
                     observed=True,
                     text=test_outcome(result),
                     citation=f"turn {result.turn}" if result.turn else None,
@@ -51,11 +56,25 @@ def seen(sessions: list[Session], working: list[Session]) -> Iterator[Run]:
                 )
 
 
+def _left_its_checkout(call: CallRow, session: Session) -> bool:
+    """A suite has one name in all of a repository's worktrees, so only the command shows a `cd` to another."""
+    places = (
+        locate(run.folder)
+        for run in suites.find_runs(call.command or "", session.checkout)
+        if run.folder != session.checkout
+    )
+    return any(
+        place.is_git and place.checkout != session.checkout and place.root == locate(session.checkout).root
+        for place in places
+    )
+
+
 def recorded(note: Note, root: str | None) -> Run:
     assert note.test
     return Run(
         suite=suites.runs_tests(note.test.command) or note.test.command,
         passed=note.test.passed,
+        began=note.test.began or note.created_at,
         ended=note.created_at,
         branch=note.branch,
         elsewhere=root is not None and note.test.checkout != root,
@@ -63,6 +82,7 @@ def recorded(note: Note, root: str | None) -> Run:
         text=line(note.content, 700),
         citation=f"note {note.id}",
         source=author(note),
+        untracked=note.test.untracked,
     )
 
 

@@ -37,7 +37,9 @@ def files_in(text: str, given: Sequence[str], workspace: Workspace | None, folde
         if not name or name == "." or os.path.isabs(name):
             continue
         found = workspace.resolve(name)
-        plainly_a_path = _SOURCE_FILE.fullmatch(name) and " " not in name and not _PRODUCT.fullmatch(name)
+        plainly_a_path = (
+            _SOURCE_FILE.fullmatch(name) and " " not in name and not _PRODUCT.fullmatch(name.rpartition("/")[2])
+        )
         if found or (plainly_a_path and not workspace.has_namesake(name)):
             names.append(found or name)
     return {redact(name): workspace.fingerprint(name) if workspace else None for name in names[:MAX_FILES]}
@@ -45,11 +47,26 @@ def files_in(text: str, given: Sequence[str], workspace: Workspace | None, folde
 
 def _words(text: str, workspace: Workspace, folder: str | None) -> Iterator[str]:
     """Chinese and Japanese put no space around a path. Such a run is taken whole only if it names a file."""
-    for quoted, bare in _WORD.findall(_URL.sub(" ", text)):
+    text = _URL.sub(" ", text)
+    for odd in _odd_paths(text):
+        if odd in text and workspace.resolve(_from_root(odd, workspace, folder)):
+            text = text.replace(odd, " ")
+            yield odd
+    for quoted, bare in _WORD.findall(text):
         if _UNSPACED.search(bare) and not workspace.resolve(_from_root(bare.rstrip("."), workspace, folder)):
             yield from _UNSPACED.split(bare)
         else:
             yield quoted or bare
+
+
+def _odd_paths(text: str) -> Iterator[str]:
+    """What may be a path with brackets, a `$` or spaces in it, the longest first."""
+    words = text.split()
+    for size in (3, 2, 1):
+        for end in range(size, len(words) + 1):
+            path = " ".join(words[end - size : end]).lstrip("\"'“`").rstrip("\"'”`.,;:!?")
+            if len(path) < 300 and re.search(r"\w\.\w+$", path) and re.search(r"[ ()\[\]$]", path):
+                yield path
 
 
 def _from_root(path: str, workspace: Workspace | None, folder: str | None) -> str:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from io import BufferedReader
 from typing import BinaryIO, cast
 
@@ -23,7 +24,7 @@ def run(command: Sequence[str]) -> tuple[TestRun, str]:
     Raises:
         OSError: The command cannot be started.
     """
-    tail = bytearray()
+    tail, began = bytearray(), datetime.now(UTC)
 
     def relay(source: BufferedReader, target: BinaryIO) -> None:
         with source:
@@ -53,5 +54,10 @@ def run(command: Sequence[str]) -> tuple[TestRun, str]:
     if code:
         summary = "; ".join(filter(None, [summary, shell.failure_excerpt(output)]))
     return TestRun(
-        shlex.join(command), code == 0 and passed is not False, True, None, code if code >= 0 else 128 - code
+        shlex.join(command),
+        code == 0 and passed is not False,
+        True,
+        None,
+        code if code >= 0 else 128 - code,
+        began,
     ), summary

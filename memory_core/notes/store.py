@@ -34,6 +34,9 @@ class TestRun(Struct):
     """We ran it ourselves; otherwise an agent reported it."""
     checkout: str | None = None
     exit_code: int | None = None
+    began: datetime | None = None
+    untracked: list[str] = field(default_factory=list)
+    """Git could not tell later that one of these has gone."""
 
 
 class Note(Struct, kw_only=True):

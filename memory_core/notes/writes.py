@@ -20,6 +20,7 @@ from memory_core.text import statement
 
 MAX_TEST_SUMMARY = 400
 _MAX_REPORT = 1_000_000
+_MAX_UNTRACKED = 200
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,8 @@ def record_test(core: Core, place: Place, run: TestRun, summary: str) -> Note:
         statement(run.command, "command", 100_000)[:500],
         place.workspace.root if place.workspace else None,
     )
+    if place.workspace and place.workspace.status:
+        run.untracked = [redact(name) for name in sorted(place.workspace.status.untracked)[:_MAX_UNTRACKED]]
     summary = " ".join(redact(summary).split())[:MAX_TEST_SUMMARY]
     content = f"`{run.command}` {'passed' if run.passed else 'failed'}{f' ({summary})' * bool(summary)}"
     source = "memcore test" if run.observed else "agent"

@@ -224,7 +224,8 @@ def is_linked(tx: Tx, machine: str, repository: Repository, project: Project) ->
 def checkout_of(tx: Tx, core: Core, project: Project, folder: str | None) -> str | None:
     """Where the project is on this machine: the worktree that the caller is in, else a known folder that still exists."""
     here = repository_at(folder) if folder else None
-    inside = here is not None and find(tx, core.machine, here) == project
+    found = find(tx, core.machine, here) if here else None
+    inside = found is not None and found.id == project.id
     if here and inside and here.is_git:
         return here.checkout
     paths = _folders(tx, core.machine, project.id)

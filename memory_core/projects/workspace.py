@@ -209,6 +209,9 @@ class Workspace:
         suspects = dict.fromkeys(filter(None, [*differing.split("\0"), *self.status.dirty, *once_there]))
         return [name for name in suspects if name in placed or self._went_or_changed_inside(name, at)]
 
+    def tracked_written_after(self, at: datetime) -> list[str]:
+        return [name for time, _, name in self._times if time > at.timestamp() + _TICK and name in self._blobs]
+
     def _went_or_changed_inside(self, name: str, at: datetime) -> bool:
         if not os.path.lexists(self.path(name)):
             return self._folder_time(name) > at.timestamp() + _TICK
