@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Protocol
 
-from ingest import commits, shell, suites
+from ingest import commits, shell, suites, verdicts
 from ingest.records import Call, Commit, Result, Step
 from ingest.redaction import redact
 
@@ -64,7 +64,7 @@ def finish(call: Activity, result: Result) -> None:
     if call.command is None:
         return
     if call.suite:
-        call.passed, call.summary = suites.judge_tests(result.output, suites.runners_exit(call.command, result.ok))
+        call.passed, call.summary = verdicts.judge_tests(result.output, suites.runners_exit(call.command, result.ok))
     # An excerpt of what we printed ourselves would be our own output, read back.
     if result.ok is False and not call.summary and not _OWN_READ.search(call.command):
         call.summary = shell.failure_excerpt(result.output)

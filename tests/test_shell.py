@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from ingest import commits
 from ingest.commits import commit_subject, makes_commit
 from ingest.shell import failure_excerpt, is_probe
-from ingest.suites import covers, judge_tests, runners_exit, runs_tests
+from ingest.suites import covers, runners_exit, runs_tests
+from ingest.verdicts import judge_tests
 
 KEY = "ghp_" + "a1B2" * 9
 

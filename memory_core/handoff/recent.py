@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from ingest import shell, suites
+from ingest import shell, verdicts
 from memory_core.projects.workspace import Workspace
 from memory_core.store.transaction import Tx, ints
 from memory_core.turns import work
@@ -112,7 +112,7 @@ def unresolved_failures(calls: list[CallRow]) -> list[CallRow]:
     """Commands that failed and never passed, latest first. Looking around, tests and throwaway scripts are not meant."""
     failing: dict[str, CallRow] = {}
     for call in calls:
-        told_as_test = call.passed is not None or call.summary == suites.NONE_RAN
+        told_as_test = call.passed is not None or call.summary == verdicts.NONE_RAN
         if call.command and call.ok is not None and "\n" not in call.command.strip():
             command = " ".join(call.command.replace("2>&1", "").partition(" | ")[0].split())
             # A longer command line that has this one in it, such as `cd app && make`, settles it too.

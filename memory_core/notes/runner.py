@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from io import BufferedReader
 from typing import BinaryIO, cast
 
-from ingest import activity, shell, suites
+from ingest import activity, shell, verdicts
 from memory_core.notes.store import TestRun
 
 _KEPT = 64 << 10
@@ -50,7 +50,7 @@ def run(command: Sequence[str]) -> tuple[TestRun, str]:
     for thread in relays:
         thread.join(_LAST_OUTPUT if code < 0 else 60)  # A process that the command left behind may hold the pipe open.
     output = activity.trim_output(tail.decode(errors="replace"))
-    passed, summary = suites.judge_tests(output, code == 0)
+    passed, summary = verdicts.judge_tests(output, code == 0)
     if code:
         summary = "; ".join(filter(None, [summary, shell.failure_excerpt(output)]))
     return TestRun(
