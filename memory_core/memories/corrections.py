@@ -1,6 +1,7 @@
 """The words by which a statement shows that it corrects an earlier one, in English, Russian and Chinese."""
 
 import re
+from functools import lru_cache
 
 from memory_core.index.analysis import query_terms
 from memory_core.memories.model import Memory
@@ -12,7 +13,7 @@ _REFUSALS = re.compile(
             rf"(?:, not|, never|\b(?:instead of|rather than|no longer use|(?:stop(?:ped)?|quit) using|do(?:n'?t| not) use)) {_NAME}",
             rf"\b(?:(?:migrat|switch|mov|chang|upgrad)(?:e|ed|ing)?(?: \w+){{0,2}}? (?:from|off)|dropped|ditched|replaced?) {_NAME}",
             r"\b(?:do(?:n'?t| not)) ([\w.+-]+)[^.;,]{0,40} any ?(?:more|longer)\b",
-            r"([\w.+-]{1,40}) (?:was|is|has been) (?:renamed|replaced|retired|deprecated)\b",
+            r"(?<![\w.+-])([\w.+-]++) (?:was|is|has been) (?:renamed|replaced|retired|deprecated)\b",
             r"\b(?:а не|вместо|переш(?:[её]л|л[аи]) с|отказал\w+ от|больше не использу\w+) ([\w.+-]+)",
             r"(?:不再使?用|不要使?用|别用|而不是) ?([A-Za-z0-9.+-]+)",
         ]
@@ -26,6 +27,7 @@ _CHANGE = re.compile(
 )
 
 
+@lru_cache(256)
 def refused(text: str) -> set[str]:
     """The X of "not X", "instead of X" or "moved from X", as a term."""
     found = _REFUSALS.finditer(text.replace("’", "'"))
