@@ -44,7 +44,7 @@ _HUMP = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _IDENTIFIER = re.compile(r"[A-Za-z0-9][_./\\:][A-Za-z0-9_]{2}|[a-z][A-Z]|[A-Za-z]-?\d\d|\d[A-Za-z]+\d|\d{5}|^E[A-Z]{4}")
 _TOKEN = re.compile(r"[A-Za-z0-9_./\\:-]+")
 _MAX_TOKEN = 200
-_CACHED_TOKENS = 150_000
+_CACHED_TOKENS = 300_000
 
 _stemming = threading.Lock()
 _english, _russian = Stemmer.Stemmer("english", 0), Stemmer.Stemmer("russian", 0)
@@ -111,7 +111,7 @@ def terms(token: str, *, query: bool = False) -> list[str]:
             found += [run[i : i + 2] for i in range(len(run) - 1)]
             found += run if len(run) == 1 or not query else ()
         elif len(piece[0]) <= _MAX_TOKEN:
-            found += _compound(piece[0])
+            found += _compound(piece[0]) if _NAME_BREAK.search(piece[0]) else _identifier(piece[0])
     return found
 
 

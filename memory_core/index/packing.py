@@ -1,5 +1,6 @@
 """Documents to rows of posting lists. In a large ingest this is a third of the work, so it runs in a second process."""
 
+import gc
 import pickle
 import subprocess
 import sys
@@ -74,6 +75,7 @@ def second_process() -> Iterator[Packer]:
 
 
 if __name__ == "__main__":
+    gc.disable()  # Packing makes no cycles.
     with suppress(EOFError):
         while True:
             pickle.dump(pack(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)

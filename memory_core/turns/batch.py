@@ -65,14 +65,15 @@ class Batch:
             if row := self.turns.get(interim.key):
                 row.final = False
         self._number(self.turns)
-        self._merge_calls()
-        self._merge_usage()
+
         for session, title in self._owned(Title):
             if title_key(session.key) not in self._forgotten:
                 session.title = title.text[:200] or None
-        touched: list[Row] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
-        self.sessions.save()
-        indexing.update(self.tx, self.turns, self.calls, packer)
+        with indexing.updating(self.tx, self.turns, self.calls, packer):
+            self._merge_calls()
+            self._merge_usage()
+            touched: list[Row] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
+            self.sessions.save()
         self._retime(self._forks)
         staleness.mark(self.tx, [(row.session_id, row.at) for row in touched] + self._undo())
         return len(self.turns) - len(self.turns.stored)

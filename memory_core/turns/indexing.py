@@ -1,6 +1,8 @@
 """Turns and activity as documents for the search indexes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from ingest import shell
 from memory_core.index import upkeep
@@ -33,13 +35,19 @@ def activity_documents(calls: Iterable[CallRow]) -> list[Document]:
     return [Document(call.id, call.session_id, call.at, text, 0) for call in calls if (text := activity_text(call))]
 
 
-def update(tx: Tx, turns: Merge[TurnRow], calls: Merge[CallRow], packer: Packer) -> None:
+@contextmanager
+def updating(tx: Tx, turns: Merge[TurnRow], calls: Merge[CallRow], packer: Packer) -> Iterator[None]:
+    """The turns are as they will be saved. Their words are packed while the caller does the rest."""
     changed = [
         (old, new)
         for old, new in turns.changed()
         if (old.text, old.at, old.session_id) != (new.text, new.at, new.session_id)
     ]
+    documents = turn_documents([new for _, new in changed] + turns.added())
+    with ThreadPoolExecutor(1) as aside:
+        packed = aside.submit(packer, Kind.TURN, documents)
+        yield
     upkeep.remove(tx, Kind.TURN, turn_documents(old for old, _ in changed))
-    upkeep.add(tx, Kind.TURN, turn_documents([new for _, new in changed] + turns.added()), packer)
+    upkeep.add(tx, Kind.TURN, documents, lambda *_: packed.result())
     upkeep.remove(tx, Kind.ACTIVITY, activity_documents(old for old, _ in calls.changed()))
     upkeep.add(tx, Kind.ACTIVITY, activity_documents([new for _, new in calls.changed()] + calls.added()), packer)
