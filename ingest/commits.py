@@ -65,10 +65,9 @@ def printed(command: str, output: str) -> list[Commit]:
 
 def find_commits(command: str, output: str, exit_ok: bool | None, sha: str | None = None) -> list[Commit]:
     """The commits that `command` made. `sha` is one that the client itself saw being made."""
-    text, amends = shell.ends(output), ["--amend" in words for words in _committing(command)]
     if announced := printed(command, output):
         return announced
-    subject = commit_subject(command) or ""
+    text, subject = shell.ends(output), commit_subject(command) or ""
     # A later `git status` prints a refusal's words too, but after `&&` it runs only if the commit worked.
     refusal = None if re.search(r"&&\s*git status", command.partition("commit")[2]) else _NO_COMMIT.search(text)
     logged = _LOG_LINE.finditer(text, 0, refusal.start() if refusal else len(text))
@@ -77,8 +76,9 @@ def find_commits(command: str, output: str, exit_ok: bool | None, sha: str | Non
     totals = _TOTALS.search(text) and not re.search(
         r"\b(?:diff|show|log|pull|stash)\b|--(?:short)?stat", command.replace(subject, "")
     )
-    if sha or (totals and not refusal) or (exit_ok and not refusal and _success_shows_commit(command)):
-        return [Commit(sha and redact(sha), subject, any(amends[:1]))]
+    if sha or (not refusal and (totals or (exit_ok and _success_shows_commit(command)))):
+        amends = any("--amend" in words for words in _committing(command)[:1])
+        return [Commit(sha and redact(sha), subject, amends)]
     return []
 
 

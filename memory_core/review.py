@@ -30,7 +30,7 @@ class Review(Struct):
     candidates_total: int
     alerts: list[str]
     newer: dict[int, int]
-    """For each operational memory that has one, its newer twin."""
+    """For each operational memory that yields to a twin, the twin that holds."""
 
 
 def daily_card(core: Core, period: str) -> diary.Entry:

@@ -57,8 +57,8 @@ def gather(
         )
         selection = queries.Selection("operational", one_project=True, project_id=found.id if found else None)
         memories = sorted(queries.newest(tx, selection, _MEMORIES), key=lambda memory: memory.project_id is None)
-        newer = twins.overriding(tx, memories)
-        preferences = [Items([], None, core.calendar).of_memory(memory, newer.get(memory.id)) for memory in memories]
+        newer, unchecked = twins.overriding(tx, memories), Items([], None, core.calendar)
+        preferences = [unchecked.of_memory(memory, newer.get(memory.id)) for memory in memories]
         if found is None:
             return Pack(None, ["# Handoff", "No earlier work is recorded for this folder."], preferences)
         root = identity.checkout_of(tx, core, found, folder)

@@ -53,15 +53,16 @@ def get(tx: Tx, memory_id: int) -> Memory:
 
 def rewind(tx: Tx, memories: list[Memory], until: datetime) -> None:
     """Give each memory the last affirmation that it had by then."""
-    earlier = tx.tuples(
+    rows = tx.tuples(
         """SELECT memory_id, max(at) FROM memory_events WHERE memory_id = ANY(%(ids)s::int[]) AND at < %(until)s
            AND action IN ('reaffirmed', 'reopened') GROUP BY memory_id""",
         ids=[memory.id for memory in memories],
         until=until,
     )
+    earlier = dict(rows)
     for memory in memories:
         if memory.affirmed_at >= until:
-            memory.affirmed_at = dict(earlier).get(memory.id, memory.created_at)
+            memory.affirmed_at = earlier.get(memory.id, memory.created_at)
 
 
 def last_version(tx: Tx, memory: Memory) -> Memory:

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import Literal
 
 from ingest.redaction import redact
@@ -165,7 +164,7 @@ class Workspace:
 
     def changed_at(self, name: str) -> float:
         """For a missing file, when the nearest folder above it last changed."""
-        return next(filter(None, map(self.modified, [name, *map(str, PurePosixPath(name).parents)])), 0)
+        return self.modified(name) or self._folder_time(name)
 
     def fingerprint(self, name: str) -> str | None:
         """Equal for equal content, whatever the line ends. None if the file is missing."""

@@ -91,7 +91,7 @@ def plan_text(plan: Plan, backup: Backup | None, *, applied: bool) -> str:
     ]
     rows += [f"and {len(plan.steps) - _SHOWN:,} more; --json lists them all"] * (len(plan.steps) > _SHOWN)
     rows += [f"Refused {thread}: {reason}" for thread, reason in list(plan.refused.items())[:_SHOWN]]
-    rows += [f"Warning for {_ids(ids)}: {warning}" for warning, ids in plan.warnings.items()]
+    rows += [f"Warning for {_ids(list(ids))}: {warning}" for warning, ids in plan.warnings.items()]
     totals = f"{count(len(plan.steps), 'thread')} {'changed' if applied else 'to change'}, "
     totals += f"{plan.unchanged:,} already right, {len(plan.refused):,} refused."
     closing = f"Restart Codex to see them. To undo: memcore codex rollback {backup.id} --apply" if backup else ""
@@ -112,7 +112,7 @@ def plan_data(plan: Plan, backup: Backup | None) -> dict[str, object]:
     return {
         "steps": steps,
         "refused": plan.refused,
-        "warnings": plan.warnings,
+        "warnings": {warning: list(ids) for warning, ids in plan.warnings.items()},
         "unchanged": plan.unchanged,
         "backup": backup.id if backup else None,
     }

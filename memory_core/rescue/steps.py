@@ -37,13 +37,12 @@ class Plan(Struct):
     command: str
     steps: list[Step] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
-    warnings: dict[str, list[str]] = field(default_factory=dict)
-    """Each warning, with the threads that it is about."""
+    warnings: dict[str, dict[str, None]] = field(default_factory=dict)
+    """Each warning, with the threads that it is about as an ordered set."""
     unchanged: int = 0
 
     def warn(self, thread_id: str, warning: str) -> None:
-        if thread_id not in (threads := self.warnings.setdefault(warning, [])):
-            threads.append(thread_id)
+        self.warnings.setdefault(warning, {})[thread_id] = None
 
 
 def signature(path: Path) -> tuple[int, int]:

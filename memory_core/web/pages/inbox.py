@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request
 from starlette.responses import Response
 
-from memory_core.candidates import decisions, inbox, model, suggestions
+from memory_core.candidates import decisions, model, suggestions
 from memory_core.candidates.model import Decision
 from memory_core.text import MAX_ID
 from memory_core.turns.capture import catch_up
@@ -21,11 +21,12 @@ def waiting(request: Request, offset: Offset = 0) -> Response:
     catch_up(core())
     with core().db.begin() as tx:
         behind = suggestions.is_far_behind(tx)  # Then the service is at it, and the page does not wait.
-        so_far = model.listed(tx, "pending", _PAGE, offset) if behind else None
-    candidates, total = so_far or inbox.listed(core(), "pending", _PAGE, offset)
-    if offset and not candidates:  # The last one of this page was just decided.
-        return go("/inbox")
+    if not behind:
+        suggestions.refresh(core())
     with core().db.begin() as tx:
+        candidates, total = model.listed(tx, "pending", _PAGE, offset)
+        if offset and not candidates:  # The last one of this page was just decided.
+            return go("/inbox")
         return page(
             request,
             "inbox",
@@ -57,4 +58,4 @@ def decide(
 ) -> Response:
     wording = content if decision == "edit" else None
     decisions.resolve(core(), candidate_id, decision, IN_THE_DIARY, wording, project=project, supersedes=supersedes)
-    return go("/inbox", offset=offset or None)
+    return go("/inbox", offset=offset)

@@ -27,7 +27,8 @@ def search(
     until: Optional = None,
 ) -> Response:
     results = history.search(core(), q, Filters(project or "all", source, since, until), 20) if q else None
-    catch_up(core())
+    if not q:  # A search catches up by itself.
+        catch_up(core())
     with core().db.begin() as tx:
         scope = identity.scope(tx, core(), project, None)
         recent = [] if q else reading.recent(tx, 20, 0, scope.id if scope else None, reading.source_named(source))
