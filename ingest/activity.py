@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Protocol
 
 from ingest import commits, shell, suites, verdicts
+from ingest.masking import redact
 from ingest.records import Call, Commit, Result, Step
-from ingest.redaction import redact
 
 MAX_COMMAND = 4_000
 _OUTPUT_ENDS = 8_000

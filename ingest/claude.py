@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from ingest import activity, private
+from ingest import activity
+from ingest.masking import private, redact
 from ingest.reader import Reader, State, identifier, token_count, walk, without_injected
 from ingest.records import Call, Interim, Result, Role, Session, Title, Turn, Usage, key_of
-from ingest.redaction import redact
 from ingest.repository import within
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")

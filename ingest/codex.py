@@ -11,12 +11,12 @@ from typing import Any, Literal
 
 import msgspec
 
-from ingest import codex_tools, private
+from ingest import codex_tools
 from ingest.codex_lines import LINE_TYPES, Item, Line, Payload, Tokens, decode_line, decode_payload, message_of, text_of
 from ingest.files import MAX_LINE, READ_ERRORS, open_transcript
+from ingest.masking import private, redact
 from ingest.reader import Reader, State, identifier, token_count, walk, without_injected
 from ingest.records import Call, Interim, Origin, Revert, Role, Rollback, Session, Title, Turn, Usage, key_of
-from ingest.redaction import redact
 
 NAMES_FILE = "session_index.jsonl"
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")

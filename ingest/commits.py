@@ -4,8 +4,8 @@ import re
 from itertools import pairwise
 
 from ingest import shell
+from ingest.masking import redact
 from ingest.records import Commit
-from ingest.redaction import redact
 
 _COMMIT_LINE = re.compile(r"^\[[^\s\]]{1,200}(?: [^\]\n]{1,60}?)? ([0-9a-f]{7,64})\] (.*)", re.M)
 _LOG_LINE = re.compile(r"^(?:\* )?([0-9a-f]{7,64}) (.*)", re.M)

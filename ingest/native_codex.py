@@ -11,8 +11,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from ingest.codex import CodexReader
+from ingest.masking import redact
 from ingest.native_files import Finding, Kind, Origin, dated, read, rows
-from ingest.redaction import redact
 from ingest.statements import Statement, field, statements
 
 FOLDERS = ("memories", "memories_v2")

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from ingest.redaction import redact
+from ingest.masking import redact
 from ingest.statements import Statement
 
 MAX_BYTES = 8 << 20

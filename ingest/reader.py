@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
+from ingest.masking import redact
 from ingest.records import OWN_OUTPUT_TAG, Record, Result, bounded
-from ingest.redaction import redact
 
 _MAX_TOKENS = 2**31 - 1
 

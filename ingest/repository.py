@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ingest.masking import redact
 from ingest.records import bounded
-from ingest.redaction import redact
 
 _CLIENT_WORKTREE = re.compile(r"[\\/]\.claude[\\/]worktrees[\\/].*")
 _WORKTREE_PART = re.compile(r"/\.claude/worktrees/[^/]+")

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from ingest.redaction import redact, strip_controls
+from ingest.masking import redact, strip_controls
 
 _TOKEN = re.compile(
     r"""(?P<heredoc><<-?[ ]*\\?["']?(?P<tag>[A-Za-z_][\w-]*)["']?)

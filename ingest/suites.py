@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from ingest import shell
+from ingest.masking import redact
 from ingest.records import Run
-from ingest.redaction import redact
 
 _MAY_TEST = re.compile(r"test|jest|mocha|tox|nox|ava\b|check|verify|pm t\b|mvn|gradle")
 _TARGET = r"(?:[\w:-]*[:_-])?tests?(?:[:_-][\w:-]*)?"

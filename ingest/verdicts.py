@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from ingest import shell
-from ingest.redaction import redact
+from ingest.masking import redact
 
 NONE_RAN = "no tests ran"
 _COUNT = re.compile(r"\b(\d{1,9}) (fail|error|pass|skip|ignored|pending)")

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
+from ingest.masking import redact
 from ingest.records import key_of
-from ingest.redaction import redact
 from memory_core.errors import MemcoreError
 
 MAX_STATEMENT = 8_000

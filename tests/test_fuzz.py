@@ -10,7 +10,7 @@ from datetime import UTC
 
 import pytest
 
-from ingest.redaction import redact
+from ingest.masking import redact
 from memory_core.days import Calendar
 from memory_core.errors import MemcoreError
 from memory_core.index import analysis

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eval.redaction_cases import CLEAN, SECRETS
-from ingest.redaction import redact
+from ingest.masking import redact
 
 
 @pytest.mark.parametrize("frame", ["{}", "Сначала 先 this:\n{}\nThen the rest."])

@@ -10,8 +10,8 @@ from typing import Literal
 from msgspec import structs
 
 from ingest import native
+from ingest.masking import redact
 from ingest.native_files import Finding, Origin
-from ingest.redaction import redact
 from ingest.repository import locate
 from memory_core.candidates import model, offers
 from memory_core.candidates.model import PROJECT_ONLY, Evidence

@@ -7,7 +7,7 @@ from itertools import takewhile
 from msgspec import Struct
 
 from ingest.discovery import READERS
-from ingest.redaction import redact
+from ingest.masking import redact
 from memory_core.core import Core
 from memory_core.days import DAY, Calendar
 from memory_core.errors import MemcoreError

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct, structs
 
-from ingest.redaction import redact
+from ingest.masking import redact
 from memory_core.cards.narrative import Scope
 from memory_core.core import Core
 from memory_core.projects.identity import Exclusions

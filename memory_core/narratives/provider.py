@@ -4,7 +4,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from ingest.redaction import redact
+from ingest.masking import redact
 from memory_core.errors import MemcoreError
 from memory_core.text import line
 

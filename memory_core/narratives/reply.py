@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationInfo, model_validator
 
-from ingest.redaction import redact
+from ingest.masking import redact
 from memory_core.narratives.prompt import Shown
 
 _QUOTED = re.compile(r'`[^`]*`|“[^”]*”|«[^»]*»|"[^"]*"')

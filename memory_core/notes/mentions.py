@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from ingest.redaction import redact
+from ingest.masking import redact
 from ingest.repository import within
 from memory_core.errors import MemcoreError
 from memory_core.projects.workspace import Workspace

@@ -6,7 +6,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from ingest.redaction import redact
+from ingest.masking import redact
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
 from memory_core.index import vectors

@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
-from ingest.redaction import redact
+from ingest.masking import redact
 from memory_core.projects.git import git
 
 _RECENT_COMMITS = 300

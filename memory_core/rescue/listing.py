@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from ingest.masking import redact
 from ingest.native import codex_memories
-from ingest.redaction import redact
 from memory_core.core import Core
 from memory_core.rescue import threads
 from memory_core.rescue.homes import Home

@@ -4,8 +4,8 @@ import msgspec
 
 from ingest.cursor import Cursor, Piece
 from ingest.discovery import READERS, Transcript
+from ingest.masking import redact
 from ingest.records import key_of
-from ingest.redaction import redact
 from memory_core.core import Core
 from memory_core.store.transaction import Tx, as_json, ints
 

@@ -10,8 +10,8 @@ from functools import cache, partial
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
-from ingest import private
-from ingest.secret_labels import KEYS, PASSWORDS, Span, is_placeholder, labelled
+from ingest.masking import private
+from ingest.masking.labels import KEYS, PASSWORDS, Span, is_placeholder, labelled
 
 MASK = "[redacted]"
 
