@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from memory_core import __version__
+from memory_core import __version__, notices
 from memory_core.cli import (
     candidates,
     checkpoint,
@@ -58,7 +58,12 @@ _command = functools.cache(lambda: typer.main.get_command(app))
 
 
 def invoke(arguments: list[str], *, standalone: bool = True) -> None:
-    _command().main(arguments, prog_name="memcore", standalone_mode=standalone)
+    with notices.collecting() as told:
+        try:
+            _command().main(arguments, prog_name="memcore", standalone_mode=standalone)
+        finally:
+            for notice in told:
+                warn(notice)
 
 
 def run(arguments: list[str]) -> int:

@@ -10,9 +10,9 @@ import anyio
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.stdio import stdio_server
-from mcp.types import CallToolResult, InputRequiredResult
+from mcp.types import CallToolResult, InputRequiredResult, TextContent
 
-from memory_core import __version__, caller
+from memory_core import __version__, caller, notices
 from memory_core.errors import MemcoreError
 from memory_core.mcp import context_tools, memory_tools
 
@@ -79,21 +79,20 @@ class Server(MCPServer):
             raise ToolError(
                 f"{name} has no parameter {min(unknown)[:60]!r}. It takes: {', '.join(schema['properties'])}."
             )
-        try:
-            if context and (folder := (context.headers or {}).get(FOLDER_HEADER)):
-                caller.current.set(caller.Caller(caller.current.get().core, unquote(folder)))
-            if name != "context_doctor":
-                caller.current.get().core.refresh()
-            with activity.call():
-                return await super().call_tool(
-                    name, {k: _storable(v) for k, v in arguments.items() if v is not None}, context
-                )
-        except MemcoreError as error:
-            raise ToolError(str(error)) from None
-        except ToolError as error:
-            if isinstance(error.__cause__, MemcoreError):
-                raise ToolError(str(error.__cause__)) from None
-            raise
+        if context and (folder := (context.headers or {}).get(FOLDER_HEADER)):
+            caller.current.set(caller.Caller(caller.current.get().core, unquote(folder)))
+        given = {key: _storable(value) for key, value in arguments.items() if value is not None}
+        with activity.call(), notices.collecting() as told:
+            try:
+                if name != "context_doctor":
+                    caller.current.get().core.refresh()
+                result = await super().call_tool(name, given, context)
+            except (MemcoreError, ToolError) as error:
+                expected = error.__cause__ if isinstance(error.__cause__, MemcoreError) else error
+                raise ToolError("\n".join([str(expected), *told])) from error
+        if told and isinstance(result, CallToolResult) and isinstance(reply := result.content[0], TextContent):
+            reply.text = "\n".join([*told, reply.text])
+        return result
 
 
 def _storable(value: Any) -> Any:

@@ -6,7 +6,7 @@ import threading
 import time
 from typing import Any
 
-from memory_core import caller, health
+from memory_core import caller, health, notices
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
 from memory_core.handoff import pack
@@ -29,7 +29,8 @@ def hook(core: Core, hello: dict[str, Any]) -> dict[str, str]:
     if hello.get("source") == "fork" or (hello.get("source") == "resume" and session in sessions):
         return {"text": ""}  # The chat already has its handoff.
     try:
-        text = _handoff(core, hello["folder"], hello["deadline"] - time.time() - _TIME_TO_BUILD)
+        with notices.collecting():
+            text = _handoff(core, hello["folder"], hello["deadline"] - time.time() - _TIME_TO_BUILD)
     except MemcoreError as error:
         return {"text": f"Memory Core has no handoff now: {error} Call its context_resume tool to try again."}
     with core.lock("hook"):
@@ -51,7 +52,7 @@ def _handoff(core: Core, folder: str | None, time_to_read: float) -> str:
         "Transcripts are still being read, so this may be behind; context_resume gives the latest."
     ] * reading.is_alive()
     gathered = pack.gather(core, None, folder, read_first=False)
-    preface = "\n".join([_INTRODUCTION, *unread, *health.alerts(core), ""])
+    preface = "\n".join([_INTRODUCTION, *unread, *health.alerts(core), *notices.current(), ""])
     text = pack.fit(gathered)[1]
     if len((preface + text).encode()) > HOOK_BYTES:
         text = pack.fit(gathered, HOOK_BYTES - len(preface.encode()), lambda text: len(text.encode()))[1]

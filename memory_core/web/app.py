@@ -3,21 +3,25 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from memory_core import __version__, caller
+from memory_core import __version__, caller, notices
 from memory_core.core import Core
 from memory_core.errors import DatabaseUnavailable, MemcoreError, NotFound
 from memory_core.mcp import server as mcp
 from memory_core.web import access, api, views
 from memory_core.web.guard import Guard
 from memory_core.web.pages import days, inbox, memory, projects, reader, rescue, status
+
+NOTICE_HEADER = "x-memcore-notice"
 
 
 def build(core: Core, *, demo: bool = False) -> ASGIApp:
@@ -48,7 +52,15 @@ def build(core: Core, *, demo: bool = False) -> ASGIApp:
     async def for_this_core(scope: Scope, receive: Receive, send: Send) -> None:
         caller.current.set(caller.Caller(core, None))
         mcp.activity.visit()
-        await app(scope, receive, send)
+
+        async def with_notices(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                for notice in notices.current():
+                    MutableHeaders(scope=message).append(NOTICE_HEADER, quote(notice, safe=" /:;,`'()"))
+            await send(message)
+
+        with notices.collecting():
+            await app(scope, receive, with_notices)
 
     return Guard(for_this_core, access.token(core))
 

@@ -18,7 +18,7 @@ from pygments.lexers import get_all_lexers, get_lexer_by_name
 from starlette.responses import HTMLResponse, RedirectResponse
 
 from ingest.discovery import READERS
-from memory_core import caller, text
+from memory_core import caller, notices, text
 from memory_core.candidates.decisions import is_local
 from memory_core.cards import render as cards
 from memory_core.core import Core
@@ -139,7 +139,7 @@ _templates.filters |= {
     "clock": lambda at: f"{core().calendar.local(at):%H:%M}",
     "cited": lambda reference: "/" + reference.replace(" ", "/"),
 }
-_templates.globals |= {"address": address, "is_local": is_local}
+_templates.globals |= {"address": address, "notices": notices.current, "is_local": is_local}
 
 
 def page(request: Request, name: str, /, *, status_code: int = 200, **values: object) -> HTMLResponse:
