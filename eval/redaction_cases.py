@@ -4,6 +4,8 @@ import json
 import random
 import string
 
+from eval.redaction_spellings import LOOK_ALIKES, SPELLINGS
+
 
 def _fake(length: int, alphabet: str = string.ascii_letters + string.digits) -> str:
     return "".join(random.Random(length).choices(alphabet, k=length))
@@ -121,6 +123,7 @@ _TEMPLATES = {
 }
 
 SECRETS: list[tuple[str, str]] = [
+    *((text.replace("§", secret), secret) for secret, texts in SPELLINGS.items() for text in texts),
     *((f"try {key} instead", key) for key in _KEYS),
     *((text.replace("@@", secret, 1), secret) for secret, texts in _TEMPLATES.items() for text in texts),
     *((block, _LINE) for block in (_PEM, json.dumps({"private_key": _PEM}), _PEM[:120], _PEM[40:])),
@@ -129,6 +132,7 @@ SECRETS: list[tuple[str, str]] = [
 ]
 
 CLEAN: list[str] = [
+    *LOOK_ALIKES,
     *r"""max_tokens=100000
 {"input_tokens": 1520, "output_tokens": 88}
 token_count = 12345678

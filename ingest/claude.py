@@ -192,6 +192,23 @@ class ClaudeReader(Reader[ClaudeState]):
     def recognises(record: dict[str, Any]) -> bool:
         return "sessionId" in record or "leafUuid" in record
 
+    @staticmethod
+    def spoken(line: bytes) -> str:
+        record = _decode_line(line)
+        if record.attachment and record.attachment.type == "queued_command":
+            return _text_of(_decode_content(record.attachment.prompt))
+        if record.type == "system":
+            return _text_of(_decode_content(record.content))
+        if record.message and not record.is_meta and not record.is_compact_summary:
+            return without_injected(_text_of(record.message.content), *_INJECTED_TAGS)
+        return ""
+
+    def parent_files(self) -> list[Path]:
+        if not self.path.stem.startswith("agent-") or not self.state.main:
+            return []
+        session = next((folder.parent for folder in self.path.parents if folder.name == "subagents"), None)
+        return [Path(f"{session}.jsonl") if session else self.path.parent / f"{Path(self.state.main).name}.jsonl"]
+
     def read(self, line: bytes) -> None:
         try:
             record = _decode_line(line)
@@ -225,6 +242,7 @@ class ClaudeReader(Reader[ClaudeState]):
         if not state.main:
             stem = self.path.stem
             state.main = identifier(stem if _UUID.fullmatch(stem) else record.session_id or stem)
+            self.inherit_private()
         session = state.main
         if record.is_sidechain:
             own_file = self.path.stem if self.path.stem.startswith("agent-") else "agent"
@@ -256,6 +274,7 @@ class ClaudeReader(Reader[ClaudeState]):
             self.records.append(Title(redact(text), session=self.state.main or identifier(record.session_id or "")))
 
     def _say(self, record: _Line, role: Role, key: int, part: int, at: datetime, text: str) -> Turn | None:
+        self.note_private(text)
         text = redact(text) or (private.MARKER if text and role == "user" else "")
         if self.state.warmup or not text.strip():
             return None

@@ -15,6 +15,7 @@ from ingest import codex_tools
 from ingest.codex_lines import LINE_TYPES, Item, Line, Payload, Tokens, decode_line, decode_payload, message_of, text_of
 from ingest.files import MAX_LINE, READ_ERRORS, open_transcript
 from ingest.masking import private, redact
+from ingest.masking.echoes import Echoes
 from ingest.reader import Reader, State, identifier, token_count, walk, without_injected
 from ingest.records import Call, Interim, Origin, Revert, Role, Rollback, Session, Title, Turn, Usage, key_of
 
@@ -40,6 +41,8 @@ class CodexState(State):
     branch: str | None = None
     model: str | None = None
     subagent: bool = False
+    ancestors: list[str] = []  # noqa: RUF012
+    """The threads whose history this file goes on from."""
     copying: str | None = None
     """The parent thread, while the lines are its copied history."""
     copied: int | None = 0
@@ -85,6 +88,38 @@ class CodexReader(Reader[CodexState]):
     def order(name: str, modified: float) -> tuple[float, str]:
         return name == NAMES_FILE, name
 
+    @staticmethod
+    def spoken(line: bytes) -> str:
+        record = decode_line(line)
+        if record.type == "message":
+            return text_of(decode_payload(line).content)
+        message = message_of(record)
+        return message[1] if message else ""
+
+    def parent_files(self) -> list[Path]:
+        return [path for thread in self.state.ancestors for path in self._files_of(thread)]
+
+    def _files_of(self, thread: str) -> list[Path]:
+        """A parent is mostly filed under the same day, which saves a walk through all rollouts."""
+        beside = [] if thread == self.state.session else list(self.path.parent.glob(f"rollout-*{thread}*"))
+        return beside or self._rollouts.get(thread, [])
+
+    @cached_property
+    def _rollouts(self) -> dict[str, list[Path]]:
+        by_thread: dict[str, list[Path]] = {}
+        for path, _ in self.find(self.home, []):
+            if thread := _UUID.search(os.path.basename(path)):
+                by_thread.setdefault(thread[0], []).append(Path(path))
+        return by_thread
+
+    def _name(self, thread: str, name: str) -> None:
+        """Names are kept apart from their threads, whose private spans they may repeat."""
+        echoes = Echoes()
+        for path in self._rollouts.get(thread, []):
+            for span in self.private_spans(path):
+                echoes.learn(span)
+        self.records.append(Title(echoes.hide(redact(name)), session=identifier(thread)))
+
     def read(self, line: bytes) -> None:
         state = self.state
         if state.generation == "bare":
@@ -97,7 +132,7 @@ class CodexReader(Reader[CodexState]):
         if not state.generation:
             meta = record.payload or decode_payload(line)
             if self.path.name == NAMES_FILE:
-                self.records.append(Title(redact(meta.thread_name or ""), session=identifier(meta.id or "")))
+                self._name(meta.id or "", meta.thread_name or "")
             elif _shows_generation(record, meta):
                 self._header(record, meta)
                 if not record.payload and record.type:
@@ -131,6 +166,7 @@ class CodexReader(Reader[CodexState]):
             state.branch, state.remote = redact(meta.git.branch or "") or None, meta.git.repository_url
             state.remote = state.remote and redact(re.sub(r"(?<=://)[^/@]*@", "", state.remote))
         state.copying = None if meta.history_base else meta.forked_from_id
+        state.ancestors = [thread for thread in (parent, meta.forked_from_id) if thread and _UUID.fullmatch(thread)]
         forked = None if state.subagent else meta.forked_from_id and identifier(meta.forked_from_id)
         self.records.append(
             Session(
@@ -146,6 +182,8 @@ class CodexReader(Reader[CodexState]):
         if meta.history_base and rollout_id(self.path.name) != state.session and "_" in self.path.name:
             ordinal = min(max(meta.history_base.end_ordinal_exclusive, 0), _MAX_ORDINAL)
             self.records.append(Revert(state.session, self._segment, ordinal, at))
+            state.ancestors.append(state.session)
+        self.inherit_private()
 
     def _is_own(self, record: Line, payload: Payload) -> bool:
         """False while a fork or subagent repeats its parent's history."""
@@ -280,6 +318,7 @@ class CodexReader(Reader[CodexState]):
             state.private = ""
         elif role == "assistant":
             raw, state.private = private.carry(raw, state.private, same_reply=False)
+        self.note_private(raw)
         if not (text := redact(raw).strip() or (private.MARKER if role == "user" else "")):
             return
         turn = Turn(key, state.session, role, at, text, key, branch=state.branch, cwd=state.cwd or None)

@@ -56,6 +56,7 @@ def read(transcript: Transcript, cursor: Cursor) -> Iterator[Piece]:
         if not compressed:
             file.seek(cursor.offset)
         reader = READERS[transcript.source](Path(transcript.path), transcript.home, bytes(cursor.state))
+        reader.resume(cursor.offset)
         while True:
             piece = _read_piece(transcript, file, reader, cursor)
             if compressed and piece.last and not piece.damage and (piece.waiting or not piece.cursor.offset):
@@ -112,14 +113,14 @@ def _read_piece(transcript: Transcript, file: io.BufferedReader, reader: Reader[
 def _take(reader: Reader[Any], line: bytes) -> str | None:
     """Give the reader a line, or as much of it as can be saved. Returns why something was lost."""
     try:
-        reader.read(line)
+        reader.take(line)
         return None
     except (ValueError, RecursionError):
         records, lost = salvage(line)
     reason = "the line is not a whole JSON record" if lost else None
     for record in records:
         try:
-            reader.read(record)
+            reader.take(record)
         except (ValueError, RecursionError):
             reason = "the record has a shape that this release does not know"
     return reason

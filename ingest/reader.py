@@ -1,18 +1,24 @@
 """What every client's reader shares."""
 
 import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
-from ingest.masking import redact
+from ingest.files import MAX_LINE, READ_ERRORS, open_transcript
+from ingest.masking import private, redact
+from ingest.masking.echoes import Echoes
 from ingest.records import OWN_OUTPUT_TAG, Record, Result, bounded
 
 _MAX_TOKENS = 2**31 - 1
+_PRIVATE_TAG = re.compile(rb"< ?(?i:private)")
 
 
 class State(msgspec.Struct, omit_defaults=True):
@@ -25,6 +31,8 @@ class State(msgspec.Struct, omit_defaults=True):
     """How much was not understood since the last turn. It keeps growing if the client has changed its format."""
     private: str = ""
     """The private tags that the reply's last block left open."""
+    has_private: bool = False
+    """There are private spans before the cursor. They are read from the file again, so that none is stored."""
 
 
 S = TypeVar("S", bound=State)
@@ -46,6 +54,7 @@ class Reader(ABC, Generic[S]):
         self.state: S = msgspec.json.decode(state, type=self.state_type)
         self.records: list[Record] = []
         self.unknown = 0
+        self.echoes = Echoes()
 
     @staticmethod
     @abstractmethod
@@ -75,6 +84,51 @@ class Reader(ABC, Generic[S]):
             msgspec.DecodeError: The line is not JSON, or a known record has an unknown shape.
         """
 
+    @staticmethod
+    @abstractmethod
+    def spoken(line: bytes) -> str:
+        """The prompt or reply in a record, unmasked; empty if it holds neither."""
+
+    def parent_files(self) -> list[Path]:
+        """The transcripts whose private spans this file may repeat, as far as the lines read so far tell."""
+        return []
+
+    def resume(self, offset: int) -> None:
+        """Learn again the private spans that were read before the cursor."""
+        if self.state.has_private:
+            for span in self.private_spans(self.path, offset):
+                self.echoes.learn(span)
+        self.inherit_private()
+
+    def inherit_private(self) -> None:
+        for path in self.parent_files():
+            for span in self.private_spans(path):
+                self.echoes.learn(span)
+
+    def private_spans(self, path: Path, end: int | None = None) -> tuple[str, ...]:
+        try:
+            status = path.stat()
+        except OSError:
+            return ()
+        return _private_spans(self.spoken, path, end, (status.st_size, status.st_mtime_ns))
+
+    def note_private(self, text: str) -> None:
+        """Learn the private spans of a prompt or reply."""
+        if private.has_tag(text):
+            for span in private.contents(text):
+                self.echoes.learn(span)
+                self.state.has_private = True
+
+    def take(self, line: bytes) -> None:
+        """Read one record, and hide what it repeats of a private span."""
+        first = len(self.records)
+        try:
+            self.read(line)
+        finally:
+            if self.echoes.known:
+                for record in self.records[first:]:
+                    self.echoes.hide_in(record)
+
     def not_understood(self) -> None:
         self.unknown += 1
         self.state.puzzled += 1
@@ -94,6 +148,19 @@ class Reader(ABC, Generic[S]):
         if self.state.at is None:
             self.state.at = datetime.fromtimestamp(self.path.stat().st_mtime, UTC)
         return self.state.at
+
+
+@lru_cache(64)
+def _private_spans(spoken: Callable[[bytes], str], path: Path, end: int | None, version: object) -> tuple[str, ...]:
+    """The private spans in a transcript's first `end` bytes. `version` keeps the cache from serving a changed file."""
+    spans, offset = [], 0
+    with suppress(*READ_ERRORS), open_transcript(str(path)) as file:
+        while (end is None or offset < end) and (line := file.readline(MAX_LINE)):
+            offset += len(line)
+            if _PRIVATE_TAG.search(line):
+                with suppress(ValueError, RecursionError):
+                    spans += private.contents(spoken(line))
+    return tuple(spans)
 
 
 def identifier(text: str) -> str:

@@ -295,7 +295,7 @@ def test_calls_that_reach_into_an_excluded_folder_are_dropped(user):
     assert "confidential" not in user.everything_stored()
 
 
-@pytest.mark.parametrize(("tag", "first"), [("<private>", "a [private]"), ("<PRIVATE>", "a <PRIVATE>b")])
+@pytest.mark.parametrize(("tag", "first"), [("<private>", "a [private]"), ("<PRIVATE>", "a [private]")])
 def test_a_private_span_runs_on_into_the_next_block(user, tag, first):
     session = user.claude().ask("go").say(f"a {tag}b", final=False).save()
     said(user)
