@@ -10,6 +10,7 @@ from memory_core.memories import queries
 from memory_core.memories import render as memories
 from memory_core.notes import store as notes
 from memory_core.notes.render import note_line
+from memory_core.projects import reach
 from memory_core.store.transaction import Tx
 from memory_core.text import HISTORY_NOTICE, parse_id, parse_reference
 from memory_core.turns import reading, work
@@ -20,7 +21,8 @@ KINDS = ("turn", "session", "card", "memory", "note", "candidate")
 _NEIGHBOUR_SIZE = 1_500
 
 
-def read(core: Core, reference: str, around: int = 2) -> str:
+def read(core: Core, reference: str, around: int = 2, folder: str | None = None) -> str:
+    """A day's card keeps to the project of `folder`. Anything else is of one project, and its id asks for it."""
     kind, name = parse_reference(reference, KINDS)
     catch_up(core)
     with core.db.begin() as tx:
@@ -30,7 +32,7 @@ def read(core: Core, reference: str, around: int = 2) -> str:
             case "session":
                 text = session_text(tx, core, reading.find(tx, name))
             case "card":
-                text = _card(tx, core, parse_id(name))
+                text = _card(tx, core, parse_id(name), folder)
             case "memory":
                 text = memories.record(queries.record(tx, parse_id(name)), core.calendar)
             case "note":
@@ -60,8 +62,9 @@ def _turn(tx: Tx, core: Core, turn_id: int, around: int) -> str:
     return "\n\n".join([f"Turn {turn_id} and its neighbours, in {session_line(session, core.calendar)}", *parts])
 
 
-def _card(tx: Tx, core: Core, card_id: int) -> str:
+def _card(tx: Tx, core: Core, card_id: int, folder: str | None) -> str:
     day, session_id = subject_of(tx, card_id)
     if day:
-        return cards.day_entry(diary.entry(tx, core, day), core.calendar, full=True)
+        entry = diary.entry(tx, core, day, reach.for_reading(tx, core, None, folder))
+        return cards.day_entry(entry, core.calendar, full=True)
     return cards.session_entry(session_card(tx, session_id), core.calendar, full=True)

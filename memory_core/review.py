@@ -13,6 +13,7 @@ from memory_core.core import Core
 from memory_core.memories import queries, recall, twins
 from memory_core.memories.model import Memory
 from memory_core.memories.render import memory_list
+from memory_core.projects import reach
 from memory_core.text import HISTORY_NOTICE
 from memory_core.turns.capture import catch_up
 
@@ -33,20 +34,24 @@ class Review(Struct):
     """For each operational memory that yields to a twin, the twin that holds."""
 
 
-def daily_card(core: Core, period: str) -> diary.Entry:
+def daily_card(core: Core, period: str, project: str | None = None, folder: str | None = None) -> diary.Entry:
     catch_up(core)
     with core.db.begin() as tx:
-        day = diary.day_of(tx, core, period)
+        reached = reach.for_reading(tx, core, project, folder)
+        day = diary.day_of(tx, core, period, reached)
     if day:
         suggestions.refresh_day(core, day)
     with core.db.begin() as tx:
-        return diary.entry(tx, core, day)
+        return diary.entry(tx, core, day, reached)
 
 
-def daily_review(core: Core, period: str, folder: str | None = None) -> Review:
-    entry, alerts = daily_card(core, period), health.alerts(core)
+def daily_review(
+    core: Core, period: str, project: str | None = None, folder: str | None = None, *, whole_day: bool = False
+) -> Review:
+    """With `whole_day` the card tells of every project, while memories and candidates still keep to the caller's."""
+    entry, alerts = daily_card(core, period, "all" if whole_day else project, folder), health.alerts(core)
     with core.db.begin() as tx:
-        operational = recall.select(tx, core, namespace="operational", folder=folder)
+        operational = recall.select(tx, core, namespace="operational", project=project, folder=folder)
         reflective = structs.replace(operational, namespace="reflective")
         latest = queries.newest(tx, operational, _MEMORIES)
         return Review(

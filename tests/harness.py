@@ -44,8 +44,8 @@ class User:
     def __init__(self, root, database_url, monkeypatch):
         self.root, self._monkeypatch = root, monkeypatch
         self.home, self.claude_home, self.codex_home = root / "memcore", root / "claude", root / "codex"
-        self.folder = root / "elsewhere"
-        self.folder.mkdir(parents=True)
+        self.folder = root  # The home folder is no project: reads see everything, and notes are refused.
+        self.folder.mkdir(parents=True, exist_ok=True)
         self.now = None
         self._core = None
         self.env = {
@@ -66,6 +66,12 @@ class User:
         self.home.mkdir(exist_ok=True)
         zone = "" if "timezone" in text else f'timezone = "{self.env["TZ"]}"\n'
         (self.home / "config.toml").write_text(f"auto_download = false\n{zone}{text}", encoding="utf-8")
+        return self
+
+    def enter_project(self):
+        """Move to a folder without git, which the first note makes a project."""
+        self.folder = self.root / "elsewhere"
+        self.folder.mkdir(exist_ok=True)
         return self
 
     def _become(self):

@@ -59,7 +59,7 @@ def work(session, number, together):
 
 
 def test_sixteen_clients_write_and_read_during_an_ingest(new_user):
-    user, clean = new_user(), new_user()
+    user, clean = new_user().enter_project(), new_user()
     sessions = [session.ready() for session in [Session(user, ready=False) for _ in range(CLIENTS)]]
     ok(sessions[0], "upsert_preference", content="Indent by 2")
     ok(sessions[0], "context_remember", type="decision", content="Ship 1")

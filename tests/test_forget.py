@@ -124,6 +124,7 @@ def test_a_forgotten_note_takes_its_repeats_along_and_no_import_brings_it_back(u
 
 @pytest.mark.parametrize("client", ["claude", "codex"])
 def test_the_command_that_wrote_a_note_keeps_no_copy(user, client):
+    user.enter_project()
     user.cli("remember", "--type", "fact", f"The {WORD} plan")
     session = getattr(user, client)(user.folder).ask("Note that down")
     session.run(f'memcore remember --type fact "The {WORD} plan"', "Stored").say("Done.").save()

@@ -171,6 +171,7 @@ def test_a_clone_on_another_machine_sees_the_notes(user, new_user):
 
 
 def test_a_folder_without_git_works_and_can_be_relinked(user):
+    user.enter_project()
     (user.folder / "sub").mkdir()
     user.cli("remember", "--type", "objective", "Write the novel")
     root, user.folder = user.folder, user.folder / "sub"

@@ -101,6 +101,7 @@ def test_a_request_larger_than_memory_is_refused(user):
 
 
 def test_a_query_or_memory_is_taken_up_to_its_limit_and_no_further(user):
+    user.enter_project()
     for command, limit in ((["search"], text.MAX_QUERY), (["remember", "-t", "fact"], text.MAX_STATEMENT)):
         user.cli(*command, "word " * (limit // 5))
         for size in (limit + 1, 15 * MB):

@@ -27,6 +27,7 @@ def next_release(user, statement):
 
 
 def test_the_backup_from_before_a_migration_restores_in_both_releases(user, new_user):
+    user.enter_project()
     fill(user)
     user.tool("context_remember", type="fact", content="Kept in a folder with no remote")
     before, backup = tables(user), user.home / BACKUP

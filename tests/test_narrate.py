@@ -257,6 +257,7 @@ def test_malformed_address_is_refused(user, recorded, url):
 
 @pytest.mark.parametrize("provider", ["claude", "codex"])
 def test_commands_always_need_the_flag(user, recorded, provider):
+    user.enter_project()
     user.configure(PATH=user.folder)
     assert "Nothing was sent" in user.fails("narrate", "--provider", provider)
     assert "not on the PATH" in user.fails("narrate", "--provider", provider, "--send-to-provider")
@@ -273,6 +274,7 @@ def test_commands_always_need_the_flag(user, recorded, provider):
     ],
 )
 def test_failing_command_is_explained(user, recorded, script, complaint):
+    user.enter_project()
     (user.folder / "claude").write_text(f"#!/bin/sh\n{script}\n", encoding="utf-8")
     (user.folder / "claude").chmod(0o755)
     user.configure('[narrator]\nprovider = "claude"\ntimeout = 1', PATH=f"{user.folder}:/usr/bin:/bin")

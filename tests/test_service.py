@@ -127,6 +127,7 @@ def test_a_session_outlives_the_service_and_postgres(new_user):
 
 
 def test_a_write_in_flight_is_reported_and_not_repeated(user):
+    user.enter_project()
     session = Session(user)
     session.call("context_remember", type="fact", content="Known project")
     with user.core.db.begin() as tx:
@@ -223,6 +224,7 @@ def test_after_an_upgrade_a_session_gets_the_new_service(user, tmp_path):
 
 
 def test_mcp_over_http_needs_the_token(user):
+    user.enter_project()
     server = user.start("serve")
     url = server.stdout.readline().split(" at ")[1].split(",")[0]
     token = (user.home / "token").read_text(encoding="ascii")

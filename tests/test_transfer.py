@@ -25,6 +25,7 @@ def jsonl(notes):
 
 @pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n").rstrip()])
 def test_notes_import_once_even_after_they_were_closed(user, saved):
+    user.enter_project()
     path = write(user, saved(jsonl(NOTES)))
     assert "Imported 2 notes" in user.cli("import", path)
     assert "“Prices are cents 价格” [note 1] (imported from codex" in user.cli("resume")

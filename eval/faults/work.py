@@ -47,8 +47,10 @@ class Agent:
 
     @contextmanager
     def writing(self, box: Sandbox) -> Iterator[None]:
+        project = box.root / "project"
+        project.mkdir(exist_ok=True)
         with tools(box) as tool:
-            thread = threading.Thread(target=self._work, args=(tool,))
+            thread = threading.Thread(target=self._work, args=(tool, str(project)))
             thread.start()
             try:
                 yield
@@ -56,7 +58,7 @@ class Agent:
                 self._stopping.set()
                 thread.join()
 
-    def _work(self, tool: Tool) -> None:
+    def _work(self, tool: Tool, project: str) -> None:
         for number in itertools.takewhile(lambda _: not self._stopping.is_set(), itertools.count()):
             mark = f"entry{number}"
             try:
@@ -64,9 +66,15 @@ class Agent:
                     case 0:
                         kind, reply = "memory", tool("upsert_preference", content=f"Prefer {mark}")
                     case 1:
-                        kind, reply = "note", tool("context_remember", type="fact", content=f"We use {mark}")
+                        kind, reply = (
+                            "note",
+                            tool("context_remember", type="fact", content=f"We use {mark}", project=project),
+                        )
                     case _:  # Unlike the others, this one would be stored again if it were sent again.
-                        kind, reply = "note", tool("context_record_test", command=f"check {mark}", passed=True)
+                        kind, reply = (
+                            "note",
+                            tool("context_record_test", command=f"check {mark}", passed=True, project=project),
+                        )
                 self.acknowledged.append((kind, cited(kind, reply)[0], mark))
             except (MCPError, MemcoreError) as error:
                 self.failures.append(str(error))

@@ -19,8 +19,8 @@ from memory_core.candidates.offers import Offer
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
 from memory_core.notes import store as notes
-from memory_core.projects import identity
-from memory_core.projects.identity import Exclusions
+from memory_core.projects import identity, reach
+from memory_core.projects.exclusions import Exclusions
 from memory_core.store import tombstones
 from memory_core.store.transaction import Tx, ints
 from memory_core.text import MAX_STATEMENT, count, line, wording
@@ -72,7 +72,7 @@ def adopt(core: Core, path: Path, project: str | None, folder: str | None) -> Ad
     found = native.findings(path, homes, adopted.problems)
     if adopted.problems and not found:
         raise MemcoreError(" ".join(adopted.problems))
-    chosen = identity.for_writing(core, project, folder).id if project and project != "all" else None
+    chosen = reach.for_memory(core, project, folder)
     return _offer_all(core, found, adopted, chosen, overridden=bool(project))
 
 

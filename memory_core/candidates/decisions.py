@@ -12,7 +12,7 @@ from memory_core.notes import store as notes
 from memory_core.notes import writes as note_writes
 from memory_core.notes.store import Note
 from memory_core.notes.writes import Place
-from memory_core.projects import identity
+from memory_core.projects import reach
 from memory_core.store.transaction import Tx
 from memory_core.text import statement
 
@@ -93,11 +93,11 @@ def _draft(core: Core, candidate: Candidate, text: str, project: str | None, fol
         )
     if candidate.kind != "preference":
         return writes.draft(core, text, namespace="reflective")
-    if project in (None, "its"):
+    if reach.given(project) in (None, "its"):
         local = project == "its" or is_local(candidate, text)
         project_id = candidate.project_id if local else None
     else:
-        project_id = None if project == "all" else identity.for_writing(core, project, folder).id
+        project_id = reach.for_memory(core, project, folder)
     turns = candidate.turns
     return writes.draft(
         core,

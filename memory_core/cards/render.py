@@ -40,12 +40,20 @@ def day_entry(entry: Entry, calendar: Calendar, *, full: bool = False) -> str:
     assert entry.day
     if entry.card is None:
         hint = f" The latest day with work is {entry.latest}." if entry.latest else ""
-        return "\n".join([f"No work is recorded on {long_date(entry.day)} ({entry.day}).{hint}", *_learned(entry)])
+        where = " in this project" if entry.other_projects else ""
+        nothing = f"No work is recorded{where} on {long_date(entry.day)} ({entry.day}).{hint}"
+        return "\n".join([nothing, *_learned(entry), *_left_out(entry)])
     facts = entry.card.facts
     heading = f"{long_date(entry.day)} ({entry.day}) [card {entry.card.id}], written by rule from your transcripts"
     opening = " ".join(filter(None, [overview(facts, calendar), lateness(entry, calendar)]))
     told = narrative_rows(entry.narrative, calendar, full=full)
-    return "\n".join([heading, opening, *body(facts, calendar, full=full), *_learned(entry), *told])
+    return "\n".join([heading, opening, *body(facts, calendar, full=full), *_learned(entry), *told, *_left_out(entry)])
+
+
+def _left_out(entry: Entry) -> list[str]:
+    if not entry.other_projects:
+        return []
+    return [f"Left out: {count(entry.other_projects, 'other project')}. Call get_daily_card with project=all for more."]
 
 
 def session_entry(card: Card, calendar: Calendar, *, full: bool = False) -> str:

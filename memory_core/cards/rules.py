@@ -30,6 +30,13 @@ def of_day(tx: Tx, starts: datetime, ends: datetime) -> Facts:
     return _facts(tx, "r.at >= %(starts)s AND r.at < %(ends)s", starts=starts, ends=ends)
 
 
+def of_project_day(tx: Tx, project_id: int, starts: datetime, ends: datetime) -> Facts:
+    in_project = "r.session_id IN (SELECT id FROM sessions WHERE project_id = %(id)s)"
+    return _facts(
+        tx, f"r.at >= %(starts)s AND r.at < %(ends)s AND {in_project}", id=project_id, starts=starts, ends=ends
+    )
+
+
 def of_sessions(tx: Tx, ids: list[int]) -> Facts:
     return _facts(tx, "r.session_id = ANY(%(ids)s::int[])", ids=ints(ids))
 

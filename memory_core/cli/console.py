@@ -19,11 +19,18 @@ from memory_core.settings import load_settings
 from memory_core.store.archive import replacing
 from memory_core.text import MAX_ID, printable
 
+
+def default_if_blank(option: typer.CallbackParam, value: str | None) -> object:
+    return (value or "").strip() or option.default
+
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Id = Annotated[int, typer.Argument(min=1, max=MAX_ID)]
 Limit = Annotated[int, typer.Option(min=1, max=MAX_ID, help="How many at most.")]
 Offset = Annotated[int, typer.Option(min=0, max=MAX_ID, help="How many to pass over first.")]
-Project = Annotated[str | None, typer.Option(help="A project's name or folder, `current` or `all`.")]
+Project = Annotated[
+    str | None, typer.Option(help="A project's name or folder, `current` or `all`.", callback=default_if_blank)
+]
 Source = Annotated[str | None, typer.Option(help="`claude` or `codex`.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]

@@ -40,7 +40,7 @@ def read_transcripts() -> Report:
 def review(day: Day = "latest", full: Full = False, as_json: AsJson = False) -> None:
     """A day's card, with your memories and what awaits your decision."""
     read_transcripts()
-    result = reviews.daily_review(core(), day, folder())
+    result = reviews.daily_review(core(), day, folder=folder(), whole_day=True)
     show(result, reviews.review_text(core(), result, full=full), as_json)
 
 
@@ -63,7 +63,7 @@ def search(
     undone: Annotated[bool, typer.Option("--include-undone", help="Include turns that were rolled back.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Search everything said: in this project or, outside any, in all."""
+    """Search everything said: in this project or, from your home folder, in all."""
     read_transcripts()
     results = history.search(core(), " ".join(query), Filters(project, source, since, until, undone, folder()), limit)
     show(results.turns + results.others, results_text(results, core().calendar), as_json)

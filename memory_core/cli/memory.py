@@ -7,7 +7,7 @@ import typer
 from memory_core.cli.console import AsJson, Id, Limit, Offset, Project, core, folder, say, show
 from memory_core.memories import queries, recall, render, twins, writes
 from memory_core.memories.model import COMMAND_LINE, Namespace, Scope
-from memory_core.projects import identity
+from memory_core.projects import reach
 from memory_core.text import MAX_ID
 
 app = typer.Typer(help="Read and tend your long-term memories.")
@@ -39,13 +39,13 @@ def list_memories(
 def search(
     query: str,
     namespace: Scope = "all",
-    project: Project = "all",
+    project: Project = None,
     closed: Closed = False,
     as_of: AsOf = None,
     limit: Limit = 5,
     as_json: AsJson = False,
 ) -> None:
-    """The memories that answer a question."""
+    """The memories that answer a question: this project's and the user-wide ones."""
     with core().db.begin() as tx:
         chosen = recall.select(
             tx, core(), namespace=namespace, project=project, folder=folder(), closed=closed, as_of=as_of
@@ -73,7 +73,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Store a preference or a fact."""
-    project_id = identity.for_writing(core(), project, folder()).id if project != "all" else None
+    project_id = reach.for_memory(core(), project, folder())
     new = writes.draft(core(), content, namespace=namespace, category=category, project_id=project_id)
     saved = writes.remember(core(), new, COMMAND_LINE, supersedes=supersedes, same_as=same_as, folder=folder())
     show(saved, render.saved(saved, core().calendar), as_json)

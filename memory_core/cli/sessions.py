@@ -22,7 +22,7 @@ from memory_core.cli.console import (
     warn,
 )
 from memory_core.cli.daily import read_transcripts
-from memory_core.projects import identity
+from memory_core.projects import reach
 from memory_core.turns import reading
 from memory_core.turns.render import session_line
 
@@ -39,8 +39,8 @@ def list_sessions(
     """Sessions, the latest first."""
     read_transcripts()
     with core().db.begin() as tx:
-        scope = identity.scope(tx, core(), project, folder())
-        found = reading.recent(tx, limit, offset, scope.id if scope else None, reading.source_named(source))
+        project_id = reach.for_reading(tx, core(), project, folder()).project_id
+        found = reading.recent(tx, limit, offset, project_id, reading.source_named(source))
     show(found, "\n".join(session_line(session, core().calendar) for session in found) or "No sessions.", as_json)
 
 

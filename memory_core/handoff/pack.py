@@ -10,14 +10,13 @@ from ingest.discovery import READERS
 from ingest.masking import redact
 from memory_core.core import Core
 from memory_core.days import DAY, Calendar
-from memory_core.errors import MemcoreError
 from memory_core.handoff import recent
 from memory_core.handoff.items import SECTIONS, Item, Items
 from memory_core.memories import queries, twins
 from memory_core.notes import checkpoints
 from memory_core.notes import store as notes
 from memory_core.notes.render import checkpoint_line
-from memory_core.projects import identity
+from memory_core.projects import identity, reach
 from memory_core.projects.workspace import Workspace
 from memory_core.text import HISTORY_NOTICE, count, line, quote
 from memory_core.turns.capture import catch_up
@@ -45,15 +44,13 @@ def gather(
     read_first: bool = True,
 ) -> Pack:
     """With a checkpoint: what was known then, checked against the repository as it is now."""
-    if project == "all":
-        raise MemcoreError("A handoff is for one project. Name it, or leave `project` out for the current one.")
     if read_first:
         catch_up(core)
     with core.db.begin() as tx:
         found = (
             checkpoints.project_of(tx, core, project, folder)
             if checkpoint
-            else identity.scope(tx, core, project, folder)
+            else reach.one_project(tx, core, project, folder)
         )
         selection = queries.Selection("operational", one_project=True, project_id=found.id if found else None)
         memories = sorted(queries.newest(tx, selection, _MEMORIES), key=lambda memory: memory.project_id is None)

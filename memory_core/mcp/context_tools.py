@@ -35,7 +35,7 @@ def context_search(
     include_undone: bool = False,
     page: Page = 1,
 ) -> str:
-    """Search all past Claude Code and Codex chats, with their commits, changed files and failures, by words and
+    """Search past Claude Code and Codex chats, with their commits, changed files and failures, by words and
     meaning in any language. Call when the user refers to earlier work, or before redoing or asking something.
     "Quoted phrases" match exactly; dates in the query count."""
     results = history.search(core(), query, Filters(project, source, since, until, include_undone, folder()), limit)
@@ -49,7 +49,7 @@ def context_read(
     page: Page = 1,
 ) -> str:
     """Open a citation: a turn with its neighbours, or a whole session. Call when a snippet is not enough."""
-    return page_of(lookup.read(core(), ref, around), page)
+    return page_of(lookup.read(core(), ref, around, folder()), page)
 
 
 @tools.tool(READS)

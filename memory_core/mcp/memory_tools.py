@@ -15,7 +15,7 @@ from memory_core.mcp.consent import Answer, consent_from
 from memory_core.mcp.toolkit import ADDS, CHANGES, READS, Id, Limit, Offset, Page, ProjectScope, Toolset, core, folder
 from memory_core.memories import queries, recall, render, writes
 from memory_core.memories.model import CATEGORIES, CLIENT_APPROVAL, Namespace, Scope
-from memory_core.projects import identity
+from memory_core.projects import reach
 from memory_core.text import HISTORY_NOTICE, page_of
 
 tools = Toolset()
@@ -26,18 +26,19 @@ _CATEGORIES = ". ".join(f"{namespace}: {', '.join(names)}" for namespace, names 
 
 
 @tools.tool(READS)
-def get_daily_card(period: Period = "latest", full: bool = False, page: Page = 1) -> str:
-    """One day's work in all projects: requests, files, commits, tests, open threads. Call when asked what was done
+def get_daily_card(period: Period = "latest", full: bool = False, project: ProjectScope = None, page: Page = 1) -> str:
+    """One day's work: requests, files, commits, tests, open threads. Call when asked what was done
     on a day. full=true lists everything."""
-    text = review.card_text(core(), review.daily_card(core(), period), full=full)
+    text = review.card_text(core(), review.daily_card(core(), period, project, folder()), full=full)
     return page_of(f"{text}\n{HISTORY_NOTICE}", page)
 
 
 @tools.tool(READS)
-def get_daily_review(period: Period = "latest", page: Page = 1) -> str:
+def get_daily_review(period: Period = "latest", project: ProjectScope = None, page: Page = 1) -> str:
     """Four separate sections: the day's card, operational memory, reflective memory and pending candidates. Call
     for a review of a day, or to learn how the user works. Candidates are not facts."""
-    return page_of(review.review_text(core(), review.daily_review(core(), period, folder())), page, size=24_000)
+    found = review.daily_review(core(), period, project, folder())
+    return page_of(review.review_text(core(), found), page, size=24_000)
 
 
 @tools.tool(READS)
@@ -101,7 +102,7 @@ def upsert_preference(
     """Store a lasting preference or fact that the user stated. Call when they say how they want things done from
     now on, or correct it. Not for one-off tasks or your own inferences."""
     given = consent_from(answer, reported=confirmed_by_user)
-    project_id = identity.for_writing(core(), project, folder()).id if project not in (None, "", "all") else None
+    project_id = reach.for_memory(core(), project, folder())
     new = writes.draft(
         core(), content, namespace=namespace, category=category, project_id=project_id, source_turn=source_turn
     )
@@ -134,9 +135,11 @@ def propose_pattern(
 
 
 @tools.tool(READS)
-def review_pattern_candidates(status: Status = "pending", limit: Limit = 20, offset: Offset = 0, page: Page = 1) -> str:
+def review_pattern_candidates(
+    status: Status = "pending", limit: Limit = 20, offset: Offset = 0, project: ProjectScope = None, page: Page = 1
+) -> str:
     """List candidates with their evidence, counter-evidence and receipts. Call to go through them with the user."""
-    found, total = inbox.listed(core(), status, limit, offset)
+    found, total = inbox.listed(core(), status, limit, offset, project, folder())
     return page_of(candidate_text.candidate_list(found, total, offset, core().calendar), page)
 
 

@@ -17,7 +17,7 @@ from memory_core.memories.corrections import tells_of_a_change, turns_down
 from memory_core.memories.model import Memory, Scope
 from memory_core.memories.queries import Selection
 from memory_core.memories.relevance import Match, matches, turning_down
-from memory_core.projects import identity
+from memory_core.projects import reach
 from memory_core.store.transaction import Tx
 from memory_core.text import MAX_QUERY, statement
 
@@ -65,10 +65,10 @@ def select(
     window: Window = "all",
     as_of: str | None = None,
 ) -> Selection:
-    scope = identity.scope(tx, core, project, folder)
+    reached = reach.for_reading(tx, core, project, folder)
     until = core.calendar.bounds(core.calendar.parse(as_of))[1] if as_of else None
     since = (until or core.now()) - timedelta(days=_WINDOW_DAYS[window]) if window != "all" else None
-    return Selection(namespace, scope is not None, scope.id if scope else None, closed, since, until)
+    return Selection(namespace, not reached.everywhere, reached.project_id, closed, since, until)
 
 
 def recall(core: Core, question: str, selection: Selection, limit: int = 5) -> Recall:

@@ -14,7 +14,7 @@ from memory_core.memories import queries
 from memory_core.memories.model import Consent, Memory, Namespace, category_for
 from memory_core.memories.queries import Selection
 from memory_core.memories.relevance import Match, matches
-from memory_core.projects import identity
+from memory_core.projects import reach
 from memory_core.store.transaction import Tx
 from memory_core.text import statement, wording
 
@@ -73,7 +73,7 @@ def remember(
     with core.db.begin() as tx:
         if same_as is not None:
             return _affirm_as(tx, core, new, consent, same_as)
-        here = identity.scope(tx, core, None, folder)
+        here = reach.one_project(tx, core, None, folder)
         return save(
             tx,
             core,
@@ -100,6 +100,7 @@ def save(
     if old and old.project_id != new.project_id and new.project_id is None:
         # A correction holds where the corrected memory held, unless it names a project itself.
         new = Draft(new.content, new.namespace, new.category, old.project_id, new.source_turn, new.meaning)
+    reach.refuse_excluded(tx, core, new.project_id)
     if same := _same_wording(tx, new):
         if new.category != category_for(new.namespace, "other"):
             tx.run("UPDATE memories SET category = %(category)s WHERE id = %(id)s", category=new.category, id=same.id)

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from ingest.masking import redact
 from memory_core.cards.narrative import Scope
 from memory_core.core import Core
-from memory_core.projects.identity import Exclusions
+from memory_core.projects.exclusions import Exclusions
 from memory_core.store.transaction import Tx, ints
 from memory_core.text import line
 from memory_core.turns.sessions import Places

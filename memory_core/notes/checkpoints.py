@@ -9,7 +9,7 @@ from memory_core.errors import MemcoreError, NotFound
 from memory_core.notes import store
 from memory_core.notes.store import Note
 from memory_core.notes.writes import Place
-from memory_core.projects import identity
+from memory_core.projects import identity, reach
 from memory_core.store.transaction import Tx, ints
 from memory_core.text import statement
 
@@ -33,7 +33,7 @@ class Diff(Struct):
 
 
 def project_of(tx: Tx, core: Core, project: str | None, folder: str | None) -> identity.Project:
-    if found := identity.scope(tx, core, project, folder):
+    if found := reach.one_project(tx, core, project, folder):
         return found
     raise NotFound("Nothing is recorded for this folder yet. Name a `project`, or work in its folder.")
 
@@ -70,7 +70,7 @@ def listed(tx: Tx, project_id: int) -> list[Checkpoint]:
 
 def of_caller(core: Core, project: str | None, folder: str | None) -> list[Checkpoint]:
     with core.db.begin() as tx:
-        found = identity.scope(tx, core, project, folder)
+        found = reach.one_project(tx, core, project, folder)
         return listed(tx, found.id) if found else []
 
 

@@ -12,7 +12,7 @@ from memory_core.errors import MemcoreError
 from memory_core.index import vectors
 from memory_core.notes import mentions, store
 from memory_core.notes.store import Note, TestRun
-from memory_core.projects import identity
+from memory_core.projects import identity, reach
 from memory_core.projects.identity import Project
 from memory_core.projects.workspace import Workspace
 from memory_core.store.transaction import Tx
@@ -33,10 +33,10 @@ class Place:
 
     @classmethod
     def of(cls, core: Core, project: str | None, folder: str | None) -> Self:
-        found = identity.for_writing(core, project, folder)
+        found = reach.for_writing(core, project, folder)
         with core.db.begin() as tx:
             root = identity.checkout_of(tx, core, found, folder)
-        return cls(found, Workspace(root) if root else None, folder if project in (None, "current", ".") else root)
+        return cls(found, Workspace(root) if root else None, folder if reach.means_own(project) else root)
 
     @property
     def branch(self) -> str | None:

@@ -2,16 +2,14 @@
 
 import os
 import re
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from functools import cached_property
 from itertools import count
 
 from msgspec import Struct
 
 from ingest.repository import Repository, locate, normalise_remote, within
 from memory_core.core import Core
-from memory_core.errors import MemcoreError, NotFound
+from memory_core.errors import NotFound
+from memory_core.projects.exclusions import comparable
 from memory_core.projects.git import git, lacks, root_commit
 from memory_core.store.transaction import Tx
 
@@ -24,34 +22,6 @@ class Project(Struct, frozen=True):
     name: str
     remote: str | None
     root_commit: str | None
-
-
-@dataclass(frozen=True)
-class Exclusions:
-    """The user's globs. One that matches a folder, or just its name, keeps out all that is below it."""
-
-    globs: list[str]
-
-    def cover(self, *places: str | None) -> bool:
-        if not self.globs:
-            return False
-        names = set()
-        for place in filter(None, places):
-            parts = _comparable(place).split("/")
-            names |= {"/".join(parts[:end]) + tail for end in range(1, len(parts) + 1) for tail in ("", "/")}
-            names |= set(parts)
-        return any(fnmatchcase(name, pattern) for pattern in self._patterns for name in names)
-
-    @cached_property
-    def _patterns(self) -> set[str]:
-        expanded = [os.path.expanduser(glob) for glob in self.globs]
-        real = [os.path.realpath(glob) for glob in expanded if os.path.isabs(glob)]
-        patterns = {_comparable(glob).rstrip("/") for glob in expanded + real}
-        return patterns | {"*/" + pattern for pattern in patterns if "/" in pattern and not pattern.startswith("/")}
-
-
-def _comparable(path: str) -> str:
-    return path.replace("\\", "/").casefold()
 
 
 def repository_at(folder: str, remote: str | None = None) -> Repository:
@@ -77,10 +47,10 @@ def find(tx: Tx, machine: str, repository: Repository) -> Project | None:
 
 def remote_is_in_use(tx: Tx, machine: str, project_id: int, remote: str) -> bool:
     """Whether one of the project's folders on this machine still has that remote."""
-    return any(os.path.isdir(path) and locate(path).remote == remote for path in _folders(tx, machine, project_id))
+    return any(os.path.isdir(path) and locate(path).remote == remote for path in folders_of(tx, machine, project_id))
 
 
-def _folders(tx: Tx, machine: str, project_id: int) -> list[str]:
+def folders_of(tx: Tx, machine: str, project_id: int) -> list[str]:
     return tx.values(
         "SELECT path FROM folders WHERE machine = %(machine)s AND project_id = %(id)s ORDER BY length(path)",
         machine=machine,
@@ -173,47 +143,44 @@ def _free_name(tx: Tx, root: str) -> str:
     return next((name for name in names if name not in taken), None) or next(n for n in numbered if n not in taken)
 
 
+def get(tx: Tx, project_id: int) -> Project | None:
+    return _one(tx, "p.id = %(id)s", id=project_id)
+
+
 def named(tx: Tx, core: Core, name: str, folder: str | None) -> Project | None:
     """The project that a caller means by a name, a remote, a path or `current`; None for a folder that is none."""
+    return look_up(tx, core, name, folder)[0]
+
+
+def look_up(tx: Tx, core: Core, name: str, folder: str | None) -> tuple[Project | None, str | None]:
+    """As `named`, with the folder if the project was given by one.
+
+    Raises:
+        NotFound: It is no project's name or remote, and no folder that exists or that a chat ran in.
+    """
     if name in ("current", "."):
-        return find(tx, core.machine, repository_at(folder)) if folder else None
+        return find(tx, core.machine, repository_at(folder)) if folder else None, folder
     if project := _one(tx, "p.name = %(name)s OR p.remote = %(remote)s", name=name, remote=normalise_remote(name)):
-        return project
-    path = os.path.join(folder or "", os.path.expanduser(name))
-    if os.path.isabs(os.path.expanduser(name)) or os.path.isdir(path):
-        return find(tx, core.machine, repository_at(path))
-    if project := _one(tx, "lower(p.name) = lower(%(name)s)", name=name):
-        return project
-    known = ", ".join(tx.values("SELECT name FROM projects ORDER BY id DESC LIMIT 20")) or "none yet"
+        return project, None
+    path = os.path.normpath(os.path.join(folder or "", os.path.expanduser(name)))
+    if os.path.isabs(path) and (os.path.isdir(path) or _was_a_folder(tx, path)):
+        return find(tx, core.machine, repository_at(path)), path
+    projects = [Project(*row) for row in tx.tuples(f"SELECT {_COLUMNS} FROM projects p ORDER BY id DESC")]
+    for project in projects:
+        if comparable(project.name) == comparable(name):
+            return project, None
+    known = ", ".join(project.name for project in projects[:20]) or "none yet"
     raise NotFound(f"No project is called {name[:80]!r}. Give its folder, or one of these names: {known}.")
 
 
-def scope(tx: Tx, core: Core, name: str | None, folder: str | None) -> Project | None:
-    """The project that a read keeps to: the caller's own unless it names another. None means all."""
-    return None if name == "all" else named(tx, core, name or "current", folder)
-
-
-def for_writing(core: Core, name: str | None, folder: str | None) -> Project:
-    """The project to store something in. A folder that is new to us becomes one."""
-    name = name or "current"
-    with core.db.begin() as tx:
-        project = named(tx, core, name, folder) if name != "all" else None
-        path = folder if name in ("current", ".") else os.path.join(folder or "", os.path.expanduser(name))
-        repository = repository_at(path) if path and os.path.isdir(path) else None
-        if Exclusions(core.config.exclude).cover(project.name if project else None, path if repository else None):
-            raise MemcoreError("That project is kept out by `exclude` in config.toml, so nothing is stored for it.")
-        if project is None or (repository and name in ("current", ".")):
-            if repository is None:
-                raise NotFound("There is no project here. Pass `project`: a project's name or its folder.")
-            if not (project and is_linked(tx, core.machine, repository, project)):
-                tx.lock("history")
-                project = register(tx, core.machine, repository)
-        # What has notes is a whole project, even without git: its subfolders belong to it.
-        tx.run(
-            "UPDATE projects SET is_whole = true, listed = true WHERE id = %(id)s AND NOT (is_whole AND listed)",
-            id=project.id,
+def _was_a_folder(tx: Tx, path: str) -> bool:
+    return bool(
+        tx.value(
+            """SELECT EXISTS (SELECT FROM folders WHERE path = ANY(%(paths)s::text[]))
+                   OR EXISTS (SELECT FROM sessions WHERE cwd = ANY(%(paths)s::text[]))""",
+            paths=[path, os.path.realpath(path)],
         )
-        return project
+    )
 
 
 def is_linked(tx: Tx, machine: str, repository: Repository, project: Project) -> bool:
@@ -228,6 +195,6 @@ def checkout_of(tx: Tx, core: Core, project: Project, folder: str | None) -> str
     inside = found is not None and found.id == project.id
     if here and inside and here.is_git:
         return here.checkout
-    paths = _folders(tx, core.machine, project.id)
+    paths = folders_of(tx, core.machine, project.id)
     around = [path for path in paths if here and inside and within(here.root, path) is not None]
     return next((path for path in around + paths if os.path.isdir(path)), None)

@@ -9,7 +9,7 @@ from ingest.repository import Repository
 from memory_core.cards import staleness
 from memory_core.core import Core
 from memory_core.errors import MemcoreError, NotFound
-from memory_core.projects import identity
+from memory_core.projects import identity, reach
 from memory_core.projects.identity import Project
 from memory_core.store.transaction import Tx
 from memory_core.text import statement
@@ -54,7 +54,7 @@ def add(core: Core, folder: str, name: str | None) -> tuple[Project, bool]:
     """
     if not os.path.isdir(folder):
         raise NotFound(f"{folder} is not a folder. Give the project's folder as it is now.")
-    here, repository = identity.for_writing(core, "current", folder), identity.repository_at(folder)
+    here, repository = reach.for_writing(core, "current", folder), identity.repository_at(folder)
     name = name and statement(name, "name", 200)
     with core.db.begin() as tx:
         tx.lock("history", "memories")

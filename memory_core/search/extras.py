@@ -132,11 +132,10 @@ def _cards(tx: Tx, core: Core, query: Query, scope: Scope, turns: list[Hit]) -> 
         if (scope.since or start) <= start < (scope.until or start + DAY) and (
             card := cards.day_card(tx, calendar, day)
         ):
-            # A card tells of every project; a search that keeps to one must not.
-            mine = [
-                project for project in card.facts.projects if scope.project and project.project_id == scope.project.id
-            ]
-            if mine or not scope.project:
-                text = f"That day's work on {mine[0].name}." if mine else overview(card.facts, calendar)
-                found.append(Hit("card", f"card {card.id}", text, start, mine[0].name if mine else None, None))
+            project = scope.reach.project
+            if scope.reach.everywhere:
+                found.append(Hit("card", f"card {card.id}", overview(card.facts, calendar), start, None, None))
+            elif project and any(facts.project_id == project.id for facts in card.facts.projects):
+                text = f"That day's work on {project.name}."
+                found.append(Hit("card", f"card {card.id}", text, start, project.name, None))
     return found

@@ -29,6 +29,7 @@ class Results(Struct):
     turns: list[Hit]
     others: list[Hit]
     project: str | None
+    everywhere: bool
     elsewhere: int
     """How many turns of other projects share most of the query's words."""
     by_words_only: bool
@@ -51,8 +52,8 @@ def search(core: Core, text: str, filters: Filters, limit: int = 10, *, by_meani
             if len(turns) == limit or len(ranked) < 30:
                 break
         others = extras.find(tx, core, query, scope, meaning, turns)
-    project, elsewhere = scope.project.name if scope.project else None, _elsewhere(lists, scope, words)
-    return Results(turns, others, project, elsewhere, meaning is None, _absent(query, lists))
+    project, elsewhere = scope.reach.project.name if scope.reach.project else None, _elsewhere(lists, scope, words)
+    return Results(turns, others, project, scope.reach.everywhere, elsewhere, meaning is None, _absent(query, lists))
 
 
 def _absent(query: Query, lists: list[Entries]) -> list[str]:
@@ -103,7 +104,7 @@ def _newest(best: Hit, other: Hit) -> Hit:
 
 
 def _elsewhere(lists: list[Entries], scope: Scope, words: ranking.Words) -> int:
-    if not scope.project or scope.sessions is None:
+    if scope.reach.everywhere or scope.sessions is None:
         return 0
     outside = [e.compress(scope.in_time(e) & ~scope.sessions.take(e["session"], mode="clip")) for e in lists]
     return int(np.count_nonzero(ranking.BM25.scores(outside, words.shares)[1] >= _ELSEWHERE_SCORE))

@@ -11,17 +11,16 @@ from memory_core.turns.render import SPEAKERS
 
 def results_text(results: Results, calendar: Calendar) -> str:
     rows = [f"{rank}. {_hit(hit, calendar)}" for rank, hit in enumerate(results.turns, 1)]
+    place = line(results.project or "this folder")
     if not rows:
-        rows = [f"No turn matches{f' in {line(results.project)}' if results.project else ''}."]
+        rows = ["No turn matches." if results.everywhere else f"No turn matches in {place}."]
     elif results.absent:
         rows.append(f"No turn has the words: {line(', '.join(results.absent), 200)}. So these may be beside the point.")
     if results.others:
         rows += ["Also found:", *("- " + _hit(hit, calendar) for hit in results.others)]
     if results.elsewhere:
         elsewhere = count(results.elsewhere, "more hit")
-        rows.append(
-            f"This searched {line(results.project or '')} only. {elsewhere} in other projects: search with project=all."
-        )
+        rows.append(f"This searched {place} only. {elsewhere} in other projects: search with project=all.")
     if results.by_words_only:
         rows.append(f"{NO_MODEL}, so this was matched by words alone.")
     return "\n".join(rows + [HISTORY_NOTICE] * bool(results.turns or results.others))

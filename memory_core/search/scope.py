@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
 from memory_core.index.documents import minute_of
-from memory_core.projects import identity
-from memory_core.projects.identity import Project
+from memory_core.projects import reach
+from memory_core.projects.reach import Reach
 from memory_core.store.transaction import Tx
 from memory_core.turns.reading import source_named
 
@@ -29,7 +29,7 @@ class Filters:
 
 @dataclass(frozen=True)
 class Scope:
-    project: Project | None
+    reach: Reach
     source: str | None
     since: datetime | None
     until: datetime | None
@@ -57,9 +57,8 @@ class Scope:
 
     @property
     def params(self) -> dict[str, object]:
-        project = self.project.id if self.project else None
         return {
-            "project": project,
+            "project": self.reach.project_id,
             "source": self.source,
             "since": self.since,
             "until": self.until,
@@ -75,22 +74,22 @@ IN_SCOPE = """(%(undone)s OR NOT t.undone) AND (%(project)s::int IS NULL OR s.pr
 
 def resolve(tx: Tx, core: Core, filters: Filters) -> Scope:
     calendar, source = core.calendar, source_named(filters.source)
-    project = identity.scope(tx, core, filters.project, filters.folder)
+    reached = reach.for_reading(tx, core, filters.project, filters.folder)
     since = calendar.start(calendar.parse(filters.since)) if filters.since else None
     until = calendar.bounds(calendar.parse(filters.until))[1] if filters.until else None
     if since and until and since >= until:
         raise MemcoreError("`since` is after `until`, so no day is left. Swap them.")
-    if not (project or source):
+    if reached.everywhere and not source:
         # Not the highest id: an ingest that is cut off uses ids up.
         turns = tx.value("SELECT sum(last_seq) FROM sessions")
-        return Scope(None, None, since, until, filters.include_undone, None, turns or 0)
+        return Scope(reached, None, since, until, filters.include_undone, None, turns or 0)
     [(packed, turns)] = tx.tuples(
         """SELECT string_agg(int4send(id), ''), sum(last_seq) FROM sessions
            WHERE (%(project)s::int IS NULL OR project_id = %(project)s) AND source = coalesce(%(source)s, source)""",
-        project=project.id if project else None,
+        project=reached.project_id,
         source=source,
     )
     ids = np.frombuffer(packed or b"", ">i4")
     sessions = np.zeros(ids.max(initial=0) + 2, bool)
     sessions[ids] = True
-    return Scope(project, source, since, until, filters.include_undone, sessions, turns or 0)
+    return Scope(reached, source, since, until, filters.include_undone, sessions, turns or 0)

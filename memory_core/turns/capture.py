@@ -15,7 +15,7 @@ from ingest.records import Title
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
 from memory_core.index.packing import Packer, pack, second_process
-from memory_core.projects.identity import Exclusions
+from memory_core.projects.exclusions import Exclusions
 from memory_core.store import tombstones
 from memory_core.store.transaction import ints
 from memory_core.turns.batch import Batch

@@ -10,6 +10,7 @@ from ingest import activity, shell, suites
 from ingest.records import Call, Run, Session, key_of
 from ingest.repository import Repository, within
 from memory_core.projects import identity
+from memory_core.projects.exclusions import Exclusions
 from memory_core.store import tombstones
 from memory_core.store.transaction import Tx, as_json, ints
 
@@ -42,7 +43,7 @@ def title_key(session: int) -> int:
 class Places:
     """Folders and their projects, worked out once in a run."""
 
-    def __init__(self, machine: str, exclusions: identity.Exclusions) -> None:
+    def __init__(self, machine: str, exclusions: Exclusions) -> None:
         self.machine, self.exclusions = machine, exclusions
         self._repositories: dict[tuple[str, str | None], Repository] = {}
         self._projects: dict[tuple[str, str | None, bool, str | None], int] = {}

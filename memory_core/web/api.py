@@ -17,7 +17,7 @@ from memory_core.cards.diary import Entry
 from memory_core.handoff import pack
 from memory_core.memories import queries, recall, writes
 from memory_core.memories.model import Consent, Memory, Namespace, Scope
-from memory_core.projects import identity, registry
+from memory_core.projects import reach, registry
 from memory_core.search import history
 from memory_core.search.scope import Filters
 from memory_core.text import MAX_ID
@@ -90,9 +90,9 @@ def _consent(confirmed: bool = False) -> Consent:
 
 
 @_route("get", "/cards/{period}")
-def get_card(period: str) -> Entry:
+def get_card(period: str, project: Optional = None) -> Entry:
     """A day's card: a date, `today`, `yesterday` or `latest`."""
-    return review.daily_card(core(), period)
+    return review.daily_card(core(), period, project)
 
 
 @_route("get", "/sessions")
@@ -101,8 +101,8 @@ def list_sessions(
 ) -> list[reading.Session]:
     catch_up(core())
     with core().db.begin() as tx:
-        scope = identity.scope(tx, core(), project, None)
-        return reading.recent(tx, limit, offset, scope.id if scope else None, reading.source_named(source))
+        project_id = reach.for_reading(tx, core(), project, None).project_id
+        return reading.recent(tx, limit, offset, project_id, reading.source_named(source))
 
 
 @_route("get", "/turns")
@@ -152,7 +152,7 @@ def list_memories(
 
 @_route("post", "/memories")
 def add_memory(given: NewMemory) -> writes.Saved:
-    project_id = identity.for_writing(core(), given.project, None).id if given.project not in (None, "all") else None
+    project_id = reach.for_memory(core(), given.project, None)
     new = writes.draft(core(), given.content, namespace=given.namespace, category=given.category, project_id=project_id)
     return writes.remember(core(), new, _consent(given.confirmed_by_user), supersedes=given.supersedes)
 
@@ -175,8 +175,10 @@ def archive_memory(memory_id: Id) -> Memory:
 
 
 @_route("get", "/candidates")
-def list_candidates(status: Status = "pending", limit: Limit = 50, offset: Offset = 0) -> list[Candidate]:
-    return inbox.listed(core(), status, limit, offset)[0]
+def list_candidates(
+    status: Status = "pending", limit: Limit = 50, offset: Offset = 0, project: Optional = None
+) -> list[Candidate]:
+    return inbox.listed(core(), status, limit, offset, project)[0]
 
 
 @_route("post", "/candidates/{candidate_id}/resolve")

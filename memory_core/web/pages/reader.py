@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request
 from starlette.responses import PlainTextResponse, Response
 
 from memory_core import markdown
-from memory_core.projects import identity, registry
+from memory_core.projects import reach, registry
 from memory_core.search import history
 from memory_core.search.scope import Filters
 from memory_core.turns import reading
@@ -30,8 +30,8 @@ def search(
     if not q:  # A search catches up by itself.
         catch_up(core())
     with core().db.begin() as tx:
-        scope = identity.scope(tx, core(), project, None)
-        recent = [] if q else reading.recent(tx, 20, 0, scope.id if scope else None, reading.source_named(source))
+        project_id = reach.for_reading(tx, core(), project, None).project_id
+        recent = [] if q else reading.recent(tx, 20, 0, project_id, reading.source_named(source))
         names = registry.names(tx)
     given = {"q": q, "project": project, "source": source, "since": since, "until": until}
     return page(request, "search", results=results, recent=recent, projects=names, given=given, speakers=SPEAKERS)
