@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Literal
 from urllib.parse import unquote
 
@@ -14,7 +15,7 @@ from mcp.types import CallToolResult, InputRequiredResult, TextContent
 
 from memory_core import __version__, caller, notices
 from memory_core.errors import MemcoreError
-from memory_core.mcp import context_tools, memory_tools
+from memory_core.mcp import context_tools, memory_tools, roots
 
 ToolsetName = Literal["all", "memory"]
 
@@ -79,14 +80,17 @@ class Server(MCPServer):
             raise ToolError(
                 f"{name} has no parameter {min(unknown)[:60]!r}. It takes: {', '.join(schema['properties'])}."
             )
-        if context and (folder := (context.headers or {}).get(FOLDER_HEADER)):
+        if folder := (context.headers or {}).get(FOLDER_HEADER) if context else None:
             caller.current.set(caller.Caller(caller.current.get().core, unquote(folder)))
         given = {key: _storable(value) for key, value in arguments.items() if value is not None}
         with activity.call(), notices.collecting() as told:
             try:
                 if name != "context_doctor":
                     caller.current.get().core.refresh()
-                result = await super().call_tool(name, given, context)
+                call = partial(super().call_tool, name, given, context)
+                if context and not folder and name != "context_doctor":
+                    call = partial(roots.in_workspace, context, call)
+                result = await call()
             except (MemcoreError, ToolError) as error:
                 expected = error.__cause__ if isinstance(error.__cause__, MemcoreError) else error
                 raise ToolError("\n".join([str(expected), *told])) from error

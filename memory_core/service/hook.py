@@ -25,7 +25,8 @@ def run(find_home: Callable[[], Path]) -> None:
     def fetch() -> None:
         try:
             event = json.loads((not sys.stdin.isatty() and sys.stdin.buffer.read()) or b"{}")
-            hello = {"kind": "hook", "folder": event.get("cwd") or link.project_folder()}
+            roots = event.get("workspace_roots") or [link.project_folder()]
+            hello = {"kind": "hook", "folder": event.get("cwd") or roots[0]}
             hello |= {
                 "session": event.get("session_id"),
                 "source": event.get("source"),
