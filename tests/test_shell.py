@@ -4,8 +4,9 @@ from hypothesis import strategies as st
 
 from ingest import commits
 from ingest.commits import commit_subject, makes_commit
+from ingest.coverage import Unsettled
 from ingest.shell import failure_excerpt, is_probe
-from ingest.suites import covers, runners_exit, runs_tests
+from ingest.suites import runners_exit, runs_tests
 from ingest.verdicts import judge_tests
 
 KEY = "ghp_" + "a1B2" * 9
@@ -60,6 +61,12 @@ def test_a_mention_of_a_runner_is_no_test_run():
         'git commit -m "$(cat <<\'EOF\'\nSay "hi\npytest passes\nEOF\n)"',
     ]
     assert list(filter(runs_tests, commands)) == []
+
+
+def covers(wide, narrow):
+    suites = Unsettled([wide])
+    suites.add(narrow)
+    return suites.settle(wide) == [narrow]
 
 
 @pytest.mark.parametrize(

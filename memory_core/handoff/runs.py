@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ingest import suites
+from ingest.coverage import Unsettled
 from ingest.discovery import READERS
 from ingest.repository import locate
 from memory_core.cards.render import test_outcome
@@ -86,12 +87,13 @@ def recorded(note: Note, root: str | None) -> Run:
     )
 
 
-def worth_telling(runs: list[Run]) -> Iterator[Run]:
+def worth_telling(runs: list[Run]) -> list[Run]:
     """The first run, and each failure that no run ahead of it has repeated or settled."""
-    for place, run in enumerate(runs):
-        if place == 0 or not (run.passed or any(_outdates(other, run) for other in runs[:place])):
-            yield run
-
-
-def _outdates(later: Run, run: Run) -> bool:
-    return later.suite == run.suite or (later.passed and suites.covers(later.suite, run.suite))
+    standing: dict[str, Run] = {}
+    unsettled = Unsettled(run.suite for run in runs if run.passed)
+    for run in reversed(runs):
+        for suite in [run.suite, *(unsettled.settle(run.suite) if run.passed else ())]:
+            standing.pop(suite, None)
+        standing[run.suite] = run
+        unsettled.add(run.suite)
+    return [run for run in reversed(standing.values()) if run is runs[0] or not run.passed]

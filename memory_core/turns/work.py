@@ -1,13 +1,14 @@
 """What a run of tool calls amounts to: files changed, commits, test results, failures and the open plan."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
 
-from ingest import suites
+from ingest.coverage import Unsettled
 from ingest.records import Step
 from memory_core.store.transaction import Tx
 from memory_core.turns.rows import CallRow, load
@@ -79,27 +80,37 @@ def changed_files(calls: Iterable[CallRow], checkouts: dict[int, str]) -> list[C
 
 def commits(calls: Iterable[CallRow]) -> list[MadeCommit]:
     """An amended commit takes the place of its session's commit before it, or else of one with its subject."""
-    made: list[tuple[int, MadeCommit]] = []
-    for call in calls:
-        for commit in call.commits or ():
-            subject = commit.subject
-            if commit.amends:
-                own = [at for at, (session, _) in enumerate(made) if session == call.session_id]
-                if earlier := own or [at for at, (_, old) in enumerate(made) if old.subject == subject]:
-                    replaced = made.pop(earlier[-1])[1]
-                    subject = subject or replaced.subject
-            made.append((call.session_id, MadeCommit(commit.sha, subject, at=call.at, turn=call.turn_id)))
-    return [commit for _, commit in made]
+    made: dict[int, MadeCommit] = {}
+    of_session: dict[int, list[int]] = defaultdict(list)
+    of_subject: dict[str, list[int]] = defaultdict(list)
+
+    def take_last(numbers: list[int]) -> MadeCommit | None:
+        while numbers:
+            if found := made.pop(numbers.pop(), None):
+                return found
+        return None
+
+    in_order = [(call, commit) for call in calls for commit in call.commits or ()]
+    for number, (call, commit) in enumerate(in_order):
+        subject = commit.subject
+        if commit.amends and (replaced := take_last(of_session[call.session_id]) or take_last(of_subject[subject])):
+            subject = subject or replaced.subject
+        made[number] = MadeCommit(commit.sha, subject, at=call.at, turn=call.turn_id)
+        of_session[call.session_id].append(number)
+        of_subject[subject].append(number)
+    return list(made.values())
 
 
-def test_results(calls: Iterable[CallRow]) -> list[TestResult]:
+def test_results(calls: Sequence[CallRow]) -> list[TestResult]:
     """Where each suite ended up, oldest first. A green run of a wider suite settles the narrower ones in it."""
     results: dict[str, TestResult] = {}
+    unsettled = Unsettled(call.suite for call in calls if call.suite and call.passed)
     for call in calls:
         if call.suite and call.passed is not None:
             before = results.pop(call.suite, None)
-            covered = [results.pop(s) for s in list(results) if call.passed and suites.covers(call.suite, s)]
-            earlier = [*covered, *filter(None, [before])]
+            covered = unsettled.settle(call.suite) if call.passed else []
+            earlier = [*(results.pop(suite) for suite in covered if suite != call.suite), *filter(None, [before])]
+            unsettled.add(call.suite)
             state: Literal["green", "fixed", "red", "broken"]
             if call.passed:
                 state = "green" if all(result.state == "green" for result in earlier) else "fixed"
