@@ -23,7 +23,7 @@ def fill(core: Core, kind: Kind = Kind.TURN, after: int = 0) -> None:
         register_vector(tx.driver)
         query = f"SELECT * FROM ({EMBEDDED[kind]}) d WHERE id > %(last)s ORDER BY id LIMIT 20000"
         while documents := [Document(*row) for row in tx.tuples(query, last=last)]:
-            pieces = [(d, n) for d in documents for n in range(min(len(chunks(d.text)), MAX_EMBEDDED_CHUNKS))]
+            pieces = [(d, n) for d in documents for n in range(min(len(list(chunks(d.text))), MAX_EMBEDDED_CHUNKS))]
             drawn = chance.standard_normal((len(pieces), 384), np.float32)
             drawn /= np.linalg.norm(drawn, axis=1, keepdims=True)
             rows = zip(tx.reserve_ids("vectors", len(pieces)), pieces, drawn, strict=True)

@@ -50,18 +50,18 @@ _stemming = threading.Lock()
 _english, _russian = Stemmer.Stemmer("english", 0), Stemmer.Stemmer("russian", 0)
 
 
-def chunks(text: str) -> list[str]:
+def chunks(text: str) -> Iterator[str]:
     """Consecutive pieces that end between lines or words where they can."""
     size = CHUNK if text.isascii() else CHUNK * len(text) // len(text.encode(errors="replace"))
-    pieces, start = [], 0
+    start = 0
     while len(text) - start > size:
         low, high = start + size // 2, start + size
         end = next((cut + 1 for mark in ("\n", ". ", "。", " ") if (cut := text.rfind(mark, low, high)) > 0), 0)
         # A token with no break in reach stays whole, so that an identifier is never cut in two.
         end = end or text.find(" ", high, high + _MAX_TOKEN) + 1 or high
-        pieces.append(text[start:end])
+        yield text[start:end]
         start = end
-    return [*pieces, text[start:]]
+    yield text[start:]
 
 
 @lru_cache(maxsize=30_000)

@@ -4,13 +4,14 @@ An entry carries its session and time, so that a query filters and scores every 
 length of a list is its term's document frequency. Writers hold the lock of the table that the documents are in.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memory_core.index.analysis import term_id
 from memory_core.index.documents import Document, Kind
-from memory_core.index.packing import ENTRY, Entries, Packer, pack
+from memory_core.index.packing import ENTRY, Entries, Packed, pack, portions
 from memory_core.store.transaction import Tx, ints
 
 _COLUMNS = {"term": "int8", "first_ref": "int4", "last_ref": "int4", "entries": "bytea"}
@@ -18,11 +19,12 @@ _SHORT_ROW = 1_500
 _FEW_TERMS = 3_000
 
 
-def add(tx: Tx, kind: Kind, documents: Sequence[Document], packer: Packer = pack) -> None:
-    if rows := packer(kind, documents):
-        tx.copy("postings", _COLUMNS, rows)
-        if len(rows) <= _FEW_TERMS:
-            compact(tx, [row[0] for row in rows])
+def add(tx: Tx, kind: Kind, packed: Iterable[Packed]) -> None:
+    for portion in packed:
+        if len(portion.terms):
+            tx.copy("postings", _COLUMNS, portion.rows(kind))
+            if len(portion.terms) <= _FEW_TERMS:
+                compact(tx, portion.keys(kind))
 
 
 def compact(tx: Tx, terms: Sequence[int] | None = None) -> None:
@@ -46,13 +48,19 @@ def rows_in(tx: Tx) -> int:
 
 def remove(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
     """Take out documents, given with the text that they were indexed with."""
-    if not (rows := pack(kind, documents)):
-        return
-    refs = np.array([document.ref for document in documents])
+    for portion in map(pack, portions(documents)):
+        if len(portion.terms):
+            _take_out(tx, portion.keys(kind), np.unique(portion.entries["ref"]))
+
+
+def _take_out(tx: Tx, terms: list[int], refs: NDArray[np.int32]) -> None:
     taken = tx.tuples(
-        """DELETE FROM postings WHERE term = ANY(%(terms)s::bigint[]) AND last_ref >= %(low)s AND first_ref <= %(high)s
-           RETURNING term, entries""",
-        terms=ints(row[0] for row in rows),
+        """WITH taken AS (
+               DELETE FROM postings WHERE term = ANY(%(terms)s::bigint[]) AND last_ref >= %(low)s AND first_ref <= %(high)s
+               RETURNING *)
+           SELECT term, entries FROM taken WHERE first_ref < last_ref OR first_ref <> ALL(%(refs)s::int[])""",
+        terms=ints(terms),
+        refs=ints(refs.tolist()),
         low=int(refs.min()),
         high=int(refs.max()),
     )

@@ -1,14 +1,15 @@
 """Keeps the indexes in step with what is stored. Words are indexed at once; vectors go through a backlog."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
 from memory_core.index import postings, vectors
-from memory_core.index.analysis import chunks
+from memory_core.index.analysis import CHUNK, chunks
 from memory_core.index.documents import EMBEDDED, Document, Kind
-from memory_core.index.packing import Packer, pack
+from memory_core.index.packing import Packed, pack, portions
 from memory_core.index.vectors import Meaning
 from memory_core.store.transaction import Tx, ints
 
@@ -19,8 +20,9 @@ _BATCH = 32
 _MOST_THREADS = 8
 
 
-def add(tx: Tx, kind: Kind, documents: Sequence[Document], packer: Packer = pack) -> None:
-    postings.add(tx, kind, documents, packer)
+def add(tx: Tx, kind: Kind, documents: Sequence[Document], packed: Iterable[Packed] | None = None) -> None:
+    """`packed` has the documents' words, if the caller packs them elsewhere."""
+    postings.add(tx, kind, map(pack, portions(documents)) if packed is None else packed)
     if kind in EMBEDDED and documents:
         columns = {"kind": "int2", "ref": "int4", "rank": "int2", "at": "timestamptz"}
         tx.copy("backlog", columns, ((kind.value, d.ref, d.rank, d.at) for d in documents))
@@ -28,10 +30,10 @@ def add(tx: Tx, kind: Kind, documents: Sequence[Document], packer: Packer = pack
 
 def add_embedded(tx: Tx, core: Core, kind: Kind, document: Document, meaning: Meaning | None) -> None:
     """Index one short document whose vector the caller has, if there is a model."""
-    if meaning is None or len(chunks(document.text)) > 1 or not vectors.adopt_model(tx, core):
+    if meaning is None or len(list(chunks(document.text))) > 1 or not vectors.adopt_model(tx, core):
         add(tx, kind, [document])
     else:
-        postings.add(tx, kind, [document])
+        postings.add(tx, kind, map(pack, portions([document])))
         vectors.store(tx, [(kind, document, 0, meaning)])
 
 
@@ -64,7 +66,9 @@ def embed_some(core: Core, *, at_least: int = 0, batch: int = _BATCH, threads: i
     if not documents:
         return 0
     pieces = [
-        (job, n, c) for job, (_, d) in documents.items() for n, c in enumerate(chunks(d.text)[:MAX_EMBEDDED_CHUNKS])
+        (job, n, c)
+        for job, (_, d) in documents.items()
+        for n, c in enumerate(islice(chunks(d.text), MAX_EMBEDDED_CHUNKS))
     ]
     rows = core.model.embed([text for _, _, text in pieces], threads=threads)
     embedded = [
@@ -102,8 +106,11 @@ def _next(tx: Tx, at_least: int, batch: int) -> dict[int, tuple[Kind, Document]]
     found = {}
     for kind in {Kind(job.kind) for job in jobs}:
         wanted = {job.ref: job for job in jobs if job.kind == kind}
-        for ref, session, _, text, _ in tx.tuples(
-            f"SELECT * FROM ({EMBEDDED[kind]}) d WHERE id = ANY(%(refs)s::int[])", refs=ints(wanted)
+        for ref, session, text in tx.tuples(
+            f"""SELECT id, session, substr(text, 1, %(size)s) FROM ({EMBEDDED[kind]}) d (id, session, at, text)
+                WHERE id = ANY(%(refs)s::int[])""",
+            refs=ints(wanted),
+            size=2 * CHUNK * MAX_EMBEDDED_CHUNKS,  # A chunk may run over, to the end of a token.
         ):
             found[wanted[ref].id] = kind, Document(ref, session, wanted[ref].at, text, wanted[ref].rank)
     return found

@@ -11,9 +11,11 @@ from memory_core.core import Core
 from memory_core.days import DAY
 from memory_core.errors import MemcoreError
 from memory_core.notes import store, writes
+from memory_core.notes.store import Note
 from memory_core.notes.writes import Place
 from memory_core.settings import explain
 from memory_core.store import tombstones
+from memory_core.store.transaction import Tx
 from memory_core.text import count, line, read_text, statement, wording
 
 
@@ -48,28 +50,37 @@ def import_notes(core: Core, path: Path, project: str | None, folder: str | None
     ]
     if not entries:
         raise MemcoreError(f"{path} holds no notes. Write one JSON object on each line.")
-    place, added = Place.of(core, project, folder), 0
+    place = Place.of(core, project, folder)
+    notes = [_draft(core, place, entry) for entry in entries]
     with core.db.begin() as tx:
         tx.lock("memories")
-        project_key = tx.value("SELECT key FROM projects WHERE id = %(id)s", id=place.project.id)
-        for entry in entries:
-            source = f"imported from {entry.source}" if entry.source else "imported"
-            note = writes.draft(core, place, entry.type, entry.content, source, entry.files or ())
-            note.session = entry.session
-            if entry.created_at:
-                at = (
-                    entry.created_at if entry.created_at.tzinfo else entry.created_at.replace(tzinfo=core.calendar.zone)
-                )
-                # The files may have changed since then, unseen.
-                note.created_at, note.files = (
-                    at.astimezone(UTC),
-                    {name: seen and "" for name, seen in note.files.items()},
-                )
-            key = store.import_key(project_key, note.type, wording(note.content))
-            if not store.repeats(tx, note) and not tombstones.among(tx, [key]):
-                added += bool(store.insert(tx, core, note, key=key))
+        new = _unknown(tx, place.project.id, notes)
+        store.insert_all(tx, new)
     ignored = sorted({key for entry in entries for key in entry.model_extra or ()})
-    return Imported(place.project.name, added, len(entries) - added, ignored)
+    return Imported(place.project.name, len(new), len(entries) - len(new), ignored)
+
+
+def _draft(core: Core, place: Place, entry: _Line) -> Note:
+    source = f"imported from {entry.source}" if entry.source else "imported"
+    note = writes.draft(core, place, entry.type, entry.content, source, entry.files or ())
+    note.session = entry.session
+    if at := entry.created_at:
+        note.created_at = (at if at.tzinfo else at.replace(tzinfo=core.calendar.zone)).astimezone(UTC)
+        # The files may have changed since then, unseen.
+        note.files = {name: seen and "" for name, seen in note.files.items()}
+    return note
+
+
+def _unknown(tx: Tx, project_id: int, notes: list[Note]) -> dict[int, Note]:
+    """By key, the first note of each wording that is neither stored nor forgotten."""
+    project_key = tx.value("SELECT key FROM projects WHERE id = %(id)s", id=project_id)
+    stored = set(tx.tuples("SELECT type, wording FROM notes WHERE project_id = %(id)s", id=project_id))
+    new: dict[int, Note] = {}
+    for note in notes:
+        if (note.type, said := wording(note.content)) not in stored:
+            new.setdefault(store.import_key(project_key, note.type, said), note)
+    forgotten = tombstones.among(tx, new)
+    return {key: note for key, note in new.items() if key not in forgotten}
 
 
 def _parse(path: Path, number: int, text: str, now: datetime) -> _Line:

@@ -1,6 +1,7 @@
 """Notes in the store. Their content is never changed: a note is closed, or superseded by a new one."""
 
 import secrets
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Literal, get_args
 
@@ -95,7 +96,7 @@ def import_key(project_key: int, note_type: str, said: int) -> int:
     return key_of(f"note {project_key} {note_type} {said}")
 
 
-def insert(tx: Tx, core: Core, note: Note, meaning: Meaning | None = None, key: int | None = None) -> Note:
+def insert(tx: Tx, core: Core, note: Note, meaning: Meaning | None = None) -> Note:
     """The caller holds the memories lock."""
     note.id = tx.value(
         """INSERT INTO notes (key, project_id, type, content, wording, source, session, branch, files, test, created_at)
@@ -103,11 +104,26 @@ def insert(tx: Tx, core: Core, note: Note, meaning: Meaning | None = None, key: 
                    %(files)s::jsonb, %(test)s::jsonb, %(created_at)s) RETURNING id""",
         **msgspec.structs.asdict(note)
         | {"files": as_json(note.files), "test": as_json(note.test) if note.test else None},
-        key=key or secrets.randbits(63),
+        key=secrets.randbits(63),
         wording=wording(note.content),
     )
-    upkeep.add_embedded(tx, core, Kind.NOTE, Document(note.id, 0, note.created_at, note.content, MEMORY_RANK), meaning)
+    upkeep.add_embedded(tx, core, Kind.NOTE, _document(note), meaning)
     return note
+
+
+def insert_all(tx: Tx, by_key: Mapping[int, Note]) -> None:
+    """Add many notes, whose vectors come later. The caller holds the memories lock."""
+    for note, note_id in zip(by_key.values(), tx.reserve_ids("notes", len(by_key)), strict=True):
+        note.id = note_id
+    rows = [
+        msgspec.structs.asdict(note) | {"key": key, "wording": wording(note.content)} for key, note in by_key.items()
+    ]
+    tx.run("INSERT INTO notes SELECT * FROM jsonb_populate_recordset(NULL::notes, %(rows)s::jsonb)", rows=as_json(rows))
+    upkeep.add(tx, Kind.NOTE, [_document(note) for note in by_key.values()])
+
+
+def _document(note: Note) -> Document:
+    return Document(note.id, 0, note.created_at, note.content, MEMORY_RANK)
 
 
 def close(tx: Tx, note: Note, at: datetime, successor: int | None = None) -> Note:

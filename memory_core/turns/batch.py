@@ -23,6 +23,8 @@ class Batch:
     def __init__(self, tx: Tx, places: Places, pieces: Iterable[Piece]) -> None:
         self.tx, self.places = tx, places
         self._forks: set[int] = set()
+        # For each turn that is met again, its parts, with the text that each adds.
+        self._blocks: dict[int, dict[int, str]] = {}
         self._records: dict[type, list[tuple[str, Any]]] = defaultdict(list)
         for piece in pieces:
             source, records = piece.transcript.source, self._records
@@ -61,6 +63,9 @@ class Batch:
         """Returns how many turns are new."""
         for session, turn in self._owned(Turn):
             self._merge_turn(session, turn)
+        for key, blocks in self._blocks.items():
+            merged = self.turns[key]
+            merged.text, merged.parts = merged.text + "".join(blocks.values()), list(blocks)
         for interim in self._all(Interim):
             if row := self.turns.get(interim.key):
                 row.final = False
@@ -92,8 +97,10 @@ class Batch:
                     *(turn.final, False, turn.model, turn.branch, turn.segment, turn.ordinal),
                 )
             return
-        if turn.part not in row.parts:
-            row.text, row.parts = f"{row.text}\n\n{turn.text}", [*row.parts, turn.part]
+        if turn.key not in self._blocks:
+            self._blocks[turn.key] = dict.fromkeys(row.parts, "")
+        if turn.part not in self._blocks[turn.key]:
+            self._blocks[turn.key][turn.part] = f"\n\n{turn.text}"
             row.final &= turn.final
         elif row.session_id != session.id and turn.part == row.parts[0] and self._is_original(session, turn, row):
             self._forks.add(row.session_id)

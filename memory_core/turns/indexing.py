@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from ingest import shell
 from memory_core.index import upkeep
 from memory_core.index.documents import EXCHANGE_RANK, OTHER_RANK, Document, Kind
-from memory_core.index.packing import Packer
+from memory_core.index.packing import Packer, portions
 from memory_core.store.transaction import Tx
 from memory_core.turns.rows import CallRow, Merge, TurnRow
 
@@ -45,9 +45,10 @@ def updating(tx: Tx, turns: Merge[TurnRow], calls: Merge[CallRow], packer: Packe
     ]
     documents = turn_documents([new for _, new in changed] + turns.added())
     with ThreadPoolExecutor(1) as aside:
-        packed = aside.submit(packer, Kind.TURN, documents)
+        packed = aside.submit(lambda: list(map(packer, portions(documents))))
         yield
     upkeep.remove(tx, Kind.TURN, turn_documents(old for old, _ in changed))
-    upkeep.add(tx, Kind.TURN, documents, lambda *_: packed.result())
+    upkeep.add(tx, Kind.TURN, documents, packed.result())
     upkeep.remove(tx, Kind.ACTIVITY, activity_documents(old for old, _ in calls.changed()))
-    upkeep.add(tx, Kind.ACTIVITY, activity_documents([new for _, new in calls.changed()] + calls.added()), packer)
+    activity = activity_documents([new for _, new in calls.changed()] + calls.added())
+    upkeep.add(tx, Kind.ACTIVITY, activity, map(packer, portions(activity)))
