@@ -11,7 +11,7 @@ from memory_core.index.analysis import query_terms
 MAX_SENTENCE = 300
 _LONG_PROMPT = 2_500
 _MAX_IN_ONE_PROMPT = 4
-_EXTRA_TERMS = 2
+EXTRA_TERMS = 2
 
 _TAGGED = re.compile(r"<(\w{1,30})(?: [^<>]{0,200})?>")
 _QUOTED = re.compile(
@@ -86,7 +86,7 @@ class Gist(NamedTuple):
 def _extends(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
     short, long = sorted((one, other), key=len)
     remaining = iter(long)
-    return len(long) - len(short) <= _EXTRA_TERMS and all(term in remaining for term in short)
+    return len(long) - len(short) <= EXTRA_TERMS and all(term in remaining for term in short)
 
 
 def find(prompt: str) -> list[Instruction]:
@@ -97,11 +97,11 @@ def find(prompt: str) -> list[Instruction]:
 
 def _lines(prompt: str) -> Iterator[str]:
     """The user's own prose. In a long prompt that is its two ends: what lies between was most likely pasted."""
-    lines = [
-        line for part in prompt.replace("\\\n", "\n").split("```")[::2] for line in part.split("\n") if line.strip()
-    ]
+    parts = prompt.replace("\\\n", "\n").split("```")[::2]
     if len(prompt) > _LONG_PROMPT:
-        lines = list(dict.fromkeys(lines[:1] + lines[-1:]))
+        lines = _first_and_last_lines([part for part in parts if part and not part.isspace()])
+    else:
+        lines = [line for part in parts for line in part.split("\n") if line.strip()]
     for line in lines:
         if _TAGGED.match(line) or _RULES_FOR_OTHERS.match(line):
             return
@@ -109,6 +109,22 @@ def _lines(prompt: str) -> Iterator[str]:
             yield re.sub(r"^\s*(?:[-*•]|\d+[.)])\s+", "", line.strip())
         if _INTRODUCES_A_PASTE.search(line[-40:]) and not _OWN_LIST.search(line) and "```" not in prompt:
             return
+
+
+def _first_and_last_lines(parts: list[str]) -> list[str]:
+    """Those that are not blank, found without splitting what lies between."""
+    if not parts:
+        return []
+    first, last = (
+        _line_at(parts[0], len(parts[0]) - len(parts[0].lstrip())),
+        _line_at(parts[-1], len(parts[-1].rstrip())),
+    )
+    return list(dict.fromkeys([first, last]))
+
+
+def _line_at(text: str, place: int) -> str:
+    end = text.find("\n", place)
+    return text[text.rfind("\n", 0, place) + 1 : end if end >= 0 else None]
 
 
 def _in_line(line: str) -> Iterator[Instruction]:
