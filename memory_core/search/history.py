@@ -18,10 +18,12 @@ from memory_core.search.ranking import Ranked
 from memory_core.search.scope import Filters, Scope, resolve
 from memory_core.search.snippets import Snipper
 from memory_core.store.transaction import Tx, ints
+from memory_core.turns import texts
 from memory_core.turns.capture import catch_up
 
 _ELSEWHERE_SCORE = 0.5
-_TURNS = """SELECT t.id, text, at, role, undone, s.name, source, p.name FROM turns t JOIN sessions s ON s.id = session_id
+_TURNS = f"""SELECT t.id, {texts.UNLESS_LONG}, at, role, undone, s.name, source, p.name
+            FROM turns t JOIN sessions s ON s.id = session_id
             LEFT JOIN projects p ON p.id = project_id WHERE t.id = ANY(%(ids)s::int[])"""
 
 
@@ -45,7 +47,7 @@ def search(core: Core, text: str, filters: Filters, limit: int = 10, *, by_meani
         scope, lists = resolve(tx, core, filters), postings.fetch(tx, Kind.TURN, query.terms)
         words = ranking.match_words(lists, scope)
         meaning = vectors.comparable(tx, core, embedding.result()) if embedding else None
-        snipper = Snipper(query, words.shares)
+        snipper = Snipper(query, words.lists, words.shares)
         for widening in (1, 20):  # A prompt typed a hundred times may have filled the first round alone.
             ranked = ranking.rank(tx, core, query, scope, words, meaning, limit * widening)
             turns = _hits(tx, query, ranked, snipper, limit)
@@ -71,10 +73,16 @@ def _hits(tx: Tx, query: Query, ranked: list[Ranked], snipper: Snipper, limit: i
         for turn in page:
             if turn.turn_id in rows:
                 text, at, role, undone, session, source, project = rows[turn.turn_id]
+                text = texts.whole(tx, turn.turn_id, text)
                 likeness = _likeness(text, query)
                 if likeness in hits or len(hits) < limit:
                     hit = Hit(
-                        "turn", f"turn {turn.turn_id}", snipper.snip(text, turn.nearest_chunk), at, project, source
+                        "turn",
+                        f"turn {turn.turn_id}",
+                        snipper.snip(turn.turn_id, text, turn.nearest_chunk),
+                        at,
+                        project,
+                        source,
                     )
                     hit.turn_id, hit.session_id, hit.role, hit.undone, hit.score = (
                         turn.turn_id,
@@ -92,6 +100,8 @@ def _hits(tx: Tx, query: Query, ranked: list[Ranked], snipper: Snipper, limit: i
 
 def _likeness(text: str, query: Query) -> str:
     """Equal for texts that differ only in case, punctuation or, if they are sentences, in numbers not asked about."""
+    if len(text) > texts.LONG:  # A pasted log is like only its exact copy.
+        return f"#{hash(text)}"
     words = re.findall(r"\w+", text.casefold())
     asked = set(re.findall(r"\d+", query.text))
     return " ".join(w for w in words if len(words) < 6 or not w.isdigit() or w in asked) or text
