@@ -18,7 +18,7 @@ _NAME_END = re.compile(
 _TWO_WORDS = re.compile(r"(?i)\b(?:api|access|secret|private|signing|encryption|master|license|public) \Z")
 # An amount, another setting, an address or a template.
 _STRUCTURED = re.compile(
-    r"[~<>]?[\d.,/+-]+[A-Za-z]{1,2}|(?:[a-z_]+|[A-Z_]+)=\w.*|[\w.+-]+@[\w-]+(?:\.[\w-]+)+|.*\{\w+\}.*"
+    r"[~<>]?[\d.,/+-]+[A-Za-z]{1,2}|[~^v]?\d+\.\d+\.\d+[\w.+-]*|(?:[a-z_]+|[A-Z_]+)=\w.*|[\w.+-]+@[\w-]+(?:\.[\w-]+)+|.*\{\w+\}.*"
 )
 _CLAUSE_END = re.compile(r"[.!]?[ \t]*(?:$|[\r\n#\"'`]|\\n)|[.,] | and |[^\x00-\u052f]")
 
@@ -80,7 +80,9 @@ def _is_password(label: Label, value: Value, word: str) -> bool:
     if value.tie is Tie.NEAR:
         return _stands_out(word, 6) or (len(word) >= 6 and word.isdigit())
     if value.quoted:
-        speaks_of_it = re.search(r"(?i)password\b.* | .*password|^\w+-password$", word)
+        speaks_of_it = re.search(
+            r"(?i)password\b.* | .*password|^\w+-password$|^(?:mot de passe|passwort|contraseña|senha|пароль)$", word
+        )
         return not speaks_of_it and word.lower() not in ("required", "optional", "hidden", "str", "text")
     if len(word) < 4 or (looks.is_ordinary(word) and not (value.tie is Tie.SETTING and word.endswith(("ing", "ly")))):
         return False
@@ -100,13 +102,15 @@ def _is_password(label: Label, value: Value, word: str) -> bool:
 def _is_key(label: Label, kind: Kind, value: Value, word: str) -> bool:
     if kind is Kind.KEY:
         if label.name.isupper() and "_" in label.name and value.tie is not Tie.NEAR:
-            return _stands_out(word, 20) or (value.tie is Tie.SETTING and _stands_out(word, 12))
+            return _stands_out(word, 20) or (
+                value.tie is Tie.SETTING and (_stands_out(word, 12) or looks.is_gibberish(word))
+            )
         return value.tie is not Tie.NEAR and looks.is_random(word, 20) and looks.is_opaque(word)
     if value.tie is Tie.NEAR and label.name.lower() == "pass":
         return False
     if value.tie is Tie.NEAR:
         commit = re.fullmatch("[0-9a-f]{40}", word) and not value.quoted
-        return _stands_out(word, 8 if value.quoted or kind is Kind.SECRET else 16) and not commit
+        return _stands_out(word, 8 if value.quoted or kind is Kind.SECRET or "." in label.name else 16) and not commit
     if kind is Kind.DOUBTFUL and label.text.endswith("/", 0, label.start) and not label.name.startswith("_"):
         return _stands_out(word, 16) and not re.fullmatch("[0-9a-f]{40}", word)  # The end of a path or a branch.
     if value.tie is Tie.SAID:
@@ -114,8 +118,11 @@ def _is_key(label: Label, kind: Kind, value: Value, word: str) -> bool:
     if label.name.lower() in ("pass", "pwd", "pw"):
         if re.search("(?i)test|spec", word):  # A test runner's verdict.
             return False
-        if value.tie is Tie.SETTING or re.search(
-            r"(?i)\b(?:user|login|uid)", label.text[max(0, label.start - 60) : label.start]
+        if (
+            value.tie is Tie.SETTING
+            or label.name == "pw"
+            or label.text.startswith(('"', "'"), label.end)
+            or re.search(r"(?i)\b(?:user|login|uid)", label.text[max(0, label.start - 60) : label.start])
         ):
             return _is_password(label, value, word)
     if _stands_out(word, 6) or (kind is Kind.SECRET and looks.is_random(word, 6)) or looks.is_gibberish(word):

@@ -9,7 +9,7 @@ _PLACEHOLDER = re.compile(
     | \#?\{(?:[{%\s"']|[\w.]*(?:[(\[:].*|![rsa])?\}|[a-z_.]+\d{0,2}(?:[(\[:,].*|![rsa])?$) | <[^>]*>$ | <[\w .:/-]*$
     | <[%?] | \[[a-z _-]*\]?$ | [\W_]*$ | (?:[a-z]{1,8}[_.-]){0,3}(?:x{3,}[x_-]*|\*{3,}|\.{3}|…)$ | \w{1,12}=\*{3,}$
     | (?:your|insert|replace|enter)[_ -] | (?:[a-z]+[_-])your[_-] | your[a-z]*$ | .{0,40}[_ -]here$ | (?:env|op|vault|file|arn):
-    | (?:none|null|nil|true|false|undefined|redacted|placeholder|example|todo|tbd|n/a|string|pass|password|token|secret)(?:$|\})
+    | (?:none|null|nil|true|false|undefined|redacted|placeholder|example|todo|tbd|n/a|string!?|pass|password|token|secret)(?:$|\})
     | (?-i:(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD|PASS))$ | __\w+__$ | base64\( | (?-i:--[a-z][a-z-]*$)
     """
     rf"| (?:[a-z]+[_-])?{_STAND_IN}[_-](?:api[_-])?(?:key|token|value)$",
@@ -82,6 +82,12 @@ def is_ordinary(word: str) -> bool:
 def is_sentence(words: str) -> bool:
     ordinary = [is_ordinary(word.strip(",.")) for word in words.split()]
     return bool(_FUNCTION_WORD.search(words)) or 2 * sum(ordinary) >= len(ordinary)
+
+
+def before_remark(words: str) -> str:
+    """The words up to the first that belongs to a sentence."""
+    remark = _FUNCTION_WORD.search(words)
+    return words[: remark.start()].rstrip() if remark else words
 
 
 def is_random(value: str, length: int) -> bool:

@@ -59,7 +59,7 @@ _DOUBTFUL = re.compile(r"[a-z]*tokens?|credentials?|creds?|auth|authorization|co
 _ONLY_AS_SUFFIX = {"salt": Kind.KEY, "pat": Kind.DOUBTFUL, "pin": Kind.DOUBTFUL}
 _NOT_SECRET = re.compile(
     r"public|pub|publishable|page|next|continuation|cache|idempotency|primary|foreign|sort|partition"
-    r"|max|min|num|has|is|use|show|hide|allow|forgot|first|second|render"
+    r"|max|min|num|has|is|use|show|hide|allow|forgot|first|second|one|two|single|multi|render"
 )
 # After the secret word, these name something about the secret.
 _ABOUT = re.compile(
@@ -71,7 +71,8 @@ _ABOUT = re.compile(
     |expiration|interval|time|at|date|day|hour|minute|second|ms|version|algorithm|alg|algo|hash|hasher|digest|encoder
     |encoding|encryption|fingerprint|round|attempt|strength|complexity|validator|validation|required|enabled|disabled
     |reset|change|changed|check|status|state|stdin|fd|authentication|visible|visibility|scope|issuer|audience|user
-    |username|email|region|rate|through|form|page|route|selector|rotation|scanning|mismatch|alias|template)s?""",
+    |username|email|region|rate|through|form|page|route|selector|rotation|scanning|mismatch|alias|template
+    |level|margin|threshold|project|lookup|window|score|ratio|option|setting|mount|namespace|table|login)s?""",
     re.X,
 )
 # After the secret word, these say which one it is, or in what form it is written.
@@ -95,12 +96,14 @@ def read_name(name: str) -> Name | None:
         after = [glued["rest"], *after]
     if before and _NOT_SECRET.fullmatch(before[-1]) and not (before[-1] == "primary" and kind is not Kind.KEY):
         return None
+    if after[:1] == ["for"]:
+        after = []
     if after and _ABOUT.fullmatch(after[-1]) and not (kind is Kind.PASSWORD and after[-1] in ("user", "server")):
         return None
     if not all(map(_WHICH.fullmatch, after)):
         if "." in name[name.lower().rfind(words[at]) :] and kind is not Kind.PASSWORD:
             return None
-        if not name.isupper() and kind is not Kind.KEY:
+        if (not name.isupper() or words[at] in ("token", "pass")) and kind is not Kind.KEY:
             kind = Kind.DOUBTFUL
     return Name(kind, len(words) > 1 or len(name) > 10 or bool(re.match(_OWNER + "p", words[0])))
 

@@ -58,6 +58,14 @@ PATTERNS = {
     "cqlsh rabbitmqadmin nxc crackmapexec": _flag("-p +"),
     "smbclient rpcclient": _flag(r"(?:-U *|--user[ =])[\"']?[^\s%]{1,99}%"),
     "htpasswd": r"htpasswd(?= +(?:-\w+ +){0,3}-\w{0,4}b)(?: +[^\s|;&>]{1,200}){2,7} +(?![|;&>#])" + _ARGUMENT,
+    "convertto-securestring": r"(?i:convertto-securestring +(?:-string +)?)(?!-)" + _ARGUMENT,
+    "/user:": r"/user:\S{1,99} +(?![/*])" + _ARGUMENT,
+    "lftp": _flag(r"-u +[\"']?[^\s,]{1,99},"),
+    "vault": r"vault (?:login|operator unseal) +(?=[\w.+/-]{0,60}\d)([\w.+/-]{12,}=*)",
+    "creds credentials": r"(?i:cred\w{1,8})(?::| are| is) +[\w.@-]{1,64}(?: / |:|/)"
+    r"(?=\S{0,30}\d)(?![\w-]*[./]\w)(\S{5,99}[^\s.,])",
+    "ssh-keygen": _flag("-[NP] +"),
+    "-keychain": r"-keychain" + _ARGUMENTS + "-p +" + _ARGUMENT,
     "rabbitmqctl": _flag(r"(?:add_user|change_password) +\S{1,99} +"),
     "mysqladmin": _flag("-p|password +"),
     "openssl": _flag(r"-k +|-pass(?:in|out|word)? +[\"']?pass:"),
@@ -66,7 +74,7 @@ PATTERNS = {
     # With no password after the colon, the user name is the key.
     "curl": _flag(
         r"(?:-[a-zA-Z]{0,4}[uU] *|--(?:proxy-)?user[ =])\\?[\"']?"
-        r"(?:(?=[\w.-]{0,60}\d|[\w-]{20})(?=[\w.-]{8,200}:(?:[Xx]|api_token)?(?![^\s\"'\\]))|[^\s:\"']{0,99}:(?![\"']?\s))"
+        r"(?:(?=[\w.-]{0,60}\d|[\w-]{16})(?=[\w.-]{8,200}:(?:[Xx]|api_token)?(?![^\s\"'\\]))|[^\s:\"']{0,99}:(?![\"']?\s))"
     ),
     "echo printf": r"(?:echo(?: -[ne])?|printf(?: [\"']?%s(?:\\n)?[\"']?)?) +" + _ARGUMENT + r" *\|" + _READS_A_SECRET,
     "<<<": r"(?:(?<=-stdin )|(?<=--with-token ))<<< *" + _ARGUMENT,
@@ -77,6 +85,7 @@ PATTERNS = {
 
 SECRET_SET = f"secret set{_ARGUMENTS}(?:--body|-b|--value)[ =]{_ARGUMENT}"
 
+HTTPIE = r"https? (?:[^\n|;&]{0,99} )?(?:-a|--auth)[ =][\"']?[^\s:]{1,99}:" + _ARGUMENT
 _GO_DSN = re.compile(r"(?<![^\s\"'`=(])[\w.-]{1,64}:(?!//)([^\s\"'`]{1,128})\Z")
 _ORACLE_DSN = re.compile(r"(?<![^\s\"'`=(])[A-Za-z][\w$#]{0,29}/([^\s/@\"'`]{3,64})\Z")
 _BARE_DSN = re.compile(r"(?<![^\s\"'`=(])(?!mailto|npm|sip)[A-Za-z][\w.-]{0,63}:([^\s/@\"'`]{6,64})\Z")
@@ -100,18 +109,26 @@ def before_at_sign(text: str, at: int) -> list[Span]:
     found = host and (_ORACLE_DSN.search(text, first, at) or _BARE_DSN.search(text, first, at))
     if not host or not found or is_placeholder(found[1]):
         return []
+    is_file = re.search(r"\.[a-z]{1,4}$", found[1])
     announced = (host["service"] or "").startswith(":") or _CONNECTS.search(text, first, found.start())
-    return [found.span(1)] if announced or is_random(found[1], 6) or found[0].startswith(("scott/", "sys/")) else []
+    return (
+        [found.span(1)]
+        if announced or (is_random(found[1], 6) and not is_file) or found[0].startswith(("scott/", "sys/"))
+        else []
+    )
 
 
-POSTGRES_PORTS = (":54", ":64", ":65", ":154", ":250", ":262", ":*:")
+PORTS = (":*:", *(f":{number}" for number in range(100, 1000)))
+_POSTGRES_PORT = re.compile(r":(?:\*|\d?[56][45]\d\d):")
 _PGPASS = re.compile(r":(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]{0,62}|\*):(?:[A-Za-z_][\w.@-]{0,62}|\*):([^\s\"'`]+)")
 _PGPASS_HOST = re.compile(r"(?:(?<![^\s\"'`])|(?<=\\n))(?![\w.-]+\.(?:py|[jt]sx?|go|rs|log|txt|md|json)\Z)[\w.*-]+\Z")
 
 
 def pgpass(text: str, at: int) -> list[Span]:
     """The last field of `host:port:database:user:password`."""
-    if not _PGPASS_HOST.search(text, max(0, at - 100), at) or not (entry := _PGPASS.match(text, at)):
+    if not (entry := _PGPASS.match(text, at)) or not _PGPASS_HOST.search(text, max(0, at - 100), at):
+        return []
+    if not _POSTGRES_PORT.match(text, at) and not is_random(entry[1], 6):
         return []
     ipv6 = re.fullmatch(r"[0-9a-f:/]+", entry[0][:60])
     return [] if ipv6 or is_placeholder(entry[1]) else [entry.span(1)]

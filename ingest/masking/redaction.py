@@ -93,12 +93,14 @@ def _rules() -> dict[str, list[_Rule]]:
         "private key": [shapes.private_key],
         "cookie": [places.cookies],
         "@": [places.before_at_sign],
+        "http ": [partial(_by_pattern, places.HTTPIE)],
+        "https ": [partial(_by_pattern, places.HTTPIE)],
         "secret set ": [partial(_by_pattern, places.SECRET_SET)],
     }
     for triggers, pattern in (shapes.PATTERNS | places.PATTERNS).items():
         for trigger in triggers.split():
             rules.setdefault(trigger, []).append(partial(_by_pattern, pattern))
-    for port in places.POSTGRES_PORTS:
+    for port in places.PORTS:
         rules[port] = [places.pgpass]
     # Only the longest trigger at a spot is reported, and it may hold a label.
     for trigger in {*rules, *names.TRIGGERS} - {"private key"}:

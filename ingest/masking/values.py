@@ -53,23 +53,26 @@ _LINE_OPENING = re.compile(r"""[\s\d→>#*+/-]*+(?:(?:export|set|ENV|ARG|Environ
 _TYPE = r"(?::[ ]?&?(?:'static )?[A-Za-z][\w.\[\]<>?]{1,30}(?:[ ]\|[ ]\w{1,12})?(?=[ ]=)|[ ]string(?=[ ]=)|\[\w{0,8}\])"
 _VALUE_FIELD = r"(?i:(?:parameter|default|secret-)?value|default|content|secret-string)"
 _LINK = re.compile(
-    rf"""(?P<field> (?:{_Q})? (?:[,;]|[ ]\{{|</\w{{1,20}}>)? {_GAP}
+    rf"""(?P<field> (?:{_Q})? (?:[,;]|[ ]\{{|</\w{{1,20}}>)? {_GAP} (?:\#[^\n]{{0,200}}+\n\s*+){{0,3}}
             (?:(?:type|description|sensitive|class|id)[ ]{{0,20}}[=:][ ]?(?:"[^"\n]{{0,99}}"|\w{{1,20}}),?{_GAP}){{0,3}}
             (?<![\w]) (?: (?:{_Q})?{_VALUE_FIELD}(?:{_Q})?[ \t]*+[=:] | --{_VALUE_FIELD}[ =] ) )
       | (?P<element> (?:</\w{{1,20}}>\s*+<(?:value|string)|["']?(?:[ ][\w:-]{{1,30}}="[^"\n]{{0,99}}"){{0,4}})>
             (?:\s*+<value>)? (?=\s*+(?:<!\[CDATA\[|[^<]{{1,2000}}+</)) )
       | (?:{_Q}\]?|\*\*)? (?:
-            (?P<fallback> (?::-|:=|:(?![?+]))(?=[^\s{{}}"']{{1,200}}+\}}) | \)?[ ]?(?:\|\||\?\?|\?:|[ ]or[ ])(?=\s*+{_Q}) )
+            (?P<fallback> \)(?:[ ]\{{|\.(?:unwrap_or|orElse|getOrElse)\()(?=[ ]?["'])
+              | (?::-|:=|:(?![?+]))(?=[^\s{{}}"']{{1,200}}+\}})
+              | \)?[ ]?(?:\|\||\?\?|\?:|[ ]or[ ])(?=\s*+{_Q}) )
           | (?P<compared> [ ]?[!=]==?(?=[ ]?{_Q}) )
-          | (?P<equals> {_TYPE}?[ \t]*+(?::=|=>|[?+]=|<-(?=[ ])|=(?!=)) )
-          | (?P<colon> (?:[ ]\([\w ]{{1,20}}\))?[ \t]*+[:：](?![:?+]\S{{0,99}}[ }}]|:)(?:\*\*(?=\s))? )
+          | (?P<equals> (?:{_TYPE}|(?i:[ ]for[ ])\S{{1,99}}(?=[ ]=))?(?:\r?\n(?=[ \t]++=[ ]))?
+              [ \t]*+(?::=|=>|[?+]=|\|\|=|\?\?=|<-(?=[ ])|=(?!=)) )
+          | (?P<colon> (?:[ ]\([\w ]{{1,20}}\))?(?:(?<=")\r?\n)?[ \t]*+[:：](?![:?+]\S{{0,99}}[ }}]|:)(?:\*\*(?=\s))? )
           | (?P<argument> (?:(?<=["']),|\(){_GAP}(?=\\{{0,7}}["']) )
           | (?P<cell> [ ]++\|(?=[ ]++\S{{1,200}}+[ ]++\|) )
           | (?P<said> (?i:(?:[ ](?:for|to|of|on|от|для|к)(?:[ ][\w.@-]{{1,30}}){{1,3}}?|[ ]доступа)?
-                (?:[ ](?:is|was)(?:[ ]now|[ ]set[ ]to)?:?\s|[ ](?:[—–→-]|->|это)[ ]|:[ ]))
+                (?:(?:,?[ ]which)?[ ](?:is|was)(?:[ ]now|[ ]set[ ]to)?:?\s|[ ](?:[—–→-]|->|это)[ ]|:[ ]))
               | [ ]?(?:就?是|[设改]置?[为成]|为|為)[:：]? )
           | (?P<to> [ ]to[ ] )
-          | (?P<space> [ \t]++ | (?<![ -~]) ) )""",
+          | (?P<space> [ \t]++ | (?<=\spassword)\r?\n\s*+ | (?<![ -~]) ) )""",
     re.X,
 )
 _SPACE = re.compile(r"[ \t]*+(?:\\\r?\n[ \t]*+)?(?:![!a-z]{1,8} (?=[|>\"'])|&\w{1,40} )?")
@@ -85,11 +88,15 @@ _CHARACTERS = {True: _CHARACTER, False: rf"{_CHARACTER}|&(?!&?\s)"}
 _BARE = {query: re.compile(rf"(?:{_Q}(?=\w))?((?:{c}){{1,{LONGEST_READ}}})") for query, c in _CHARACTERS.items()}
 _BARE_REST = {query: re.compile(rf"(?:{c}|(?<=\\)\r?\n(?=\S))*+") for query, c in _CHARACTERS.items()}
 _PUNCTUATION = ".,;:)]}"
-_BLOCK = re.compile(r"[|>][-+\d]{0,2}(?: +#[^\n]{0,200})? *\r?\n(?:[ \r]*+\n)*+( ++)(?=\S)")
+_BLOCK = re.compile(r"(?:\r?\n ++)?[|>][-+\d]{0,2}(?: +#[^\n]{0,200})? *\r?\n(?:[ \r]*+\n)*+( ++)(?=\S)")
 _ELEMENT = re.compile(r"\s*+(?:<!\[CDATA\[(.{1,2000}?)\]\]>|([^<]{0,2000}[^<\s]))")
 _LIST = re.compile(rf"[\[(]{_GAP}(?={_Q})")
 _WRAPPER = re.compile(rf"(?:new )?[\w.:\[\]]{{1,40}}[( ](?={_Q})")
 _NEXT_ITEM = re.compile(rf"{_Q}{_GAP}[,+]?{_GAP}(?:- )?(?={_Q})|[ \t\r]*+\n *+- ++")
+_COLLECTION = re.compile(r"(?i)(?:password|secret|api_?key|token)s$")
+_ENTRY = re.compile(
+    rf"""(?:(?:{_Q})?,|\{{|(?:{_Q})?[ \t\r]*+\n(?=[ \t])){_GAP}["']?[\w.@-]{{1,64}}+["']? ?(?::|=>?) ++"""
+)
 _VALUE_FIRST = re.compile(
     r"""\bvalue["']?[=:] ?(?:"([^"\n]+)"|'([^'\n]+)'|(\S+)(?=\s)),?\s+["']?(?:name|key)["']?[=:] ?["']?\Z"""
 )
@@ -121,6 +128,8 @@ def values_of(label: Label) -> Iterator[Value]:
         if block := _BLOCK.match(text, at):
             yield from _block_scalar(label, block)
             return
+        if _COLLECTION.search(label.name):
+            yield from _entries(label, at)
         if below := _NEXT_LINE.match(text, at):
             yield from _below(label, below)
             return
@@ -141,7 +150,7 @@ def values_of(label: Label) -> Iterator[Value]:
 
 def _is_first_argument(label: Label) -> bool:
     """In a list of names, one only happens to follow the other."""
-    before = label.text[max(0, label.start - 100) : label.start].rstrip("\\\"'").rstrip()
+    before = label.text[max(0, label.start - 100) : label.start].rstrip("\\\"'#").rstrip()
     return label.name.startswith("-") or before.endswith(("(", "{"))
 
 
@@ -233,6 +242,16 @@ def _items(label: Label, at: int, tie: Tie) -> Iterator[Value]:
         at = following.end()
 
 
+def _entries(label: Label, at: int) -> Iterator[Value]:
+    """The values of a mapping such as `passwords = {"ada": "x"}`."""
+    for _ in range(100):
+        entry = _ENTRY.match(label.text, at)
+        if not entry or not (value := _literal(label, entry.end(), Tie.NEAR)):
+            return
+        yield value
+        at = value.end
+
+
 def _element(label: Label, at: int) -> Iterator[Value]:
     lead = label.lead()
     named = re.search(r"""(?:<(?:\w+:)?|(?:name|key)(?:=["']|>))\Z""", lead)
@@ -278,8 +297,10 @@ def phrase(label: Label, value: Value) -> Value | None:
     first, words = text[value.start : value.end], text[value.start : more.end()].rstrip(".,")
     if value.tie is Tie.SETTING:
         bounded = label.opens_line() or label.lead().endswith(tuple("\"'`;")) or label.lead().endswith("name: ")
-        found = (bounded and first.isalpha()) or not looks.is_sentence(more[0].strip())
-    elif "phrase" in label.name.lower() or label.name == "mnemonic":
+        if not (bounded and first.isalpha()):
+            words = looks.before_remark(words)
+        found = " " in words and (bounded or first.isalpha())
+    elif "phrase" in label.name.lower() or label.name == "mnemonic" or label.lead().lower().endswith("my "):
         found = not looks.is_sentence(words)
     else:
         plausible = label.opens_line() and value.tie is Tie.ASSIGNED and not looks.is_expression(first)
