@@ -112,6 +112,8 @@ def _capture(core: Core) -> Iterator[Check]:
 
 
 def _records(core: Core) -> Iterator[Check]:
+    if warning := health.replaced_store(core):
+        yield Check("store", "failed", warning, "Restore the earlier store, or accept this one.")
     for alert in health.alerts(core):
         yield Check("format", "failed", alert, "Upgrade Memory Core. Keep the transcripts until then.")
     with core.db.begin() as tx:

@@ -1,13 +1,21 @@
-"""Notices when capture has stopped without a word."""
+"""Notices what would otherwise go wrong without a word."""
 
 from datetime import timedelta
 
 from ingest.discovery import READERS
 from memory_core.core import Core
+from memory_core.store import lineage
 from memory_core.text import count, line
 
 _PUZZLING_RECORDS = 8
 _RECENT = timedelta(days=7)
+
+
+def replaced_store(core: Core) -> str | None:
+    """What to tell the user, if the store is not the one that this home had."""
+    with core.db.begin() as tx:
+        store_ids = lineage.ids(tx)
+        return core.db.lineage.notice(tx.driver, store_ids) if core.db.lineage.is_new(store_ids) else None
 
 
 def alerts(core: Core) -> list[str]:

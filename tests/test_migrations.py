@@ -37,7 +37,7 @@ def test_the_backup_from_before_a_migration_restores_in_both_releases(user, new_
         migrated = tables(user)
         assert stat.S_IMODE(backup.stat().st_mode) == 0o600
         user.cli("memory", "add", "Written after the migration")
-        user.cli("db", "restore", backup, "--yes")
+        user.cli("db", "restore", backup, "--replace", "--yes")
         assert user.sql("SELECT content, mood FROM memories ORDER BY id") == [
             ("USE TABS", "new"),
             ("USE SPACES", "new"),

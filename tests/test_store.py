@@ -67,7 +67,7 @@ def test_restore_brings_back_every_table_and_reuses_no_id(user):
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600
     user.cli("memory", "add", "Written after the backup")
     assert "Nothing was changed" in user.fails("db", "restore", backup)
-    assert "before-restore" in user.cli("db", "restore", backup, "--yes")
+    assert "before-restore" in user.cli("db", "restore", backup, "--replace", "--yes")
     assert tables(user) == before
     assert "[memory 4]" in user.cli("memory", "add", "Written after the restore")
 
@@ -133,7 +133,8 @@ def test_a_store_moves_from_embedded_to_external_postgres(new_user, other_server
     user.cli("index")
     before = tables(user)
     user.cli("db", "backup", user.root / "move.zip")
-    user.configure(MEMCORE_DATABASE_URL=other_server).cli("db", "restore", user.root / "move.zip")
+    moved = user.configure(MEMCORE_DATABASE_URL=other_server).attempt("db", "restore", user.root / "move.zip")
+    assert (moved.code, moved.err, user.attempt("status").err) == (0, "", "")
     assert tables(user) == before
     assert user.json("status")["database"] == "external"
     user.codex().ask("More work").save()

@@ -2,10 +2,12 @@
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Annotated
 
 import msgspec
@@ -86,8 +88,12 @@ def deliver(lines: Iterable[str], path: Path | None) -> None:
     """Write a document to a file, whole or not at all, or to standard output."""
     if path is None:
         out = _caller().out or sys.stdout
-        for text in lines:
-            print(printable(text) if out.isatty() else text, file=out)
+        # `lines` may hold a transaction open, which must end even if nobody reads the pipe.
+        with SpooledTemporaryFile(1 << 20, "w+", encoding="utf-8", errors="replace", newline="") as spool:
+            for text in lines:
+                print(printable(text) if out.isatty() else text, file=spool)
+            spool.seek(0)
+            shutil.copyfileobj(spool, out)
         return
     with replacing(Path(folder() or "", path)) as file:
         file.writelines(f"{text}\n".encode() for text in lines)

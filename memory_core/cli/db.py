@@ -6,10 +6,13 @@ from typing import Annotated
 
 import typer
 
-from memory_core import backups
+from memory_core import backups, restoring
 from memory_core.cli.console import AsJson, Yes, confirm, core, say, show
+from memory_core.store import lineage
 
 app = typer.Typer(help="Back up and restore the store.")
+
+Replace = Annotated[bool, typer.Option("--replace", help="When restoring, drop what only the store has.")]
 
 
 @app.command()
@@ -23,11 +26,32 @@ def backup(
 
 
 @app.command()
-def restore(path: Path, yes: Yes = False) -> None:
-    """Replace the store with a backup. What it held is backed up first."""
+def restore(path: Path, replace: Replace = False, yes: Yes = False) -> None:
+    """Bring a backup back, and keep what only the store has. What the store held is backed up first."""
+    restore_from(restoring.open_backup(path), replace=replace, yes=yes)
 
-    confirm(f"Replace what the store holds with {path}?", yes or not backups.holds_anything(core()))
-    say(backups.restored_text(path, backups.restore(core(), path)))
+
+def restore_from(source: restoring.Source, *, replace: bool, yes: bool) -> None:
+    with lineage.quietly():
+        if restoring.is_imported(core(), source, replace=replace):
+            return say(f"{source.path} is already imported, and the store has not changed since. Nothing was changed.")
+        if not yes and backups.holds_anything(core()):
+            say(restoring.preview_text(core(), source, restoring.preview(core(), source), replace=replace))
+            confirm("Restore it?", yes)
+        restored = restoring.restore(core(), source, replace=replace)
+    return say(restoring.restored_text(core(), source, restored, replace=replace))
+
+
+@app.command()
+def accept() -> None:
+    """Go on with a new store, without restoring the earlier one. Its automatic backups then rotate out as usual."""
+    if backups.accept_store(core()):
+        say(
+            "This store is now the one in use. The earlier store's automatic backups will be replaced and rotate out: "
+            f"to keep one, copy it out of {backups.folder(core())}"
+        )
+    else:
+        say("This store is already the one in use. Nothing was changed.")
 
 
 @app.command("backups")

@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 import typer
 
 from ingest import native
-from memory_core import backups, markdown, transfer
+from memory_core import markdown, transfer
 from memory_core.candidates import adopting
-from memory_core.cli.console import Output, Project, Yes, confirm, core, deliver, folder, say, warn
+from memory_core.cli.console import Output, Project, Yes, core, deliver, folder, say, warn
 from memory_core.cli.daily import read_transcripts
+from memory_core.cli.db import Replace, restore_from
 from memory_core.errors import MemcoreError
 from memory_core.notes.importing import import_notes
 
@@ -23,6 +24,7 @@ def import_file(
         bool, typer.Option("--native", help="Find the clients' memories and instruction files, and this project's.")
     ] = False,
     project: Project = None,
+    replace: Replace = False,
     yes: Yes = False,
 ) -> None:
     """Offer a CLAUDE.md, an AGENTS.md or a client's memories as candidates; read JSON Lines notes; or restore an export."""
@@ -32,10 +34,7 @@ def import_file(
         return _adopt(file, project)
     if not transfer.is_export(file):
         return say(import_notes(core(), file, project, folder()).text)
-    if transfer.is_imported(core(), file):
-        return say(f"{file} is already imported. Nothing was changed.")
-    confirm(f"Replace what the store holds with {file}?", yes or not backups.holds_anything(core()))
-    return say(backups.restored_text(file, transfer.import_store(core(), file)))
+    return restore_from(transfer.open_export(file), replace=replace, yes=yes)
 
 
 def _adopt(path: Path | None, project: str | None) -> None:

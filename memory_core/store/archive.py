@@ -2,38 +2,43 @@
 
 import json
 import os
+import secrets
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
+import msgspec
+from msgspec import Struct
 from psycopg import sql
 
 from memory_core.errors import MemcoreError
+from memory_core.store.tables import TABLES
 from memory_core.store.transaction import Tx
 
 MANIFEST = "memory-core.json"
-_TABLES = (
-    *("facts", "projects", "folders", "cursors", "damage", "sessions", "turns", "calls", "usage", "reverts", "cards"),
-    *(
-        "memories",
-        "memory_events",
-        "coexisting",
-        "candidates",
-        "receipts",
-        "remarks",
-        "notes",
-        "checkpoints",
-        "narratives",
-        "narrations",
-        "forgotten",
-        "postings",
-        "vectors",
-        "backlog",
-    ),
-)
+STORE_IDS = "store ids"
+"""The name of the fact that `lineage` keeps."""
+_TABLES = [table.name for table in TABLES]
+
+
+class Manifest(Struct):
+    """What a backup or an export says about itself."""
+
+    revision: str
+    machine: str | None
+    ids: dict[str, int]
+    """The last id that each table had given out."""
+    written_at: datetime
+    store: list[str] = []
+    """The store's own ids. Release 0.1 wrote none."""
+
+
+def describe(tx: Tx, revision: str, machine: str | None, now: datetime) -> Manifest:
+    return Manifest(revision, machine, sequences(tx), now, (tx.fact(STORE_IDS) or "").split())
 
 
 def tables(tx: Tx) -> list[str]:
@@ -42,7 +47,7 @@ def tables(tx: Tx) -> list[str]:
         """SELECT name, ARRAY(SELECT relname::text FROM pg_constraint JOIN pg_class ON pg_class.oid = confrelid
                               WHERE conrelid = to_regclass(name) AND confrelid <> conrelid) AS parents
            FROM unnest(%(names)s::text[]) name WHERE to_regclass(name) IS NOT NULL""",
-        names=list(_TABLES),
+        names=_TABLES,
     )
     return list(TopologicalSorter({row.name: row.parents for row in rows}).static_order())
 
@@ -52,7 +57,7 @@ def sequences(tx: Tx) -> dict[str, int]:
     rows = tx.rows(
         """SELECT name, coalesce(pg_sequence_last_value(to_regclass(name || '_id_seq')), 0) AS last
            FROM unnest(%(names)s::text[]) name""",
-        names=list(_TABLES),
+        names=_TABLES,
     )
     return {row.name: row.last for row in rows if row.last}
 
@@ -67,7 +72,7 @@ def advance_sequences(tx: Tx, *last_ids: dict[str, int]) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A private file that takes the place of `path` only once it is whole and on disk."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -82,7 +87,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             partial.unlink()
 
 
-def write(tx: Tx, path: Path, revision: str, machine: str | None = None) -> None:
+def write(tx: Tx, path: Path, manifest: Manifest) -> None:
     """The transaction must see one state of the store: by a snapshot, or by holding every lock."""
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for table in tables(tx):
@@ -95,7 +100,7 @@ def write(tx: Tx, path: Path, revision: str, machine: str | None = None) -> None
                         member.write(buffer)
                         buffer.clear()
                 member.write(buffer)
-        archive.writestr(MANIFEST, json.dumps({"revision": revision, "machine": machine, "ids": sequences(tx)}))
+        archive.writestr(MANIFEST, msgspec.json.encode(manifest))
 
 
 def is_backup(path: Path) -> bool:
@@ -103,8 +108,10 @@ def is_backup(path: Path) -> bool:
     return not path.stat().st_size or (zipfile.is_zipfile(path) and zipfile.Path(path, MANIFEST).exists())
 
 
-def manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
-    return dict(json.loads(archive.read(MANIFEST)))
+def manifest(archive: zipfile.ZipFile) -> Manifest:
+    """Release 0.1 wrote no date, but the zip has one, in local time."""
+    dated = {"written_at": datetime(*archive.getinfo(MANIFEST).date_time).astimezone()}
+    return msgspec.convert(dated | dict(json.loads(archive.read(MANIFEST))), Manifest)
 
 
 def load(tx: Tx, archive: zipfile.ZipFile) -> None:

@@ -14,6 +14,7 @@ from psycopg.types.json import set_json_dumps, set_json_loads
 
 from memory_core.errors import DatabaseUnavailable, MemcoreError
 from memory_core.store import embedded, schema
+from memory_core.store.lineage import Lineage
 from memory_core.store.transaction import Tx
 
 APPLICATION = "memcore"
@@ -34,6 +35,7 @@ class Database:
     def __init__(self, home: Path, url: str | None, machine: Callable[[], str | None] = lambda: None) -> None:
         self.home, self.url, self._machine = home, url, machine
         self.application = APPLICATION
+        self.lineage = Lineage(home)
         self._migrating = threading.Lock()
         self._engine = sqlalchemy.create_engine(
             "postgresql+psycopg://",
@@ -52,12 +54,14 @@ class Database:
         The schema is checked each time: another machine may have migrated it, or the server come back with other data.
         """
         with self.begin_unmigrated() as tx:
-            if schema.is_latest(tx):
+            if store_ids := schema.store_ids(tx):
+                self.lineage.check(tx, store_ids)
                 yield tx
                 return
         with self._migrating, self.begin_unmigrated() as tx:
             schema.migrate(tx, self.home, self._machine())
         with self.begin_unmigrated() as tx:
+            self.lineage.check(tx, schema.store_ids(tx))
             yield tx
 
     @contextmanager

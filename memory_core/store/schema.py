@@ -1,6 +1,8 @@
 """Brings a database up to this release's schema."""
 
+import secrets
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psycopg
@@ -8,7 +10,7 @@ import sqlalchemy
 
 import migrations
 from memory_core.errors import DatabaseUnavailable
-from memory_core.store import archive, tombstones
+from memory_core.store import archive, lineage, tombstones
 from memory_core.store.transaction import Tx
 
 _FOLDER = Path(migrations.__file__).parent
@@ -23,11 +25,13 @@ def current(tx: Tx) -> str | None:
     return revision
 
 
-def is_latest(tx: Tx) -> bool:
-    """In one round trip, which leaves the transaction without a snapshot or a lock."""
-    with suppress(psycopg.errors.UndefinedTable), tx.not_yet_begun() as driver:
-        return driver.execute("SELECT version_num FROM alembic_version").fetchone() == (REVISIONS[-1],)
-    return False
+def store_ids(tx: Tx) -> list[str]:
+    """Empty if `migrate` is due. In one round trip, which leaves the transaction without a snapshot or a lock."""
+    query = "SELECT value FROM facts, alembic_version WHERE name = %s AND version_num = %s"
+    with suppress(psycopg.errors.UndefinedTable, psycopg.errors.UndefinedColumn), tx.not_yet_begun() as driver:
+        if row := driver.execute(query, [archive.STORE_IDS, REVISIONS[-1]]).fetchone():
+            return str(row[0]).split()
+    return []
 
 
 def require_known(revision: str | None, what: str) -> None:
@@ -44,14 +48,22 @@ def migrate(tx: Tx, home: Path, machine: str | None) -> None:
     tx.run("SELECT 1 FROM pg_class LIMIT 1")
     revision = current(tx)
     require_known(revision, "This database")
-    if revision == REVISIONS[-1]:
-        return
+    if revision != REVISIONS[-1]:
+        _bring_up_to_date(tx, home, machine, revision)
+    if not lineage.ids(tx):
+        lineage.set_ids(tx, [secrets.token_hex(8)])
+        tombstones.add(tx, tombstones.journal(home))
+
+
+def _bring_up_to_date(tx: Tx, home: Path, machine: str | None, revision: str | None) -> None:
     if revision:
-        archive.write(tx, home / "backups" / f"before-migration-{revision}.zip", revision, machine)
+        now, path = datetime.now(UTC), home / "backups" / f"before-migration-{revision}.zip"
+        if path.is_file():  # It may be another store's.
+            path = path.with_stem(f"{path.stem}-{now:%Y%m%d-%H%M%S}")
+        archive.write(tx, path, archive.describe(tx, revision, machine, now))
     elif tx.value("SHOW server_encoding") != "UTF8" or int(tx.value("SHOW server_version_num")) < 150000:
         raise DatabaseUnavailable("Memory Core needs Postgres 15 or later, and a database created with ENCODING UTF8.")
     upgrade(tx, REVISIONS[-1])
-    tombstones.add(tx, tombstones.journal(home))
 
 
 def upgrade(tx: Tx, revision: str) -> None:

@@ -1,0 +1,162 @@
+"""Adds to a restored backup the rows that only the store had, all in the caller's transaction.
+
+The store's rows wait in temporary tables, named `held_` and the table's name. `ids_` tables map their ids to new ones.
+"""
+
+from msgspec import Struct
+
+from memory_core.store.tables import CITED, TABLES, Table
+from memory_core.store.transaction import Tx
+
+MERGED = [table for table in TABLES if table.same]
+
+
+class Surplus(Struct):
+    """What one table holds beyond the backup."""
+
+    new: int
+    changed: int
+
+
+def set_aside(tx: Tx) -> None:
+    for table in MERGED:
+        tx.run(f"CREATE TEMP TABLE held_{table.name} ON COMMIT DROP AS TABLE {table.name}")
+
+
+def compare(tx: Tx, last_ids: dict[str, int]) -> dict[str, Surplus]:
+    """Give the held rows the backup's ids, and leave only those that it lacks or has an earlier version of."""
+    for table in MERGED:
+        earlier = {column: target for column, target in table.references.items() if target != table.name}
+        _translate(tx, table, earlier)
+        if "id" in _columns(tx, table):
+            _map_ids(tx, table, last_ids.get(table.name, 0))
+            own = [column for column in table.references if column not in earlier]
+            _translate(tx, table, dict.fromkeys(["id", *own], table.name))
+        for column in table.citing:
+            tx.run(f"UPDATE held_{table.name} h SET {column} = ({_translated_citations(column)})")
+    tx.run("CREATE INDEX ON held_receipts (candidate_id)")
+    return {table.name: _drop_known(tx, table) for table in MERGED}
+
+
+def keep(tx: Tx) -> None:
+    """Write what `compare` left."""
+    for table in MERGED:
+        for statement in table.making_room:
+            tx.run(statement)
+        name, match, columns = table.name, _match(tx, table), list(_columns(tx, table))
+        # New rows first, since a changed row may name one as its successor.
+        tx.run(f"INSERT INTO {name} SELECT * FROM held_{name} h WHERE NOT EXISTS (SELECT FROM {name} b WHERE {match})")
+        if table.progress:
+            tx.run(
+                f"""UPDATE {name} b SET {", ".join(f'"{column}" = h."{column}"' for column in columns)}
+                    FROM held_{name} h WHERE {match} AND h::text <> b::text"""
+            )
+    _order_turns(tx)
+    tx.run("SET CONSTRAINTS ALL IMMEDIATE")
+
+
+def highest_ids(tx: Tx) -> dict[str, int]:
+    numbered = [table.name for table in MERGED if "id" in _columns(tx, table)]
+    return {name: tx.value(f"SELECT coalesce(max(id), 0) FROM {name}") for name in numbered}
+
+
+def renumbered(tx: Tx) -> bool:
+    """Whether `compare` changed an id that can be cited."""
+    return any(tx.value(f"SELECT EXISTS (SELECT FROM ids_{table} WHERE old <> new)") for table in CITED.values())
+
+
+def fingerprint(tx: Tx) -> str:
+    """Changes with any row that a merge would weigh."""
+    sums = (tx.value(f"SELECT sum(hashtextextended(t::text, 0)) FROM {table.name} t") for table in MERGED)
+    return " ".join(map(str, sums))
+
+
+def _columns(tx: Tx, table: Table) -> dict[str, bool]:
+    """Each column, and whether it is an array."""
+    return dict(
+        tx.tuples(
+            """SELECT attname::text, attndims > 0 FROM pg_attribute
+               WHERE attrelid = to_regclass(%(name)s) AND attnum > 0 AND NOT attisdropped""",
+            name=table.name,
+        )
+    )
+
+
+def _match(tx: Tx, table: Table) -> str:
+    """When a held row, with its ids translated, is a row of the backup."""
+    return "h.id = b.id" if "id" in _columns(tx, table) else table.same[0]
+
+
+def _map_ids(tx: Tx, table: Table, last_id: int) -> None:
+    """Rows that the backup lacks keep their ids if all lie past the backup's. Otherwise they get unused ones, in order."""
+    name = table.name
+    tx.run(f"CREATE TEMP TABLE ids_{name} (old integer PRIMARY KEY, new integer NOT NULL) ON COMMIT DROP")
+    for same in table.same:
+        tx.run(
+            f"""INSERT INTO ids_{name} SELECT h.id, min(b.id) FROM held_{name} h JOIN {name} b ON {same} GROUP BY h.id
+                ON CONFLICT DO NOTHING"""
+        )
+    tx.run(
+        f"""INSERT INTO ids_{name}
+            SELECT id, CASE WHEN min(id) OVER () > (SELECT coalesce(max(id), 0) FROM {name}) THEN id
+                            ELSE %(last)s + row_number() OVER (ORDER BY id) END
+            FROM held_{name} h WHERE NOT EXISTS (SELECT FROM ids_{name} WHERE old = h.id)""",
+        last=last_id,
+    )
+
+
+def _translate(tx: Tx, table: Table, references: dict[str, str]) -> None:
+    """An id whose row is gone is dropped, since in the backup it may be another row's."""
+    if not references:
+        return
+    is_array = _columns(tx, table)
+    values = ", ".join(
+        f"""ARRAY(SELECT (SELECT new FROM ids_{target} WHERE old = item) FROM unnest(h.{column}) item
+                  WHERE EXISTS (SELECT FROM ids_{target} WHERE old = item))"""
+        if is_array[column]
+        else f"(SELECT new FROM ids_{target} WHERE old = h.{column})"
+        for column, target in references.items()
+    )
+    columns = ", ".join(references)
+    tx.run(
+        f"UPDATE held_{table.name} h SET ({columns}) = ROW({values}) WHERE ROW({columns}) IS DISTINCT FROM ROW({values})"
+    )
+
+
+def _translated_citations(column: str) -> str:
+    refs = " ".join(
+        f"""WHEN item ->> 'ref' ~ '^{word} [0-9]{{1,9}}$' THEN jsonb_strip_nulls(item || jsonb_build_object('ref', (
+                SELECT '{word} ' || new FROM ids_{table} WHERE old = split_part(item ->> 'ref', ' ', 2)::int)))"""
+        for word, table in CITED.items()
+    )
+    turns = """WHEN item ? 'turns' THEN item || jsonb_build_object('turns', ARRAY(
+                   SELECT new FROM jsonb_array_elements_text(item -> 'turns') WITH ORDINALITY cited (turn, place)
+                   JOIN ids_turns ON old = turn::int ORDER BY cited.place))"""
+    return f"""SELECT coalesce(jsonb_agg(CASE {refs} {turns} ELSE item END ORDER BY place), '[]')
+               FROM jsonb_array_elements(h.{column}) WITH ORDINALITY items (item, place)"""
+
+
+def _drop_known(tx: Tx, table: Table) -> Surplus:
+    name, match = table.name, _match(tx, table)
+    no_later = "true"
+    if table.progress:
+        no_later = f"{table.progress.format(r='h', held='held_')} <= {table.progress.format(r='b', held='')}"
+    tx.run(f"DELETE FROM held_{name} h USING {name} b WHERE {match} AND {no_later}")
+    changed = tx.value(f"SELECT count(*) FROM held_{name} h JOIN {name} b ON {match}")
+    return Surplus(new=tx.value(f"SELECT count(*) FROM held_{name}") - changed, changed=changed)
+
+
+def _order_turns(tx: Tx) -> None:
+    """Two stores may have numbered one session's turns differently, as when one of them never read a forgotten turn."""
+    tx.run(
+        """UPDATE turns t SET seq = place FROM (
+               SELECT id, row_number() OVER (PARTITION BY session_id ORDER BY at, seq, id) AS place FROM turns
+               WHERE session_id IN (SELECT session_id FROM turns WHERE session_id IN (SELECT session_id FROM held_turns)
+                                    GROUP BY session_id HAVING count(DISTINCT seq) < count(*))
+           ) ordered WHERE t.id = ordered.id AND seq <> place"""
+    )
+    tx.run(
+        """UPDATE sessions s SET (first_at, last_at, last_seq) = (
+               SELECT min(at), max(at), greatest(max(seq), s.last_seq) FROM turns WHERE session_id = s.id)
+           WHERE id IN (SELECT session_id FROM held_turns UNION SELECT id FROM held_sessions)"""
+    )
