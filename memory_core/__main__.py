@@ -13,6 +13,7 @@ _ANSWERED_BY_SERVICE = {
     *((group, "list") for group in ("memory", "candidates", "sessions", "notes", "projects")),
     *(("memory", name) for name in ("search", "show", "twins", "add")),
 }
+_GREETING_WAIT, _ANSWER_WAIT = 1, 7
 _TOOLSETS = {
     (): "all",
     **{form: name for name in ("all", "memory") for form in [("--toolset", name), (f"--toolset={name}",)]},
@@ -33,7 +34,8 @@ def _ask_service(arguments: list[str]) -> bool:
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     hello = {"kind": "command", "arguments": arguments, "folder": link.project_folder(), "colour": colour}
     try:
-        answer = connection.answer() if (connection := link.connect(_home(), hello)) else {}
+        connection = link.connect(_home(), hello, _GREETING_WAIT)
+        answer = connection.answer(_ANSWER_WAIT) if connection else {}
         for name, stream in (("err", sys.stderr), ("out", sys.stdout)) if answer else ():
             stream.buffer.write(answer[name].encode(errors="replace"))
             stream.flush()

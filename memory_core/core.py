@@ -2,18 +2,19 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Self
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
+from memory_core import deadlines
 from memory_core.changes import Changes
 from memory_core.days import Calendar
 from memory_core.embedding.model import Model
-from memory_core.errors import MemcoreError
+from memory_core.errors import Busy, MemcoreError
 from memory_core.index.sketches import Sketches
 from memory_core.settings import Config, Settings, config_stamp, load_settings
 from memory_core.store.database import Database
@@ -23,7 +24,7 @@ class Core:
     def __init__(self, settings: Settings, clock: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
         self.settings = settings
         self.now = clock
-        self.db = Database(settings.home, settings.database_url, lambda: self.machine)
+        self.db = Database(settings.home, settings.database_url, lambda: self.machine, lambda: self.config.exit_after)
         self.model = Model(settings.config.model, settings.model_dir)
         self.sketches = Sketches()
         self.changes = Changes(lambda: self.settings.transcript_folders, settings.home / "locks" / "watch")
@@ -76,6 +77,12 @@ class Core:
                 path.write_text(secrets.token_hex(8), encoding="ascii")
             return path.read_text(encoding="ascii").strip()
 
-    def lock(self, name: str) -> FileLock:
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
         """Keeps this home's other processes and threads out of one job."""
-        return FileLock(self.settings.home / "locks" / name)
+        try:
+            held = FileLock(self.settings.home / "locks" / name).acquire(deadlines.lock_wait(), 0.01)
+        except Timeout:
+            raise Busy from None
+        with held:
+            yield

@@ -11,16 +11,16 @@ from memory_core.core import Core
 from memory_core.errors import MemcoreError
 from memory_core.index import upkeep
 from memory_core.service import control, link
-from memory_core.store import schema
+from memory_core.store import schema, space
 from memory_core.text import count, duration, line
 from memory_core.turns.cursors import Cursors
 
-_LAG = 60
+_LAG, _PING = 60, 3
 _SHOWN_DAMAGE = 5
 
 
 def examine(core: Core, *, with_clients: bool = True) -> list[Check]:
-    checks = [_config(core)]
+    checks = [_config(core), _disk(core)]
     try:
         checks += [*_database(core), _model(core), *_capture(core), *_records(core)]
     except MemcoreError as error:
@@ -76,13 +76,21 @@ def _model(core: Core) -> Check:
 
 
 def _service(core: Core) -> Check:
-    if record := control.running(core.settings.home).get(link.service_name()):
-        return Check(
-            "service",
-            "ok",
-            f"running as process {record['pid']}; MCP over HTTP at http://127.0.0.1:{record['port']}/mcp",
-        )
-    return Check("service", "ok", "not running; a session or the hook starts it")
+    if not (record := control.running(core.settings.home).get(link.service_name())):
+        return Check("service", "ok", "not running; a session or the hook starts it")
+    try:
+        port = link.Link(record, {"kind": "port"}, _PING).answer(_PING)["port"]
+    except (OSError, KeyError):
+        detail = f"process {record['pid']} is running, but does not answer"
+        return Check("service", "failed", detail, "Run `memcore stop`. It loses nothing, and a session starts another.")
+    return Check("service", "ok", f"running as process {record['pid']}; MCP over HTTP at http://127.0.0.1:{port}/mcp")
+
+
+def _disk(core: Core) -> Check:
+    free = f"{shutil.disk_usage(core.settings.home).free / 1e6:,.0f} MB free in {core.settings.home}"
+    if space.has_room(core.settings.home):
+        return Check("disk", "ok", free)
+    return Check("disk", "failed", f"only {free}, so nothing more is stored", "Free at least 50 MB of space.")
 
 
 def _capture(core: Core) -> Iterator[Check]:

@@ -11,3 +11,20 @@ class NotFound(MemcoreError):
 
 class DatabaseUnavailable(MemcoreError):
     """Postgres could not be started or reached."""
+
+
+class DiskFull(DatabaseUnavailable):
+    def __init__(self) -> None:
+        super().__init__("The database's disk is full. Free some space and try again; nothing was lost.")
+
+
+class TimedOut(DatabaseUnavailable):
+    """The store is there, but did not do the work in time."""
+
+
+class Busy(TimedOut):
+    def __init__(self) -> None:
+        super().__init__(
+            "Another memcore process is writing to the store: an ingest, import, restore or nightly job, "
+            "perhaps suspended with Ctrl-Z. Let it finish or end it, then try again. Nothing was changed."
+        )

@@ -1,43 +1,46 @@
 """The nightly job. It is safe to repeat."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from memory_core import backups
+from memory_core import backups, notices
 from memory_core.candidates import discovery, suggestions
 from memory_core.cards import store as cards
 from memory_core.core import Core
+from memory_core.errors import Busy
 from memory_core.forgetting import forget
 from memory_core.index import postings
 from memory_core.rescue.journal import Journal
 from memory_core.text import count
-from memory_core.turns.capture import Progress, catch_up
+from memory_core.turns.capture import Progress, ingest
 from memory_core.turns.render import report_text
 
 _HOUR = timedelta(hours=3)
 
 
-def _night(core: Core) -> str:
-    return str(core.calendar.day(core.now() - _HOUR))
-
-
 def is_due(core: Core) -> bool:
-    """Whether it has not run since three this morning."""
-    last = core.settings.home / "last-nightly"
-    return not last.exists() or last.read_text(encoding="ascii", errors="replace") != _night(core)
+    """Whether it has not run since three this morning. The record is an instant, so it suits every zone."""
+    try:
+        last = datetime.fromisoformat((core.settings.home / "last-nightly").read_text(encoding="ascii"))
+    except (OSError, ValueError):
+        return True
+    return core.calendar.day(last - _HOUR) != core.calendar.day(core.now() - _HOUR)
 
 
 def run(core: Core, progress: Progress | None = None) -> str:
     with core.lock("nightly"):
-        report = catch_up(core, progress=progress)
+        report = ingest(core, progress=progress)
         days, sessions = cards.build_days(core), cards.build_sessions(core)
         suggestions.refresh(core)
         discovery.discover(core)
-        _tidy_word_index(core)
-        forget.rewrite_tables(core)
+        try:
+            forget.rewrite_tables(core)
+            _tidy_word_index(core)
+        except Busy:
+            notices.add("Another process is using the tables, so the next nightly job rewrites them.")
         backups.rotate(core)
         with core.lock("rescue"):
             Journal(core.settings.home).expire(core.now() - timedelta(backups.SAFETY_COPY_DAYS))
-        (core.settings.home / "last-nightly").write_text(_night(core), encoding="ascii")
+        (core.settings.home / "last-nightly").write_text(core.now().isoformat(), encoding="ascii")
     return f"{report_text(report)}\nWrote {count(days, 'day card')} and {count(sessions, 'session card')}."
 
 

@@ -3,7 +3,7 @@
 from msgspec import Struct, structs
 
 from ingest.discovery import READERS
-from memory_core import health
+from memory_core import deadlines, health
 from memory_core.candidates import model as candidates
 from memory_core.candidates import suggestions
 from memory_core.candidates.render import candidate_line
@@ -40,7 +40,7 @@ def daily_card(core: Core, period: str, project: str | None = None, folder: str 
         reached = reach.for_reading(tx, core, project, folder)
         day = diary.day_of(tx, core, period, reached)
     if day:
-        suggestions.refresh_day(core, day)
+        deadlines.before_reading(lambda: suggestions.refresh_day(core, day))
     with core.db.begin() as tx:
         return diary.entry(tx, core, day, reached)
 

@@ -79,7 +79,9 @@ class Config(BaseModel):
         default=300, ge=0, description="Idle seconds after which the service lets the model go."
     )
     exit_after: float = Field(
-        default=600, ge=0, description="Seconds after its last client and job that a service started on demand exits."
+        default=600,
+        ge=0,
+        description="Idle seconds after which a service started on demand, and the embedded Postgres, exit.",
     )
 
 

@@ -201,14 +201,15 @@ def test_a_changed_config_holds_from_the_next_call(user):
     session.close()
 
 
-def test_it_leaves_with_postgres_but_not_while_a_command_is_connected(new_user):
+def test_it_leaves_and_postgres_stays_only_while_a_command_is_connected(new_user):
     user = new_user("embedded").configure("exit_after = 0.2")
     user.cli("nightly")
     Session(user).close()
-    time.sleep(2.5)
-    assert service(user)
+    eventually(lambda: not service(user))
+    time.sleep(1.5)
+    assert embedded.server_pid(user.home)
     user.close()
-    eventually(lambda: not service(user) and embedded.server_pid(user.home) is None)
+    eventually(lambda: embedded.server_pid(user.home) is None)
 
 
 def test_after_an_upgrade_a_session_gets_the_new_service(user, tmp_path):

@@ -64,7 +64,7 @@ def _holds(habit: Habit, seen: list[Seen]) -> bool:
 
 
 def _evidence(seen: list[Seen], holds: bool) -> list[Evidence]:
-    return [Evidence(s.day.date, s.summary, f"card {s.day.card}") for s in seen if s.holds == holds]
+    return [Evidence(s.day.date, s.summary, s.day.card) for s in seen if s.holds == holds]
 
 
 def _pattern(habit: Habit, seen: list[Seen], earlier: list[Candidate]) -> Offer:

@@ -40,7 +40,7 @@ _EVERYDAY_TOOLS = {
 @dataclass(frozen=True)
 class Day:
     date: date
-    card: int
+    card: str | None
     facts: Facts
     stretches: list[tuple[float, float]]
     """In minutes from its midnight. The small hours count with the evening before."""
@@ -66,7 +66,7 @@ class Habit:
 
 
 def days_of(cards: list[Card], calendar: Calendar) -> list[Day]:
-    days = {card.day: Day(card.day, card.id, card.facts, []) for card in cards if card.day}
+    days = {card.day: Day(card.day, card.citation, card.facts, []) for card in cards if card.day}
     for day in days.values():
         for stretch in day.facts.stretches:
             start, end = (

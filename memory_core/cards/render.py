@@ -32,6 +32,10 @@ def cite(fact: Fact) -> str:
     return f" [turn {fact.turn}]" if fact.turn else ""
 
 
+def _cited(card: Card) -> str:
+    return f" [{card.citation}]" if card.citation else ""
+
+
 def long_date(day: date) -> str:
     return f"{day:%A}, {day.day} {day:%B %Y}"
 
@@ -44,7 +48,7 @@ def day_entry(entry: Entry, calendar: Calendar, *, full: bool = False) -> str:
         nothing = f"No work is recorded{where} on {long_date(entry.day)} ({entry.day}).{hint}"
         return "\n".join([nothing, *_learned(entry), *_left_out(entry)])
     facts = entry.card.facts
-    heading = f"{long_date(entry.day)} ({entry.day}) [card {entry.card.id}], written by rule from your transcripts"
+    heading = f"{long_date(entry.day)} ({entry.day}){_cited(entry.card)}, written by rule from your transcripts"
     opening = " ".join(filter(None, [overview(facts, calendar), lateness(entry, calendar)]))
     told = narrative_rows(entry.narrative, calendar, full=full)
     return "\n".join([heading, opening, *body(facts, calendar, full=full), *_learned(entry), *told, *_left_out(entry)])
@@ -57,7 +61,7 @@ def _left_out(entry: Entry) -> list[str]:
 
 
 def session_entry(card: Card, calendar: Calendar, *, full: bool = False) -> str:
-    heading = f"[card {card.id}], written by rule. {overview(card.facts, calendar)}"
+    heading = f"{_cited(card).strip() or 'Its card'}, written by rule. {overview(card.facts, calendar)}"
     told = narrative_rows(card.narrative, calendar, full=full)
     return "\n".join([heading, *body(card.facts, calendar, full=full), *told])
 

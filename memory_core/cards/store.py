@@ -1,6 +1,10 @@
-"""Cards in the store. One that is missing or outdated is built when it is read, so none is ever stale."""
+"""Cards in the store. One that is missing or outdated is built when it is read, so none is ever stale.
+
+It is saved only if no writer is at work, or an ingest could commit between reading the turns and saving their card.
+"""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date, datetime
 
 import msgspec
@@ -10,18 +14,23 @@ from memory_core.cards.facts import Facts
 from memory_core.cards.narrative import Narrative, narrative_of, session_scope
 from memory_core.core import Core
 from memory_core.days import Calendar
-from memory_core.errors import NotFound
+from memory_core.errors import DiskFull, NotFound
 from memory_core.store.transaction import Tx, as_json
 
 _decode = msgspec.json.Decoder(Facts).decode
 
 
 class Card(msgspec.Struct):
-    id: int
+    id: int | None
+    """None until the card has been saved once."""
     facts: Facts
     day: date | None = None
     narrative: Narrative | None = None
     """A session's. A day's is in its entry."""
+
+    @property
+    def citation(self) -> str | None:
+        return f"card {self.id}" if self.id else None
 
 
 def active_days(tx: Tx, calendar: Calendar, since: date | None = None, until: date | None = None) -> Iterator[date]:
@@ -47,7 +56,7 @@ def latest_day(tx: Tx, calendar: Calendar, before: date | None = None) -> date |
 
 def day_card(tx: Tx, calendar: Calendar, day: date) -> Card | None:
     starts, ends = calendar.bounds(day)
-    span = {"day": day, "starts": starts, "ends": ends}
+    span: dict[str, object] = {"day": day, "starts": starts, "ends": ends}
     row = tx.row("SELECT id, facts FROM cards WHERE (day, starts, ends) = (%(day)s, %(starts)s, %(ends)s)", **span)
     if row and row.facts:
         return Card(row.id, _decode(row.facts), day)
@@ -55,17 +64,25 @@ def day_card(tx: Tx, calendar: Calendar, day: date) -> Card | None:
         "SELECT EXISTS (SELECT FROM turns WHERE at >= %(starts)s AND at < %(ends)s AND NOT undone)", **span
     ):
         return None
-    tx.lock("history")  # Or an ingest could commit between reading the turns and saving their card.
-    facts = rules.of_day(tx, starts, ends)
-    saved = {**span, "facts": as_json(facts)}
-    card_id = tx.value(
-        "UPDATE cards SET starts = %(starts)s, ends = %(ends)s, facts = %(facts)s WHERE day = %(day)s RETURNING id",
-        **saved,
-    ) or tx.value(
-        "INSERT INTO cards (day, starts, ends, facts) VALUES (%(day)s, %(starts)s, %(ends)s, %(facts)s) RETURNING id",
-        **saved,
-    )
-    return Card(card_id, facts, day)
+    may_save = tx.try_lock("history")
+    card = Card(row.id if row else None, rules.of_day(tx, starts, ends), day)
+    return _saved(tx, card, span) if may_save else card
+
+
+def _saved(tx: Tx, card: Card, subject: dict[str, object]) -> Card:
+    """`subject` holds the card's day with its bounds, or its session."""
+    values = dict.fromkeys(("day", "starts", "ends", "session")) | subject | {"facts": as_json(card.facts)}
+    with suppress(DiskFull), tx.savepoint():
+        card.id = tx.value(
+            """UPDATE cards SET starts = %(starts)s, ends = %(ends)s, facts = %(facts)s
+               WHERE day = %(day)s OR session_id = %(session)s RETURNING id""",
+            **values,
+        ) or tx.value(
+            """INSERT INTO cards (day, starts, ends, session_id, facts)
+               VALUES (%(day)s, %(starts)s, %(ends)s, %(session)s, %(facts)s) RETURNING id""",
+            **values,
+        )
+    return card
 
 
 def session_card(tx: Tx, session_id: int) -> Card:
@@ -74,17 +91,13 @@ def session_card(tx: Tx, session_id: int) -> Card:
     narrative = narrative_of(tx, session_scope(session_id))
     if row and row.facts:
         return Card(row.id, _decode(row.facts), narrative=narrative)
-    tx.lock("history")
+    may_save = tx.try_lock("history")
     children = tx.values(
         "SELECT c.id FROM sessions s JOIN sessions c ON (c.parent, c.source) = (s.name, s.source) WHERE s.id = %(id)s",
         id=session_id,
     )
-    facts = rules.of_sessions(tx, [session_id, *children])
-    saved = {"id": session_id, "facts": as_json(facts)}
-    card_id = tx.value(
-        "UPDATE cards SET facts = %(facts)s WHERE session_id = %(id)s RETURNING id", **saved
-    ) or tx.value("INSERT INTO cards (session_id, facts) VALUES (%(id)s, %(facts)s) RETURNING id", **saved)
-    return Card(card_id, facts, narrative=narrative)
+    card = Card(row.id if row else None, rules.of_sessions(tx, [session_id, *children]), narrative=narrative)
+    return _saved(tx, card, {"session": session_id}) if may_save else card
 
 
 def subject_of(tx: Tx, card_id: int) -> tuple[date | None, int]:
@@ -107,6 +120,7 @@ def build_days(core: Core) -> int:
         days = [day for day in active_days(tx, core.calendar) if (day, *core.calendar.bounds(day)) not in fresh]
     for first in range(0, len(days), 20):
         with core.db.begin() as tx:
+            tx.lock("history")
             for day in days[first : first + 20]:
                 day_card(tx, core.calendar, day)
     return len(days)
@@ -120,6 +134,7 @@ def build_sessions(core: Core) -> int:
         )
     for first in range(0, len(ids), 20):
         with core.db.begin() as tx:
+            tx.lock("history")
             for session_id in ids[first : first + 20]:
                 session_card(tx, session_id)
     return len(ids)

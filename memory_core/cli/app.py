@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from memory_core import __version__, notices
+from memory_core import __version__, deadlines, notices
 from memory_core.cli import (
     candidates,
     checkpoint,
@@ -66,12 +66,17 @@ def invoke(arguments: list[str], *, standalone: bool = True) -> None:
                 warn(notice)
 
 
+_JOBS = {"ingest", "nightly", "index", "db", "import", "setup", "serve"}
+"""These wait their turn behind another writer. Any other command soon says that it cannot."""
+
+
 def run(arguments: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        invoke(arguments)
+        with deadlines.limited(wait=deadlines.JOB_WAIT if _JOBS.intersection(arguments[:1]) else deadlines.WRITE_WAIT):
+            invoke(arguments)
     except MemcoreError as error:
         warn(f"memcore: {error}")
         return 1

@@ -16,7 +16,7 @@ from memory_core.service import hook as session_start
 from memory_core.service.forwarder import Forwarder
 from memory_core.store import embedded
 from memory_core.text import count, listing
-from memory_core.turns.capture import catch_up
+from memory_core.turns.capture import ingest as read_new
 from memory_core.turns.render import report_text
 
 app = typer.Typer()
@@ -30,7 +30,7 @@ def ingest(
 ) -> None:
     """Read what is new in the transcripts, and write the cards of its days."""
     with progress("Reading transcripts") as advance:
-        report = catch_up(core(), full=full, file=file, progress=advance)
+        report = read_new(core(), full=full, file=file, progress=advance)
     build_days(core())
     show(report, report_text(report), as_json)
 

@@ -41,11 +41,9 @@ def gather(
     *,
     include_messages: bool = False,
     checkpoint: str | None = None,
-    read_first: bool = True,
 ) -> Pack:
     """With a checkpoint: what was known then, checked against the repository as it is now."""
-    if read_first:
-        catch_up(core)
+    catch_up(core)
     with core.db.begin() as tx:
         found = (
             checkpoints.project_of(tx, core, project, folder)

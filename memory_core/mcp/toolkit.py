@@ -1,16 +1,20 @@
 """What the tool modules share: annotations, parameter types and the caller."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, ParamSpec, TypeVar
 
 from mcp.server.mcpserver.tools import Tool
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from memory_core import caller
+from memory_core import caller, deadlines
 from memory_core.core import Core
 from memory_core.text import MAX_ID
 
+P = ParamSpec("P")
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., str])
 
 Id = Annotated[int, Field(ge=1, le=MAX_ID)]
@@ -33,12 +37,27 @@ CHANGES = _hints(destructive=True)
 """Can close or erase what was stored. Clients ask the user before such a call, and that is their consent."""
 
 
+def in_time(function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
+    """The function on a thread of its own, with an error that names the cause if it does not end in time."""
+
+    @functools.wraps(function)
+    async def call(*arguments: P.args, **keywords: P.kwargs) -> T:
+        with deadlines.limited(seconds=deadlines.CALL):
+            running = asyncio.wrap_future(deadlines.start(lambda: function(*arguments, **keywords)))
+            try:
+                return await asyncio.wait_for(running, deadlines.CALL)
+            except TimeoutError:
+                raise core().db.too_slow() from None
+
+    return call
+
+
 class Toolset(list[Tool]):
     def tool(self, annotations: ToolAnnotations, meta: dict[str, Any] | None = None) -> Callable[[F], F]:
         def register(function: F) -> F:
             description = " ".join((function.__doc__ or "").split())
             tool = Tool.from_function(
-                function, description=description, annotations=annotations, meta=meta, structured_output=False
+                in_time(function), description=description, annotations=annotations, meta=meta, structured_output=False
             )
             tool.parameters = _compact(tool.parameters)
             self.append(tool)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from memory_core import deadlines
 from memory_core.core import Core
 from memory_core.index import postings, upkeep, vectors
 from memory_core.index.analysis import query_terms
@@ -74,7 +75,8 @@ def select(
 def recall(core: Core, question: str, selection: Selection, limit: int = 5) -> Recall:
     question = statement(question, "query", MAX_QUERY)
     meaning = vectors.embed(core, question, query=True, english=True)
-    upkeep.embed_some(core, at_least=MEMORY_RANK, batch=200)  # What was written before the model arrived.
+    # What was written before the model arrived.
+    deadlines.before_reading(lambda: upkeep.embed_some(core, at_least=MEMORY_RANK, batch=200))
     at = selection.as_of or core.now()
     with core.db.begin() as tx:
         found = {match.memory.id: match for match in matches(tx, core, question, meaning, selection, limit)}

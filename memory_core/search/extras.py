@@ -134,8 +134,8 @@ def _cards(tx: Tx, core: Core, query: Query, scope: Scope, turns: list[Hit]) -> 
         ):
             project = scope.reach.project
             if scope.reach.everywhere:
-                found.append(Hit("card", f"card {card.id}", overview(card.facts, calendar), start, None, None))
+                found.append(Hit("card", card.citation, overview(card.facts, calendar), start, None, None))
             elif project and any(facts.project_id == project.id for facts in card.facts.projects):
                 text = f"That day's work on {project.name}."
-                found.append(Hit("card", f"card {card.id}", text, start, project.name, None))
+                found.append(Hit("card", card.citation, text, start, project.name, None))
     return found

@@ -1,12 +1,9 @@
 """The service as it is started on demand. It takes its lock before any heavy import, so that the losers of a race are cheap."""
 
 import gc
-import os
 import sys
 
 if __name__ == "__main__":
-    if sys.platform != "win32" and os.fork():
-        os._exit(0)
     from memory_core.paths import default_home
     from memory_core.service import control
 

@@ -7,14 +7,12 @@ import threading
 import time
 from collections.abc import Callable
 
-from filelock import Timeout
-
-from memory_core import nightly
+from memory_core import deadlines, nightly
 from memory_core.candidates import suggestions
 from memory_core.core import Core
-from memory_core.errors import MemcoreError
+from memory_core.errors import Busy, MemcoreError
 from memory_core.index import analysis, upkeep
-from memory_core.turns.capture import catch_up
+from memory_core.turns.capture import ingest
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +64,7 @@ class Chores:
     def _capture(self) -> float:
         if self._core.changes.poll() or time.monotonic() - self._scanned_at > _RESCAN:
             self._busy.add("_capture")
-            catch_up(self._core)
+            ingest(self._core)
             self._scanned_at = time.monotonic()
         return _TICK
 
@@ -82,11 +80,11 @@ class Chores:
             self._busy.add("_embed")
             checked_at = time.monotonic()
             try:
-                with core.lock("embedding").acquire(timeout=0):
+                with deadlines.limited(wait=_TICK), core.lock("embedding"):
                     if upkeep.embed_some(core, batch=8):
                         self.worked_at = time.monotonic()
                         return 0
-            except Timeout:  # `memcore index` is at it.
+            except Busy:  # `memcore index` is at it.
                 return _SETTLING
             self._backlog_checked_at = checked_at
         if core.model.loaded and min(self._quiet_for(), time.monotonic() - self.worked_at) > core.config.unload_after:

@@ -1,6 +1,8 @@
 """Which services of a home are running, and stopping them."""
 
 import logging
+import os
+import signal
 import sys
 import time
 from contextlib import suppress
@@ -13,7 +15,7 @@ from filelock import FileLock, Timeout
 from memory_core.errors import MemcoreError
 from memory_core.service import link
 
-_PATIENCE = 30
+_PATIENCE, _GREETING_WAIT = 30, 5
 
 
 def claim(home: Path, name: str) -> FileLock | None:
@@ -50,15 +52,25 @@ def stop(home: Path, only: str | None = None) -> bool:
             if record and asked not in (False, record["pid"]):
                 break
             if record and not asked:
-                with suppress(OSError):
-                    link.Link(record, {"kind": "stop"}).answer()
-                    asked = record["pid"]
+                asked = _ask_to_stop(record) and record["pid"]
             if time.monotonic() > deadline:
                 raise MemcoreError(
                     f"The service did not stop. End process {(record or {}).get('pid')} yourself; nothing is lost."
                 )
             time.sleep(0.02)
     return bool(names)
+
+
+def _ask_to_stop(record: dict[str, Any]) -> bool:
+    """One that is suspended or stuck is killed, which loses nothing that it has acknowledged."""
+    try:
+        link.Link(record, {"kind": "stop"}, _GREETING_WAIT).close()
+    except TimeoutError:
+        with suppress(ProcessLookupError):
+            os.kill(record["pid"], getattr(signal, "SIGKILL", signal.SIGTERM))
+    except OSError:
+        return False
+    return True
 
 
 def log_to_file(home: Path) -> None:

@@ -32,9 +32,9 @@ def run(find_home: Callable[[], Path]) -> None:
                 "source": event.get("source"),
                 "deadline": time.time() + _DEADLINE - (time.monotonic() - began),
             }
-            context.append(link.connect_or_start(find_home(), hello, _DEADLINE).answer()["text"])
+            context.append(link.connect_or_start(find_home(), hello, _DEADLINE).answer().get("text", _FALLBACK))
         except Exception as error:
-            print(f"memcore: {error!r}", file=sys.stderr)
+            print(f"memcore: no handoff: {error}", file=sys.stderr)
 
     if not os.environ.get(QUIET):
         worker = threading.Thread(target=fetch, daemon=True)

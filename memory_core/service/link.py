@@ -6,20 +6,20 @@ A connection opens with one line of JSON that holds the token and says what the 
 import json
 import os
 import socket
-import sys
 import time
 import zlib
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from memory_core.paths import ensure_home
+from memory_core import spawning
 
 PACKAGE = Path(__file__).parent.parent
 GOODBYE = b"goodbye\n"
 """From a service that leaves in good order: it never began a call that it has not answered."""
 
 _RESPAWN_AFTER = 1.5
-_GREETING_WAIT = 30
+PATIENCE = 9.5
+"""Seconds after which a service that has not answered counts as stuck. Its own limit for a call is shorter."""
 
 
 def service_name() -> str:
@@ -40,13 +40,19 @@ def read_record(path: Path) -> dict[str, Any] | None:
         return None
 
 
+def unanswered(pid: int) -> str:
+    return (
+        f"the service (process {pid}) does not answer, and may be suspended; `memcore stop` ends it and loses nothing"
+    )
+
+
 class Link:
-    def __init__(self, record: dict[str, Any], hello: dict[str, Any]) -> None:
-        address = record["address"]
+    def __init__(self, record: dict[str, Any], hello: dict[str, Any], patience: float = PATIENCE) -> None:
+        self.pid, address = record["pid"], record["address"]
         self.socket = socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET)
         self.lines = cast(BinaryIO, self.socket.makefile("rb"))
         try:
-            self.socket.settimeout(_GREETING_WAIT)
+            self.socket.settimeout(patience)
             self.socket.connect(address if isinstance(address, str) else tuple(address))
             homes = {name: os.environ.get(name) for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME")}
             homes = {name: path and os.path.abspath(os.path.expanduser(path)) for name, path in homes.items()}
@@ -61,9 +67,10 @@ class Link:
     def send(self, line: bytes) -> None:
         self.socket.sendall(line)
 
-    def answer(self) -> dict[str, Any]:
+    def answer(self, patience: float = PATIENCE) -> dict[str, Any]:
         """The one reply to a request that is not an MCP session."""
         try:
+            self.socket.settimeout(patience)
             return dict(json.loads(self.lines.readline() or b"{}"))
         finally:
             self.close()
@@ -73,11 +80,18 @@ class Link:
         self.socket.close()
 
 
-def connect(home: Path, hello: dict[str, Any]) -> Link | None:
-    """None if no service is running."""
-    record = read_record(record_path(home))
+def connect(home: Path, hello: dict[str, Any], patience: float = PATIENCE) -> Link | None:
+    """None if no service is running.
+
+    Raises:
+        TimeoutError: One is running, but does not answer.
+    """
+    if not (record := read_record(record_path(home))):
+        return None
     try:
-        return Link(record, hello) if record else None
+        return Link(record, hello, patience)
+    except TimeoutError:
+        raise TimeoutError(unanswered(record["pid"])) from None
     except OSError:
         return None
 
@@ -86,7 +100,7 @@ def connect_or_start(home: Path, hello: dict[str, Any], patience: float) -> Link
     """Connect, after starting the service if need be.
 
     Raises:
-        TimeoutError: No service came up in time.
+        TimeoutError: No service came up in time, or it does not answer.
     """
     deadline, spawned = time.monotonic() + patience, None
     while (link := connect(home, hello)) is None:
@@ -94,35 +108,10 @@ def connect_or_start(home: Path, hello: dict[str, Any], patience: float) -> Link
             raise TimeoutError(f"the service did not start; see {home / 'logs'}, or run `memcore doctor`")
         # A new one gives up at once while another holds the lock, so try again until that one is up or gone.
         if spawned is None or time.monotonic() - spawned > _RESPAWN_AFTER:
-            _spawn(home)
+            spawning.detached("memory_core.service", home, service_name())
             spawned = time.monotonic()
         time.sleep(0.01)
     return link
-
-
-def _spawn(home: Path) -> None:
-    """Detached, and with nothing of the caller's project: its own `ingest/` or `migrations/` would shadow ours."""
-    import subprocess
-
-    env = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PWD", "OLDPWD")}
-    if str(PACKAGE.parent) in os.environ.get("PYTHONPATH", "").split(os.pathsep):
-        env["PYTHONPATH"] = str(PACKAGE.parent)
-    for name in ("MEMCORE_MODEL_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
-        if env.get(name):
-            env[name] = os.path.abspath(os.path.expanduser(env[name]))
-    no_window = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
-    child = subprocess.Popen(
-        [sys.executable, "-P", "-m", "memory_core.service", service_name()],
-        cwd=ensure_home(home),
-        env=env | {"MEMCORE_HOME": str(home)},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=no_window,
-    )
-    if sys.platform != "win32":
-        child.wait()  # It forks at once, so that the service is no child of an agent's session.
 
 
 def project_folder() -> str | None:

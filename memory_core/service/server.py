@@ -22,7 +22,7 @@ from memory_core.service import link, requests
 from memory_core.service.chores import Chores
 from memory_core.service.forwarder import MAX_REQUEST
 from memory_core.service.http import Http
-from memory_core.store import embedded
+from memory_core.store import keeper, space
 from memory_core.store.archive import replacing
 from memory_core.turns.capture import watch
 
@@ -73,7 +73,7 @@ class Service:
     async def run(self, port: int | None) -> bool:
         """Serve until asked to stop, upgraded or, if started on demand, left alone. Returns whether it was the last."""
         home, listening = self.core.settings.home, self.http.listen(port)
-        server, address = await self._listen()
+        address = await self._listen()
         record = {
             "pid": os.getpid(),
             "version": __version__,
@@ -93,7 +93,7 @@ class Service:
         serving_http = asyncio.create_task(self.http.serve())
         idle = await self._until_done()
         link.record_path(home, self.name).unlink(missing_ok=True)
-        server.close()
+        self.server.close()
         self.chores.stop()
         mcp.activity.closed = True
         deadline = time.monotonic() + _LAST_CALLS
@@ -105,12 +105,19 @@ class Service:
         serving_http.cancel()
         return idle
 
-    async def _listen(self) -> tuple[asyncio.Server, object]:
+    async def _listen(self) -> object:
         if sys.platform == "win32":
-            server = await asyncio.start_server(self._connected, "127.0.0.1", 0, limit=2 * MAX_REQUEST)
-            return server, server.sockets[0].getsockname()
+            self.server = await asyncio.start_server(self._connected, "127.0.0.1", 0, limit=2 * MAX_REQUEST)
+            return self.server.sockets[0].getsockname()
         path = socket_dir(self.core.settings.home) / self.name
-        return await asyncio.start_unix_server(self._connected, path, limit=2 * MAX_REQUEST), str(path)
+        self.server = await asyncio.start_unix_server(self._connected, path, limit=2 * MAX_REQUEST)
+        return str(path)
+
+    async def _restore_socket(self) -> None:
+        """A cleaner of temporary files may delete it. Open sessions keep their connections."""
+        if isinstance(address := self.server.sockets[0].getsockname(), str) and not os.path.exists(address):
+            self.server.close()
+            await self._listen()
 
     async def _until_done(self) -> bool:
         while not self.leaving.is_set():
@@ -118,17 +125,12 @@ class Service:
                 await asyncio.wait_for(self.leaving.wait(), 1)
             if self._is_outdated():
                 return False
+            await self._restore_socket()
             unused = min(
                 time.monotonic() - max(self.left_at, self.chores.worked_at, mcp.activity.visited_at),
                 mcp.activity.quiet_for(),
             )
-            alone = (
-                self.on_demand
-                and not self.connections
-                and not self.chores.busy
-                and unused > self.core.config.exit_after
-            )
-            if alone and not await asyncio.to_thread(self.core.db.has_other_users) and not self.connections:
+            if self.on_demand and not (self.connections or self.chores.busy) and unused > self.core.config.exit_after:
                 return True
         return False
 
@@ -174,7 +176,7 @@ def serve(name: str, *, on_demand: bool, port: int | None = None) -> None:
     """The caller holds the service's lock. This ends the process, since a job may be in the middle of a long step."""
     core = Core.tolerant()
     os.chdir(core.settings.home)
-    core.db.application = f"memcore {name} {os.getpid()}"
+    space.has_room(core.settings.home)  # On a full disk, that frees the room to start in.
     watch(core)
     threading.Thread(target=_open_database, args=(core,), daemon=True).start()
 
@@ -184,7 +186,7 @@ def serve(name: str, *, on_demand: bool, port: int | None = None) -> None:
         log.info("Leaving%s.", ", as nobody is here" * idle)
         if idle and not core.db.url:
             core.db.close()
-            embedded.stop(core.settings.home, when_unused=True)
+            keeper.renew(core.settings.home, 0)
         if not on_demand and _installed() not in (service.installed, None):
             os.execv(sys.executable, [sys.executable, "-P", "-m", "memory_core", *sys.argv[1:]])
         logging.shutdown()

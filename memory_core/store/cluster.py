@@ -127,6 +127,8 @@ class Cluster:
             "unix_socket_directories": "" if USE_TCP else address["host"],
             "unix_socket_permissions": "0700",
         }
+        if sys.platform == "darwin":
+            settings["wal_sync_method"] = "fsync_writethrough"  # Only this empties the drive's own cache.
         if major >= 18:
             settings["io_method"] = "sync"  # The default keeps three idle workers.
         lines = ["# memcore rewrites this file at each start. Change a setting with ALTER SYSTEM."]

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,12 @@ import sqlalchemy
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.json import set_json_dumps, set_json_loads
 
-from memory_core.errors import DatabaseUnavailable, MemcoreError
-from memory_core.store import embedded, schema
+from memory_core import deadlines
+from memory_core.errors import Busy, DatabaseUnavailable, DiskFull, MemcoreError, TimedOut
+from memory_core.store import embedded, keeper, schema, space
 from memory_core.store.lineage import Lineage
 from memory_core.store.transaction import Tx
 
-APPLICATION = "memcore"
 # A machine that sleeps or loses its network closes nothing. Without these, the other end would wait for it for hours:
 # we for an answer, and the server with our locks held.
 _EXTERNAL = {
@@ -27,14 +27,19 @@ _EXTERNAL = {
     "keepalives_count": 3,
     "tcp_user_timeout": 60_000,
 }
-_SESSION = """SET timezone = 'UTC'; SET jit = off; SET datestyle = 'ISO';
+_SESSION = f"""SET lock_timeout = '{deadlines.WRITE_WAIT}s'; SET timezone = 'UTC'; SET jit = off; SET datestyle = 'ISO';
               SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"""
 
 
 class Database:
-    def __init__(self, home: Path, url: str | None, machine: Callable[[], str | None] = lambda: None) -> None:
-        self.home, self.url, self._machine = home, url, machine
-        self.application = APPLICATION
+    def __init__(
+        self,
+        home: Path,
+        url: str | None,
+        machine: Callable[[], str | None] = lambda: None,
+        exit_after: Callable[[], float] = lambda: 600,
+    ) -> None:
+        self.home, self.url, self._machine, self._exit_after = home, url, machine, exit_after
         self.lineage = Lineage(home)
         self._migrating = threading.Lock()
         self._engine = sqlalchemy.create_engine(
@@ -57,65 +62,87 @@ class Database:
             if store_ids := schema.store_ids(tx):
                 self.lineage.check(tx, store_ids)
                 yield tx
+                self._require_awaited(tx)
                 return
         with self._migrating, self.begin_unmigrated() as tx:
             schema.migrate(tx, self.home, self._machine())
         with self.begin_unmigrated() as tx:
             self.lineage.check(tx, schema.store_ids(tx))
             yield tx
+            self._require_awaited(tx)
+
+    def too_slow(self) -> MemcoreError:
+        """Why a call has run out of time, as far as can be told without asking the database."""
+        if not self.url:
+            try:
+                embedded.require_awake(self.home)
+            except DatabaseUnavailable as error:
+                return error
+        return TimedOut(
+            f"The database did not finish within {deadlines.CALL:g} s: it is starting, overloaded or out of reach. "
+            "Try again, or run `memcore doctor`; the command line has no time limit. "
+            "If this was a write, check first whether it was stored."
+        )
+
+    def _require_awaited(self, tx: Tx) -> None:
+        """A write is not committed once its caller has been told that it failed."""
+        if deadlines.left() < 0 and tx.value("SELECT pg_current_xact_id_if_assigned()"):
+            raise self.too_slow()
 
     @contextmanager
     def begin_unmigrated(self) -> Iterator[Tx]:
+        has_room = bool(self.url) or space.has_room(self.home)
         try:
             with self._engine.begin() as connection:
-                yield Tx(connection)
+                yield Tx(connection, has_room=has_room)
         except (sqlalchemy.exc.DBAPIError, psycopg.Error) as error:
             if failure := self._translate(getattr(error, "orig", error)):
                 raise failure from error
             raise
 
-    def has_other_users(self) -> bool:
-        """Whether another process is connected to the embedded server. This does not start it."""
-        if self.url or embedded.server_pid(self.home) is None:
-            return False
-        with suppress(MemcoreError), self.begin_unmigrated() as tx:
-            query = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND application_name <> %(name)s"
-            return bool(tx.value(query, name=self.application))
-        return False
-
     def maintain(self, *statements: str) -> None:
-        """Run statements that cannot be in a transaction."""
+        """Run statements that cannot be in a transaction. Reads queue behind one that waits, so none waits long."""
         with self.begin() as tx, tx.not_yet_begun() as driver:
-            for statement in statements:
-                driver.execute(statement.encode())
+            driver.execute("SET lock_timeout = '2s'")  # Autovacuum gives way after one.
+            try:
+                for statement in statements:
+                    driver.execute(statement.encode())
+            finally:
+                driver.execute(_SESSION.encode())
 
     def close(self) -> None:
         self._engine.dispose()
 
     def _connect(self) -> psycopg.Connection[Any]:
-        if self.url:
-            connection = self._open(_EXTERNAL | _parse(self.url))
-        else:
-            try:
-                connection = self._open(embedded.connection_params(self.home))
-            except psycopg.OperationalError:
-                embedded.start(self.home)
-                connection = self._open(embedded.connection_params(self.home))
-        connection.execute(_SESSION)
+        connection = self._open(_EXTERNAL | _parse(self.url)) if self.url else self._open_embedded()
+        connection.execute(_SESSION.encode())
         connection.commit()
         set_json_dumps(msgspec.json.encode, connection)
         set_json_loads(msgspec.json.decode, connection)
         return connection
 
+    def _open_embedded(self) -> psycopg.Connection[Any]:
+        keeper.renew(self.home, self._exit_after())
+        try:
+            connection = self._open(embedded.connection_params(self.home) | {"connect_timeout": "2"})
+        except psycopg.OperationalError:
+            embedded.start(self.home)
+            connection = self._open(embedded.connection_params(self.home))
+            keeper.renew(self.home, self._exit_after())
+        keeper.ensure_running(self.home)
+        return connection
+
     def _open(self, params: dict[str, Any]) -> psycopg.Connection[Any]:
         # No prepared statements: a generic plan cannot drop a filter that was not given.
-        params = {**params, "application_name": self.application, "client_encoding": "utf8"}
+        params = {**params, "application_name": "memcore", "client_encoding": "utf8"}
         return psycopg.connect(**params, prepare_threshold=None)
 
     def _translate(self, error: BaseException) -> MemcoreError | None:
         reason = " ".join(str(error).partition("\n")[0].split())
         if isinstance(error, psycopg.errors.DiskFull):
-            return DatabaseUnavailable("The database's disk is full. Free some space and try again; nothing was lost.")
+            return DiskFull()
+        if isinstance(error, psycopg.errors.LockNotAvailable | psycopg.errors.DeadlockDetected):
+            return Busy()
         # Postgres has no error code for a quota or a limit on file size.
         if isinstance(error, psycopg.InternalError) and reason.startswith(("could not write", "could not extend")):
             return DatabaseUnavailable(f"The database {reason}. Check the free space and any quota, then try again.")

@@ -46,6 +46,7 @@ def connection_params(home: Path) -> dict[str, str]:
 def start(home: Path) -> None:
     """Return once the server accepts connections, after creating, upgrading or starting it as needed."""
     cluster = Cluster(home)
+    require_awake(home)
     with _exclusive(cluster):
         if _is_serving(cluster) and cluster.major() == MAJOR:
             return
@@ -62,13 +63,32 @@ def start(home: Path) -> None:
         upgrade.finish(cluster)
 
 
-def stop(home: Path, *, when_unused: bool = False) -> bool:
-    """Shut the server down cleanly, at once or when its last session ends. Return False if it was not running."""
+def stop(home: Path) -> bool:
+    """Shut the server down cleanly. Return False if it was not running."""
     cluster = Cluster(home)
     if not cluster.folder.exists():
         return False
+    for process in _suspended(home):
+        process.resume()
     with _exclusive(cluster):
-        return _shut_down(cluster, "TERM" if when_unused else "INT")
+        return _shut_down(cluster)
+
+
+def require_awake(home: Path) -> None:
+    """A suspended server accepts connections, and never answers them."""
+    if processes := _suspended(home):
+        raise DatabaseUnavailable(
+            f"The embedded Postgres is suspended (process {processes[0].pid}). "
+            "Run `memcore stop`, which loses nothing, and try again."
+        )
+
+
+def _suspended(home: Path) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        if pid := server_pid(home):
+            family = [server := psutil.Process(pid), *server.children()]
+            return [process for process in family if process.status() == psutil.STATUS_STOPPED]
+    return []
 
 
 def server_pid(home: Path) -> int | None:
@@ -186,15 +206,15 @@ def _try_to_start(cluster: Cluster, runner: Runner, major: int) -> bool:
         control.wait()
 
 
-def _shut_down(cluster: Cluster, signal_name: str = "INT") -> bool:
+def _shut_down(cluster: Cluster) -> bool:
     pid = server_pid(cluster.home)
     if pid is None:
         return False
     if sys.platform == "win32":
-        Runner(cluster.folder).run("pg_ctl", "kill", signal_name, str(pid))
+        Runner(cluster.folder).run("pg_ctl", "kill", "INT", str(pid))
     else:
         with suppress(ProcessLookupError):
-            os.kill(pid, signal.Signals["SIG" + signal_name])
+            os.kill(pid, signal.SIGINT)
     for _ in _polls(cluster, "stop"):
         if not _is_server(pid, cluster.data):
             break

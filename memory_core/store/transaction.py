@@ -10,6 +10,9 @@ import psycopg
 import sqlalchemy
 from psycopg import sql
 
+from memory_core import deadlines
+from memory_core.errors import DiskFull
+
 Row = sqlalchemy.Row[*tuple[Any, ...]]
 
 Lock = Literal["schema", "history", "memories", "vectors"]
@@ -17,8 +20,8 @@ Lock = Literal["schema", "history", "memories", "vectors"]
 
 
 class Tx:
-    def __init__(self, connection: sqlalchemy.Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: sqlalchemy.Connection, *, has_room: bool = True) -> None:
+        self.connection, self._has_room = connection, has_room
 
     @property
     def driver(self) -> psycopg.Connection[Any]:
@@ -34,6 +37,17 @@ class Tx:
         finally:
             if not driver.closed:
                 driver.autocommit = False
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """For a write that the rest of the transaction can do without, should the disk be full."""
+        try:
+            with self.connection.begin_nested():
+                yield
+        except sqlalchemy.exc.OperationalError as error:
+            if isinstance(error.orig, psycopg.errors.DiskFull):
+                raise DiskFull from error
+            raise
 
     def run(self, query: str, /, **params: Any) -> int:
         """Returns how many rows were changed."""
@@ -78,8 +92,18 @@ class Tx:
 
     def lock(self, *names: Lock) -> None:
         """Wait for, and hold until the end of the transaction, the right to write a part of the store."""
+        if not self._has_room:
+            raise DiskFull
         for name in names:
-            self.run("SELECT pg_advisory_xact_lock(%(key)s)", key=zlib.crc32(f"memcore {name}".encode()))
+            self.run(
+                "SELECT set_config('lock_timeout', %(wait)s, true), pg_advisory_xact_lock(%(key)s)",
+                wait=f"{deadlines.lock_wait() * 1000:.0f}",
+                key=_lock_key(name),
+            )
+
+    def try_lock(self, name: Lock) -> bool:
+        """`lock`, if that needs no waiting."""
+        return self._has_room and bool(self.value("SELECT pg_try_advisory_xact_lock(%(key)s)", key=_lock_key(name)))
 
     def fact(self, name: str) -> str | None:
         """Something recorded about the store as a whole."""
@@ -91,6 +115,10 @@ class Tx:
             name=name,
             value=value,
         )
+
+
+def _lock_key(name: Lock) -> int:
+    return zlib.crc32(f"memcore {name}".encode())
 
 
 def ints(numbers: Iterable[int]) -> str:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ingest.cursor import Cursor, Piece
 from ingest.discovery import Transcript, discover, identify
 from ingest.files import READ_ERRORS
 from ingest.records import Title
+from memory_core import deadlines
 from memory_core.core import Core
 from memory_core.errors import MemcoreError
 from memory_core.index.packing import Packer, pack, second_process
@@ -41,7 +43,14 @@ class Report:
     unreadable: list[str] = field(default_factory=list)
 
 
-def catch_up(core: Core, *, full: bool = False, file: Path | None = None, progress: Progress | None = None) -> Report:
+def catch_up(core: Core, progress: Progress | None = None) -> Report:
+    """`ingest`, for a read. It neither waits long nor fails: the caller is told if the store may be behind."""
+    if core.changes.pending() is None:
+        return Report()
+    return deadlines.before_reading(lambda: ingest(core, progress=progress)) or Report()
+
+
+def ingest(core: Core, *, full: bool = False, file: Path | None = None, progress: Progress | None = None) -> Report:
     """Read what is new; with `full`, everything again. Each cursor commits together with its rows."""
     mark = None if full or file else core.changes.pending()
     if mark is None and not (full or file):
@@ -97,12 +106,12 @@ class _Capture:
             for pieces in self._batches(starts):
                 writing.result()
                 progress(min(self.report.bytes_read, total), total)
-                writing = writer.submit(self._write, pieces, packer)
+                writing = writer.submit(copy_context().run, self._write, pieces, packer)
             writing.result()
         self._name_old_sessions()
         if self.report.new_turns > 5_000:
             self.core.db.maintain(
-                "ANALYZE sessions, turns (session_id, at), calls (session_id, at), usage (session_id, at)"
+                "ANALYZE (SKIP_LOCKED) sessions, turns (session_id, at), calls (session_id, at), usage (session_id, at)"
             )
 
     def _batches(self, starts: list[tuple[Transcript, Cursor]]) -> Iterator[list[Piece]]:

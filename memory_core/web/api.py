@@ -15,6 +15,7 @@ from memory_core.candidates import model as candidates
 from memory_core.candidates.model import Candidate, Decision, Status
 from memory_core.cards.diary import Entry
 from memory_core.handoff import pack
+from memory_core.mcp.toolkit import in_time
 from memory_core.memories import queries, recall, writes
 from memory_core.memories.model import Consent, Memory, Namespace, Scope
 from memory_core.projects import reach, registry
@@ -35,6 +36,7 @@ def _route(method: str, path: str) -> Callable[[Callable[..., object]], None]:
     """Registers a function that returns our own records, and remembers their type for the specification."""
 
     def register(function: Callable[..., object]) -> None:
+        @in_time
         @wraps(function)
         def endpoint(**arguments: object) -> Response:
             return Response(msgspec.json.encode(function(**arguments)), media_type="application/json")

@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from memory_core import __version__, caller, notices
+from memory_core import __version__, caller, deadlines, notices
 from memory_core.core import Core
 from memory_core.errors import DatabaseUnavailable, MemcoreError, NotFound
 from memory_core.mcp import server as mcp
@@ -59,7 +59,7 @@ def build(core: Core, *, demo: bool = False) -> ASGIApp:
                     MutableHeaders(scope=message).append(NOTICE_HEADER, quote(notice, safe=" /:;,`'()"))
             await send(message)
 
-        with notices.collecting():
+        with notices.collecting(), deadlines.limited():
             await app(scope, receive, with_notices)
 
     return Guard(for_this_core, access.token(core))

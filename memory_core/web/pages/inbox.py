@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request
 from starlette.responses import Response
 
+from memory_core import deadlines
 from memory_core.candidates import decisions, model, suggestions
 from memory_core.candidates.model import Decision
 from memory_core.text import MAX_ID
@@ -22,7 +23,7 @@ def waiting(request: Request, offset: Offset = 0) -> Response:
     with core().db.begin() as tx:
         behind = suggestions.is_far_behind(tx)  # Then the service is at it, and the page does not wait.
     if not behind:
-        suggestions.refresh(core())
+        deadlines.before_reading(lambda: suggestions.refresh(core()))
     with core().db.begin() as tx:
         candidates, total = model.listed(tx, "pending", _PAGE, offset)
         if offset and not candidates:  # The last one of this page was just decided.
