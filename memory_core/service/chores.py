@@ -62,11 +62,11 @@ class Chores:
                 self._busy -= {chore.__name__, "starting"} if chore == self._embed else {chore.__name__}
 
     def _capture(self) -> float:
-        if self._core.changes.poll() or time.monotonic() - self._scanned_at > _RESCAN:
+        if self._core.changes.pending() is not None:
             self._busy.add("_capture")
             ingest(self._core)
             self._scanned_at = time.monotonic()
-        return _TICK
+        return _TICK if self._core.changes.is_watching else _SETTLING
 
     def _suggest(self) -> float:
         if self._scanned_at > self._suggested_at:
