@@ -1,5 +1,7 @@
 """Opens what a citation points to."""
 
+from msgspec import structs
+
 from memory_core.candidates import model as candidates
 from memory_core.candidates.render import candidate_text
 from memory_core.cards import diary
@@ -13,7 +15,7 @@ from memory_core.notes.render import note_line
 from memory_core.projects import reach
 from memory_core.store.transaction import Tx
 from memory_core.text import HISTORY_NOTICE, parse_id, parse_reference
-from memory_core.turns import reading, work
+from memory_core.turns import reading, texts, work
 from memory_core.turns.capture import catch_up
 from memory_core.turns.render import calls_text, session_line, turn_text
 
@@ -30,7 +32,7 @@ def read(core: Core, reference: str, around: int = 2, folder: str | None = None)
             case "turn":
                 text = _turn(tx, core, parse_id(name), around)
             case "session":
-                text = session_text(tx, core, reading.find(tx, name))
+                text = session_text(tx, core, reading.find(tx, name), texts.LONG)
             case "card":
                 text = _card(tx, core, parse_id(name), folder)
             case "memory":
@@ -42,19 +44,23 @@ def read(core: Core, reference: str, around: int = 2, folder: str | None = None)
     return f"{text}\n{HISTORY_NOTICE}"
 
 
-def session_text(tx: Tx, core: Core, session: reading.Session) -> str:
+def session_text(tx: Tx, core: Core, session: reading.Session, longest: int | None = None) -> str:
     calendar = core.calendar
     parts = [session_line(session, calendar), cards.session_entry(session_card(tx, session.id), calendar)]
     parts += ["Subagent: " + session_line(subagent, calendar) for subagent in reading.subagents(tx, session)]
-    return "\n\n".join(parts + [turn_text(turn, calendar) for turn in reading.turns(tx, session.id)])
+    for turn in reading.turns(tx, session.id, longest=longest):
+        parts.append(turn_text(turn, calendar, longest))
+        if longest and len(turn.text) > longest:
+            parts.append(f"(That turn is cut; context_read with 'turn {turn.id}' has all of it.)")
+    return "\n\n".join(parts)
 
 
 def _turn(tx: Tx, core: Core, turn_id: int, around: int) -> str:
     session, seq = reading.place_of(tx, turn_id)
-    turns = reading.turns(tx, session.id, seq - around, last_seq=seq + around)
+    turns = reading.turns(tx, session.id, seq - around, seq + around, _NEIGHBOUR_SIZE)
     calls = work.live_calls(tx, "r.session_id = %(session)s AND r.turn_id = %(turn)s", session=session.id, turn=turn_id)
     parts = [
-        turn_text(turn, core.calendar) + calls_text(calls)
+        turn_text(structs.replace(turn, text=texts.whole(tx, turn_id)), core.calendar) + calls_text(calls)
         if turn.id == turn_id
         else turn_text(turn, core.calendar, _NEIGHBOUR_SIZE)
         for turn in turns

@@ -40,7 +40,7 @@ def store_markdown(core: Core) -> Iterator[str]:
             yield "\n## " + cards.day_entry(diary.entry(tx, core, day), calendar, full=True)
 
 
-def _exchanges(tx: Tx, session: Session) -> list[Turn]:
+def _exchanges(tx: Tx, session: Session, longest: int | None = None) -> list[Turn]:
     """Without undone turns, and without the agent's remarks on the way, unless one is the last thing said.
 
     A fork begins with what was said in its original until then.
@@ -49,7 +49,7 @@ def _exchanges(tx: Tx, session: Session) -> list[Turn]:
         turn
         for each, fork in pairwise([*reading.forked_from(tx, session), session, None])
         if each
-        for turn in reading.turns(tx, each.id)
+        for turn in reading.turns(tx, each.id, longest=longest)
         if not turn.undone and not (fork and fork.first_at and turn.at >= fork.first_at)
     ]
     return [turn for turn in turns if turn.final or turn.role != "assistant" or turn is turns[-1]]
@@ -81,7 +81,7 @@ def bridge(tx: Tx, core: Core, session: Session, budget: int = BRIDGE_BUDGET) ->
     """The card, the opening request, and as many of the last turns as fit."""
     calendar = core.calendar
     card = "\n\n".join([cards.session_entry(session_card(tx, session.id), calendar), *_origin(tx, session)])
-    turns = [turn_text(turn, calendar, _BRIDGED_TURN) for turn in _exchanges(tx, session)]
+    turns = [turn_text(turn, calendar, _BRIDGED_TURN) for turn in _exchanges(tx, session, _BRIDGED_TURN)]
     room, last = budget - len(card) - len("".join(turns[:1])) - 800, list[str]()
     for text in reversed(turns[1:]):
         if (room := room - len(text) - 2) < 0:

@@ -120,14 +120,20 @@ def place_of(tx: Tx, turn_id: int) -> tuple[Session, int]:
     raise NotFound(f"There is no turn {turn_id}. A search gives the ids.")
 
 
-def turns(tx: Tx, session_id: int, first_seq: int = -(2**31), last_seq: int = 2**31) -> list[Turn]:
-    """Turns in the order of the file, each with the tools and tokens that followed it up to the next."""
+def turns(
+    tx: Tx, session_id: int, first_seq: int = -(2**31), last_seq: int = 2**31, longest: int | None = None
+) -> list[Turn]:
+    """Turns in the order of the file, each with the tools and tokens that followed it up to the next.
+
+    A text over `longest` is cut one character past it, which shows that there is more.
+    """
     rows = tx.tuples(
-        """SELECT id, role, text, at, final, undone, model, branch FROM turns
+        """SELECT id, role, coalesce(left(text, %(longest)s::int + 1), text), at, final, undone, model, branch FROM turns
            WHERE session_id = %(id)s AND seq BETWEEN %(first)s AND %(last)s ORDER BY seq""",
         id=session_id,
         first=first_seq,
         last=last_seq,
+        longest=longest,
     )
     found = {row[0]: Turn(*row) for row in rows}
     owned = "WHERE session_id = %(id)s AND turn_id = ANY(%(turns)s::int[])"
@@ -140,11 +146,11 @@ def turns(tx: Tx, session_id: int, first_seq: int = -(2**31), last_seq: int = 2*
     return list(found.values())
 
 
-def page(tx: Tx, session_id: int, offset: int, limit: int) -> tuple[list[Turn], int]:
+def page(tx: Tx, session_id: int, offset: int, limit: int, longest: int | None = None) -> tuple[list[Turn], int]:
     """Some of a session's turns, and how many it has."""
     query = "SELECT seq FROM turns WHERE session_id = %(id)s ORDER BY seq OFFSET %(offset)s LIMIT %(limit)s"
     places = tx.values(query, id=session_id, offset=offset, limit=limit)
-    return turns(tx, session_id, places[0], places[-1]) if places else [], count_before(tx, session_id, 2**31)
+    return turns(tx, session_id, places[0], places[-1], longest) if places else [], count_before(tx, session_id, 2**31)
 
 
 def count_before(tx: Tx, session_id: int, seq: int) -> int:

@@ -7,7 +7,7 @@ UNLESS_LONG = f"CASE WHEN octet_length(text) <= {LONG} THEN text END"
 """A column for `whole` to complete, one turn at a time."""
 
 
-def whole(tx: Tx, turn_id: int, unless_long: str | None) -> str:
+def whole(tx: Tx, turn_id: int, unless_long: str | None = None) -> str:
     if unless_long is not None:
         return unless_long
     rows = tx.tuples("SELECT text FROM turns WHERE id = %(id)s", id=turn_id)

@@ -7,7 +7,7 @@ from memory_core import markdown
 from memory_core.projects import reach, registry
 from memory_core.search import history
 from memory_core.search.scope import Filters
-from memory_core.turns import reading
+from memory_core.turns import reading, texts
 from memory_core.turns.capture import catch_up
 from memory_core.turns.render import SPEAKERS
 from memory_core.web.views import Id, Offset, Optional, core, go, page
@@ -45,12 +45,19 @@ def turn(turn_id: Id) -> Response:
     return go(f"/session/{session.name}", f"turn-{turn_id}", offset=offset)
 
 
+@router.get("/turn/{turn_id}/text")
+def turn_text(turn_id: Id) -> Response:
+    with core().db.begin() as tx:
+        reading.place_of(tx, turn_id)
+        return PlainTextResponse(texts.whole(tx, turn_id))
+
+
 @router.get("/session/{name:path}")
 def session(request: Request, name: str, offset: Offset = 0) -> Response:
     catch_up(core())
     with core().db.begin() as tx:
         found = reading.find(tx, name)
-        turns, total = reading.page(tx, found.id, offset, _TURNS)
+        turns, total = reading.page(tx, found.id, offset, _TURNS, texts.LONG)
         return page(
             request,
             "session",
@@ -59,6 +66,7 @@ def session(request: Request, name: str, offset: Offset = 0) -> Response:
             total=total,
             offset=offset,
             size=_TURNS,
+            longest=texts.LONG,
             subagents=reading.subagents(tx, found),
         )
 
