@@ -176,9 +176,14 @@ def _unindex(tx: Tx, kind: Kind, ids: list[int]) -> list[str]:
 
 def _drop_evidence(tx: Tx, refs: set[str], texts: list[str]) -> None:
     telling = {text for text in texts if len(text) >= _TELLING}
+    openings, lengths = {text[:_TELLING] for text in telling}, set(map(len, telling))
+
+    def quotes(summary: str) -> bool:
+        starts = (at for at in range(len(summary)) if summary[at : at + _TELLING] in openings)
+        return any(summary[at : at + length] in telling for at in starts for length in lengths)
 
     def kept(evidence: list[Evidence]) -> list[Evidence]:
-        return [item for item in evidence if item.ref not in refs and not any(text in item.summary for text in telling)]
+        return [item for item in evidence if item.ref not in refs and not quotes(item.summary)]
 
     def rewrite(candidate: Candidate) -> None:
         tx.run(

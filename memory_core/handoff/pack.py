@@ -143,7 +143,9 @@ def fit(pack: Pack, budget: int = BUDGET, size: Callable[[str], int] = len) -> t
         item = pack.items[number]
         cost = size(f"{item}\n") + size(f"## {SECTIONS[item.section][0]}\n") * (item.section not in titled)
         if cost <= room:
-            room, chosen, titled = room - cost, chosen | {number}, titled | {item.section}
+            room -= cost
+            chosen.add(number)
+            titled.add(item.section)
     kept = [pack.items[number] for number in sorted(chosen)]
     return Pack(pack.project, pack.header, kept), _text(pack, kept)
 

@@ -110,17 +110,18 @@ def _fill(tx: Tx, chosen: dict[int, Session], until: datetime | None) -> None:
 
 def unresolved_failures(calls: list[CallRow]) -> list[CallRow]:
     """Commands that failed and never passed, latest first. Looking around, tests and throwaway scripts are not meant."""
-    failing: dict[str, CallRow] = {}
+    failing: dict[tuple[str, ...], CallRow] = {}
+    lengths = set[int]()
     for call in calls:
         told_as_test = call.passed is not None or call.summary == verdicts.NONE_RAN
         if call.command and call.ok is not None and "\n" not in call.command.strip():
-            command = " ".join(call.command.replace("2>&1", "").partition(" | ")[0].split())
+            command = tuple(call.command.replace("2>&1", "").partition(" | ")[0].split())
+            failing.pop(command, None)
             # A longer command line that has this one in it, such as `cd app && make`, settles it too.
-            failing = {
-                other: c
-                for other, c in failing.items()
-                if other != command and not (call.ok and f" {other} " in f" {command} ")
-            }
+            for length in lengths if call.ok else ():
+                for start in range(len(command) - length + 1):
+                    failing.pop(command[start : start + length], None)
             if not call.ok and not told_as_test and not shell.is_probe(call.command):
                 failing[command] = call
+                lengths.add(len(command))
     return list(failing.values())[::-1]

@@ -137,8 +137,9 @@ def _moved(tx: Tx, machine: str, repository: Repository) -> Project | None:
 def _free_name(tx: Tx, root: str) -> str:
     """The folder's name, with as many parents as it takes to tell it from other projects."""
     parts = [part for part in re.split(r"[\\/]", root.removesuffix(".git")) if part] or ["root"]
-    taken = {"all", "current", *tx.values("SELECT name FROM projects")}
     names = ["/".join(parts[-depth:]) for depth in range(1, len(parts) + 1)]
+    alike = "SELECT name FROM projects WHERE name = ANY(%(names)s::text[]) OR starts_with(name, %(numbered)s)"
+    taken = {"all", "current", *tx.values(alike, names=names, numbered=f"{parts[-1]} (")}
     numbered = (f"{parts[-1]} ({number})" for number in count(2))
     return next((name for name in names if name not in taken), None) or next(n for n in numbered if n not in taken)
 
