@@ -28,7 +28,7 @@ from eval import (
 from eval.inputs import ROOT, Inputs, NotGiven
 from eval.peers import comparison
 from eval.results import Figure
-from eval.speed import doors, history, upkeep
+from eval.speed import doors, growth, history, upkeep
 from eval.speed import memories as memory_speed
 from memory_core.errors import MemcoreError
 
@@ -49,6 +49,7 @@ PARTS: dict[str, Callable[[Inputs], Iterator[Figure]]] = {
     **{f"speed_{megabytes}mb": partial(history.run, megabytes) for megabytes in (50, 500, 5000)},
     "speed_upkeep": upkeep.run,
     "speed_memories": memory_speed.run,
+    "speed_growth": growth.run,
     "speed_doors": doors.run,
     "peers_small": comparison.run,
     "peers_500mb": comparison.run_large,
