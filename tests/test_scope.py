@@ -7,10 +7,12 @@ from pathlib import Path
 
 import anyio
 import pytest
+from mcp import Client
 from mcp.types import ElicitResult, ListRootsResult, Root
 
 from tests.browsing import client_of
 from tests.harness import MONDAY, repository
+from tests.test_stdio import stdio
 
 READS = {
     "context_search": {"query": "deploy walrus"},
@@ -198,6 +200,16 @@ def test_roots_hold_while_the_user_is_asked_for_consent(user, mode):
         "upsert_preference", client, content="I plan", namespace="reflective", confirmed_by_user=True, project="current"
     )
     assert user.json("memory", "show", 1)["memory"]["project"] == "blog"
+
+
+@ERAS
+def test_roots_pass_through_the_forwarder(user, mode):
+    async def main():
+        async with Client(stdio(user), **workspace([repository(user.root / "blog")], mode)) as client:
+            await client.call_tool("context_remember", {"type": "fact", "content": "Here"})
+
+    anyio.run(main)
+    assert noted_in(user) == ["blog"]
 
 
 def test_a_client_that_never_names_its_roots_still_gets_an_answer(user):
