@@ -21,7 +21,7 @@ def test_a_correction_comes_first_and_the_old_memory_points_to_it(embedding_user
 
 
 def test_a_projects_rule_overrides_a_general_one_in_that_project_only(embedding_user):
-    user = embedding_user
+    user = embedding_user.enter_project()
     user.tool("upsert_preference", content="Install packages with yarn", project="current")
     assert cited(user.tool("upsert_preference", content="Install packages with npm")) == [2, 1]
     reply = user.tool("temporal_query", query_string="how to install packages")
@@ -30,6 +30,7 @@ def test_a_projects_rule_overrides_a_general_one_in_that_project_only(embedding_
 
 
 def test_a_projects_exception_does_not_end_the_rule_for_other_projects(user):
+    user.enter_project()
     user.tool("upsert_preference", content="Indent with four spaces")
     assert "so it stays" in user.tool("upsert_preference", content="Indent with tabs", project="current", supersedes=1)
     assert set(holding(user)) == {"Indent with four spaces", "Indent with tabs"}
