@@ -193,7 +193,7 @@ def _adopt_folders(tx: Tx, old: str | None, new: str) -> None:
 def preview_text(core: Core, source: Source, surplus: dict[str, Surplus], *, replace: bool) -> str:
     opening = f"{source.path} was written on {core.calendar.stamp(source.manifest.written_at)}."
     if not (only_here := _surplus_text(surplus)):
-        return f"{opening} It has all that the store holds, so nothing would be lost."
+        return f"{opening} It has every memory, note, decision and turn that the store has."
     if replace:
         return f"{opening} It lacks {only_here}, which would be dropped. {_READ_AGAIN}"
     return f"{opening} It lacks {only_here}, which will be kept; --replace would drop them."

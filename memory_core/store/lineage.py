@@ -96,7 +96,7 @@ class Lineage:
         path = subprocess.list2cmdline([latest.path]) if sys.platform == "win32" else shlex.quote(str(latest.path))
         return (
             f"{opening} To bring back the backup of {latest.written_at.astimezone():%Y-%m-%d %H:%M} and keep what was "
-            f"added since, run `memcore db restore {path}`. {closing} Its backups are kept until you do one or the other."
+            f"added since, run `memcore db restore {path}`. {closing} Until then, no earlier backup is removed."
         )
 
     def _known(self) -> str:
