@@ -1,6 +1,11 @@
+from datetime import timedelta
+
 import pytest
 
+from memory_core.cards.narrative import day_scope
 from memory_core.index.analysis import query_terms, term_id
+from memory_core.narratives import prompt
+from memory_core.turns.exchanges import GAP_NOTICE
 from tests.harness import MONDAY, repository
 from tests.test_recorded import install
 
@@ -140,3 +145,116 @@ def test_a_readers_saved_position_keeps_no_text(user, client):
     session.save()
     user.cli("forget", f"session {session.id}", "--yes")
     assert WORD.encode().hex() not in user.everything_stored()
+
+
+REQUEST, ANSWER = "Delete the staging database", "Yes, that is done."
+
+
+def two_requests(user, client="claude", at=MONDAY):
+    """Turn 1 gets no answer. Turn 2 gets a remark, some work, and the answer."""
+    user.folder = repository(user.root / "shop")
+    session = getattr(user, client)(user.folder, at).ask(REQUEST).ask(f"Is the {WORD} renamed?")
+    session.say("Let me look.", final=False).edit("names.py").run("pytest", "3 passed in 1s").commit(
+        "abc1234", "Rename"
+    )
+    session.say(ANSWER).save()
+    user.cli("ingest")
+    return session
+
+
+def assert_unpaired(user, session):
+    for text in (user.cli("card", "2026-03-02"), user.cli("resume")):
+        assert REQUEST in text
+        assert ANSWER not in text
+    [(answer,)] = user.sql("SELECT id FROM turns WHERE text = %(text)s", text=ANSWER)
+    for text in (
+        *(user.cli("sessions", command, session.id) for command in ("show", "bridge", "export")),
+        user.tool("context_read", ref=f"turn {answer}"),
+        prompt.build(user.core, day_scope(user.core.calendar, MONDAY.date())).text,
+    ):
+        assert text.count(ANSWER) == 1
+        assert GAP_NOTICE in text.partition(ANSWER)[0].splitlines()[-2]
+    assert f"{ANSWER}” ({GAP_NOTICE})" in user.cli("resume", "--include-messages")
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_the_answer_to_a_forgotten_prompt_answers_no_other(user, client, new_database):
+    session = two_requests(user, client)
+    user.cli("db", "backup", user.root / "old.zip")
+    for command in [("forget", "turn 2", "-y"), ("ingest", "--full"), ("db", "restore", user.root / "old.zip", "-y")]:
+        user.cli(*command)
+        assert_unpaired(user, session)
+    user.configure(MEMCORE_DATABASE_URL=new_database("template0")).cli("ingest")
+    assert_unpaired(user, session)
+
+
+def test_an_answer_that_comes_after_the_forgetting_and_after_midnight_answers_no_other(user):
+    session = user.claude().ask(REQUEST).ask(f"Is the {WORD} renamed?").save()
+    user.cli("forget", "turn 2", "-y")
+    session.at += timedelta(days=1)
+    session.say(ANSWER).save()
+    card = user.cli("card", "2026-03-02")
+    assert (REQUEST in card, ANSWER in card) == (True, False)
+
+
+def test_a_forgotten_remark_does_not_part_an_answer_from_its_prompt(user):
+    session = two_requests(user)
+    user.cli("forget", "turn 3", "-y")
+    assert ANSWER in user.cli("card", "2026-03-02").partition(WORD)[2]
+    assert GAP_NOTICE not in user.cli("sessions", "show", session.id)
+
+
+def test_the_question_and_the_reply_name_the_work_that_goes_with_a_turn(user):
+    two_requests(user)
+    extent = "1 turn, 1 commit, 1 changed file, 1 test result and 2 commands"
+    question = user.attempt("forget", "turn 3", stdin="n\n").out
+    for named in (extent, "abc1234", "names.py", "3 passed"):
+        assert named in question
+    reply = user.tool("context_forget", ref="turn 3")
+    assert (extent in reply, "names.py" in reply) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("options", "typed", "left"),
+    [((), "y\ny\n", [1]), ((), "y\nn\n", [1, 3, 4]), ((), "y\n", [1, 3, 4]), (("--with-related", "-y"), "", [1])],
+)
+def test_the_reply_is_offered_with_its_prompt(user, options, typed, left):
+    two_requests(user)
+    out = user.cli("forget", "turn 2", *options, stdin=typed)
+    assert [turn for (turn,) in user.sql("SELECT id FROM turns ORDER BY id")] == left
+    assert ("turn 3, turn 4" in out) == (4 in left)
+
+
+def test_the_source_turn_is_offered_with_a_memory(user):
+    user.claude().ask(f"I keep a {WORD}").say(f"Noted: a {WORD}.").ask("Stays").save()
+    user.cli("ingest")
+    user.tool("upsert_preference", content=f"Keeps a {WORD}", source_turn=1)
+    user.tool("edit_memory", memory_id=1, content=f"Keeps one {WORD}")
+    assert f"I keep a {WORD}" in user.cli("forget", "memory 2", stdin="y\ny\n")
+    assert (traces(user), user.json("status")["turns"]) == (0, 1)
+
+
+@pytest.mark.parametrize("stored_by_first_release", [False, True])
+@pytest.mark.parametrize("forgotten", [1, 2, 3])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [("edit", 2, f"Third {WORD}")],
+        [("reopen", 1), ("edit", 1, f"Third {WORD}")],
+        [("edit", 2, f"Third {WORD}"), ("reopen", 1, "--keep-both")],
+        [("archive", 2), ("reopen", 1), ("edit", 1, f"Third {WORD}"), ("reopen", 2)],
+    ],
+)
+def test_a_memory_goes_with_all_its_wordings_and_what_replaced_it_stays(
+    user, steps, forgotten, stored_by_first_release
+):
+    for minute, step in enumerate([("add", f"First {WORD}"), ("edit", 1, f"Second {WORD}"), *steps]):
+        user.now = MONDAY + timedelta(minutes=minute)
+        user.cli("memory", *step)
+    user.now += timedelta(minutes=1)
+    user.cli("memory", "add", "Something else", "--supersedes", 3)
+    if stored_by_first_release:
+        user.sql("UPDATE memory_events SET wording = NULL RETURNING id")
+    user.cli("forget", f"memory {forgotten}", "-y")
+    assert traces(user) == 0
+    assert user.sql("SELECT content FROM memories WHERE valid_at IS NULL") == [("Something else",)]

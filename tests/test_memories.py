@@ -23,10 +23,10 @@ def holding(user):
     return sorted(memory["content"] for memory in user.json("memory", "list"))
 
 
-def answering(action, mode="auto"):
+def answering(action, mode="auto", **content):
     async def answer(context, params):
         assert "I plan best in the morning" in params.message or "Tests first" in params.message
-        return ElicitResult(action=action, content={} if action == "accept" else None)
+        return ElicitResult(action=action, content=content if action == "accept" else None)
 
     return {"elicitation_callback": answer, "mode": mode}
 
@@ -78,16 +78,13 @@ def test_same_as_folds_the_new_wording_in(user):
     assert "PRs get squash-merged" in user.tool("get_memory_record", memory_id=1)
 
 
-def test_supersedes_conflicting_closes_only_a_clear_match(embedding_user):
+def test_supersedes_conflicting_names_a_look_alike_and_closes_nothing(embedding_user):
     user = embedding_user
-    for content in ("Indent Python with tabs.", "Deploy staging to eu-west-1.", "Deploy production to eu-west-1."):
-        user.tool("upsert_preference", content=content)
-    assert "Closed [memory 1]" in user.tool(
-        "upsert_preference", content="Indent Python with spaces.", supersedes_conflicting=True
-    )
-    for content in ("Deploy to eu-west-2.", "I drink green tea."):
-        assert "none was closed" in user.tool("upsert_preference", content=content, supersedes_conflicting=True)
-    assert len(holding(user)) == 5
+    user.tool("upsert_preference", content="The staging database runs on port 5432.")
+    reply = user.tool("upsert_preference", content="The test database runs on port 5433.", supersedes_conflicting=True)
+    assert "none was closed" in reply
+    assert cited(reply) == [2, 1]
+    assert len(holding(user)) == 2
 
 
 def test_edits_and_archives_keep_history_and_can_be_undone(user):
@@ -168,8 +165,9 @@ def test_a_client_that_can_ask_the_user_must(user, mode):
     for refusal in ("decline", "cancel"):
         assert "Nothing was stored" in user.tool_error("upsert_preference", answering(refusal, mode), **statement)
         user.tool_error("resolve_pattern", answering(refusal, mode), candidate_id=1, decision="confirm")
+    assert "answered no" in user.tool_error("upsert_preference", answering("accept", mode, remember=False), **statement)
     assert holding(user) == []
-    user.tool("upsert_preference", answering("accept", mode), **statement)
+    user.tool("upsert_preference", answering("accept", mode, remember=True), **statement)
     assert "answered yes" in user.json("memory", "show", 1)["memory"]["consent"]
 
 
@@ -242,3 +240,58 @@ def test_a_memory_that_turns_another_down_is_listed_as_its_twin(embedding_user):
         embedding_user.cli("memory", "add", content)
     [pair] = embedding_user.json("memory", "twins")
     assert (pair["older"]["content"], pair["newer"]["content"]) == ("Use uv", "Use pip, never uv")
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_a_form_that_comes_back_empty_is_not_the_users_answer(user, mode):
+    async def accept_unseen(context, params):
+        assert params.requested_schema["required"] == ["remember"]
+        assert "default" not in params.requested_schema["properties"]["remember"]
+        return ElicitResult(action="accept", content={})
+
+    client = {"elicitation_callback": accept_unseen, "mode": mode}
+    user.tool("upsert_preference", client, content="I plan early", namespace="reflective", confirmed_by_user=True)
+    assert user.json("memory", "show", 1)["memory"]["consent"] == "the agent reported the user's yes"
+
+
+@pytest.fixture
+def three_places(user):
+    """Memory 1 holds everywhere, 2 in the shop and 3 in the blog, which is the current project."""
+    user.cli("memory", "add", "Use npm")
+    for name, content in (("shop", "Use pnpm"), ("blog", "Use yarn")):
+        user.folder = repository(user.root / name)
+        user.cli("memory", "add", content, "--project", "current")
+    return user
+
+
+@pytest.mark.parametrize(
+    ("command", "told"),
+    [
+        (("settle", 1, 2, "replaces"), "is for all projects, so it stays"),
+        (("settle", 1, 2, "same", "--keep", 2), "is for all projects, so it stays"),
+        (("settle", 2, 3, "replaces"), "different projects"),
+        (("settle", 2, 3, "same"), "different projects"),
+        (("add", "Use npm", "--same-as", 2), "is for all projects, so it stays"),
+        (("add", "Use yarn", "--project", "current", "--same-as", 2), "another project"),
+        (("add", "Use yarn", "--project", "current", "--supersedes", 2), "another project"),
+    ],
+)
+def test_no_memory_ends_in_favour_of_one_that_holds_elsewhere(three_places, command, told):
+    result = three_places.attempt("memory", *command)
+    assert told in result.out + result.err
+    assert three_places.sql("SELECT id FROM memories WHERE valid_at IS NULL ORDER BY id") == [(1,), (2,), (3,)]
+
+
+def test_reopening_a_projects_memory_leaves_its_user_wide_successor_open(three_places):
+    three_places.cli("memory", "settle", 1, 2, "replaces", "--keep", 1)
+    assert three_places.sql("SELECT id FROM memories WHERE valid_at IS NOT NULL") == [(2,)]
+    three_places.cli("memory", "reopen", 2)
+    assert three_places.sql("SELECT id FROM memories WHERE valid_at IS NOT NULL") == []
+
+
+def test_settle_does_not_guess_which_is_the_newer(user):
+    for content in ("Use tabs", "Use spaces", "Use tabs"):
+        user.cli("memory", "add", content)
+    assert "--keep" in user.fails("memory", "settle", 2, 1, "replaces")
+    assert "Closed [memory 1]" in user.cli("memory", "settle", 2, 1, "replaces", "--keep", 2)
+    assert holding(user) == ["Use spaces"]

@@ -4,13 +4,15 @@ import json
 from datetime import UTC, datetime
 
 import pytest
+import tomlkit
 
+from memory_core.memories.model import ANSWERED
 from memory_core.text import HISTORY_NOTICE
 from tests.clients.api import Call
 from tests.clients.claude import Claude
 from tests.clients.codex import Codex
 from tests.clients.machine import scratch_machine
-from tests.harness import User, commit, git
+from tests.harness import ROOT, User, commit, git
 
 REQUEST = "Parcels of exactly two kilos are charged too much. Fix it and commit."
 REPORT = "The weight limit is inclusive now, and the test passes."
@@ -103,3 +105,32 @@ def test_claude_code_does_not_forget_unasked_even_where_the_whole_server_is_allo
         "Tidy up.", memcore("context_forget", ref="memory 1"), memcore("upsert_preference", content=UNAPPROVED), "Done."
     )
     assert store.sql("SELECT content FROM memories ORDER BY id") == [(PREFERENCE,), (UNAPPROVED,)]
+
+
+@pytest.mark.parametrize("program", ["codex", "codex-legacy"])
+def test_codex_records_a_yes_only_where_the_user_gave_one(machine, store, program):
+    codex = Codex(machine)
+    machine.run("memcore", "setup", "--yes")
+    config = tomlkit.parse((path := codex.home / "config.toml").read_text(encoding="utf-8"))
+    config["mcp_servers"]["memcore"].update(required=True, default_tools_approval_mode="approve")
+    config["mcp_servers"]["memcore"].setdefault("env", {})["PYTHONPATH"] = str(ROOT)
+    path.write_text(tomlkit.dumps(config), encoding="utf-8")
+    yes, no = {"action": "accept", "content": {"remember": True}}, {"action": "decline"}
+
+    def write(approvals, sandbox, reply):
+        """Whether the user saw a form, what the agent was told, and the consent on record."""
+        content = f"I work with {approvals} in {sandbox} and {reply['action']}"
+        call = memcore("upsert_preference", content=content, namespace="reflective", confirmed_by_user=True)
+        server.reply, server.received = reply, []
+        thread = server.start_thread(approvalPolicy=approvals, sandbox=sandbox)
+        told = server.ask(thread, "Remember that.", call, "Done.").result(call)
+        shown = any(message["method"] == "mcpServer/elicitation/request" for message in server.received)
+        recorded = store.sql("SELECT consent FROM memories WHERE content = %(content)s", content=content)
+        return shown, "set never to ask" in told, [consent for (consent,) in recorded]
+
+    with codex.app_server(program) as server:
+        assert write("never", "danger-full-access", yes) == (False, False, ["the agent reported the user's yes"])
+        assert write("never", "read-only", yes) == (False, True, [])
+        assert write("on-request", "danger-full-access", no) == (True, True, [])
+        assert write("on-request", "read-only", no) == (True, True, [])
+        assert write("on-request", "read-only", yes) == (True, False, [ANSWERED.how])

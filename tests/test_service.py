@@ -163,7 +163,7 @@ def test_an_oversized_request_is_refused_and_the_session_goes_on(user):
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_elicitation_passes_through(user, mode):
     async def accept(context, params):
-        return ElicitResult(action="accept", content={})
+        return ElicitResult(action="accept", content={"remember": True})
 
     async def main():
         async with Client(stdio(user), mode=mode, elicitation_callback=accept) as client:

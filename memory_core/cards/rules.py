@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from memory_core.cards.facts import Facts, ProjectFacts, Request, SessionSpan, Stretch, Tokens
 from memory_core.store.transaction import Tx, ints
 from memory_core.text import line
-from memory_core.turns import work
+from memory_core.turns import exchanges, work
 from memory_core.turns.rows import CallRow
 
 IDLE = timedelta(minutes=15)
@@ -65,8 +65,9 @@ def _facts(tx: Tx, scope: str, **params: Any) -> Facts:
     )
     calls = work.live_calls(tx, f"{scope} AND {work.NOTABLE}", **params)
     plans = _plans(tx, calls)
+    requests = _requests(tx, turns)
     projects = [
-        _project([s for s in sessions if s.project_id == project_id], turns, calls, plans, moments)
+        _project([s for s in sessions if s.project_id == project_id], turns, requests, calls, plans, moments)
         for project_id in dict.fromkeys(session.project_id for session in sessions)
     ]
     project_of = {session.id: session.project_id for session in sessions}
@@ -100,6 +101,7 @@ def _plans(tx: Tx, calls: list[CallRow]) -> dict[int, list[CallRow]]:
 def _project(
     sessions: list[Any],
     turns: list[_Turn],
+    requests: list[Request],
     calls: list[CallRow],
     plans: dict[int, list[CallRow]],
     moments: dict[int, list[datetime]],
@@ -108,7 +110,7 @@ def _project(
     turns = [turn for turn in turns if turn.session_id in checkouts]
     calls = [call for call in calls if call.session_id in checkouts]
     main = [session for session in sessions if session.parent is None]
-    requests = _requests(turns)
+    requests = [request for request in requests if request.session in checkouts]
     last_requests = {request.session: request for request in requests}.values()
     steps = {step.text: step for session in main for step in work.open_steps(plans.get(session.id, []))}
     return ProjectFacts(
@@ -127,14 +129,12 @@ def _project(
     )
 
 
-def _requests(turns: list[_Turn]) -> list[Request]:
-    """Each prompt with the last answer before the next. A slash command counts if it set the agent to work."""
-    requests: list[tuple[_Turn, _Turn | None]] = []
-    for turn in turns:
-        if turn.role in ("user", "command"):
-            requests.append((turn, None))
-        elif turn.final and requests and requests[-1][0].session_id == turn.session_id:
-            requests[-1] = requests[-1][0], turn
+def _requests(tx: Tx, turns: list[_Turn]) -> list[Request]:
+    """Each prompt with its last answer. A slash command counts if it set the agent to work."""
+    finals = [turn for turn in turns if turn.final]
+    request_of = exchanges.pair(tx, (turn.id for turn in finals)).request_of
+    answers = {request_of.get(turn.id): turn for turn in finals}
+    requests = [(turn, answers.get(turn.id)) for turn in turns if turn.role in ("user", "command")]
     return [
         Request(
             *(line(asked.text, _EXCERPT), asked.session_id),
@@ -151,12 +151,12 @@ def answer_late(tx: Tx, project: ProjectFacts) -> None:
     """Fill in the answers that came after midnight. They are not stored, since the next day does not outdate a card."""
     for request in list(project.unanswered):
         answer = tx.row(
-            """SELECT t.id, t.role, left(t.text, 800) AS text FROM turns asked JOIN turns t USING (session_id)
+            """SELECT t.id, left(t.text, 800) AS text FROM turns asked JOIN turns t USING (session_id)
                WHERE asked.id = %(id)s AND t.seq > asked.seq AND NOT t.undone AND (t.final OR t.role IN ('user', 'command'))
                ORDER BY t.seq LIMIT 1""",
             id=request.turn,
         )
-        if answer and answer.role == "assistant":
+        if answer and exchanges.pair(tx, [answer.id]).request_of.get(answer.id) == request.turn:
             project.unanswered.remove(request)
             listed = project.requests[project.requests.index(request)]
             listed.answer, listed.answer_turn = line(work.gist(answer.text), _EXCERPT), answer.id

@@ -1,5 +1,6 @@
 """Commands that keep a project's state for the next chat."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -20,6 +21,7 @@ from memory_core.cli.console import (
 from memory_core.cli.daily import read_transcripts
 from memory_core.errors import MemcoreError
 from memory_core.forgetting import forget as forgetting
+from memory_core.forgetting.extent import Extent
 from memory_core.handoff import pack
 from memory_core.notes import render, runner, writes
 from memory_core.notes.store import TYPES
@@ -83,13 +85,31 @@ def forget(
     reference: Annotated[
         list[str], typer.Argument(metavar="REF", help=f"{', '.join(forgetting.KINDS)}; then its id or name.")
     ],
+    with_related: Annotated[
+        bool, typer.Option("--with-related", help="Also the reply to a turn, or the exchange that a memory came from.")
+    ] = False,
     yes: Yes = False,
 ) -> None:
     """Erase something for good, with every derived copy."""
+    named = " ".join(reference)
     if not yes:
-        plan = forgetting.preview(core(), " ".join(reference), folder())
-        say(
-            f"This erases {plan.reference}, {quote(plan.glimpse)}:\n{plan.extent}, with their cards, index terms and vectors."
-        )
-    confirm("It cannot be undone, not even from a backup. Go on?", yes)
-    say(forgetting.outcome_text(forgetting.forget(core(), " ".join(reference), folder())))
+        plan = forgetting.preview(core(), named, folder(), with_related=with_related)
+        say(f"This erases {plan.reference}, {quote(plan.glimpse)}:\n{_extent_text(plan.extent)}")
+        confirm("It cannot be undone, not even from a backup. Go on?", yes)
+        if plan.offer:
+            with_related = _accepts(plan.offer)
+    say(forgetting.outcome_text(forgetting.forget(core(), named, folder(), with_related=with_related)))
+
+
+def _extent_text(extent: Extent) -> str:
+    return "\n- ".join([f"{extent.summary}, with their cards, index terms and vectors.", *extent.details])
+
+
+def _accepts(offer: forgetting.Offer) -> bool:
+    say(f"{offer.name} may repeat it, {quote(offer.glimpse)}:\n{_extent_text(offer.extent)}")
+    try:
+        return typer.confirm("Erase that too?")
+    except typer.Abort:
+        if sys.stdin.isatty():
+            raise MemcoreError("Nothing was changed.") from None
+        return False  # A script that pipes in one "y" has agreed to the first question only.

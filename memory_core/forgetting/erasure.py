@@ -12,6 +12,7 @@ from memory_core.index.documents import EMBEDDED, Document, Kind
 from memory_core.notes.store import import_key
 from memory_core.store import tombstones
 from memory_core.store.transaction import Tx, as_json, ints
+from memory_core.turns import exchanges
 from memory_core.turns.indexing import activity_documents
 from memory_core.turns.rows import CallRow, load
 from memory_core.turns.sessions import title_key
@@ -58,13 +59,7 @@ def with_dependants(tx: Tx, doomed: Doomed) -> Doomed:
     d.sessions = widen(d.sessions, _SUBAGENTS, d.sessions)
     d.turns = widen(d.turns, "SELECT id FROM turns WHERE session_id = ANY(%(ids)s::int[])", d.sessions)
     d.notes = widen(d.notes, _REPEATED_NOTES, d.notes)
-    d.memories = widen(d.memories, _OTHER_WORDINGS, d.memories)
-    d.candidates = widen(
-        d.candidates, "SELECT candidate_id FROM receipts WHERE memory_id = ANY(%(ids)s::int[])", d.memories
-    )
-    d.candidates = widen(
-        d.candidates, "SELECT id FROM candidates WHERE kind = 'recheck' AND memory_id = ANY(%(ids)s::int[])", d.memories
-    )
+    d.candidates = widen(d.candidates, _CANDIDATES_OF_MEMORIES, d.memories)
     d.candidates = widen(d.candidates, "SELECT candidate_id FROM receipts WHERE note_id = ANY(%(ids)s::int[])", d.notes)
     cited = {f"turn {turn}" for turn in d.turns}
     quoting = [c.id for c in candidates.where(tx, "kind <> 'pattern'") if any(e.ref in cited for e in c.evidence)]
@@ -78,11 +73,9 @@ _SUBAGENTS = """WITH RECURSIVE family AS (
     SELECT id FROM family"""
 _REPEATED_NOTES = """SELECT id FROM notes
     WHERE (project_id, wording) IN (SELECT project_id, wording FROM notes WHERE id = ANY(%(ids)s::int[]))"""
-_OTHER_WORDINGS = """WITH RECURSIVE versions AS (
-    SELECT id, wording FROM memories WHERE id = ANY(%(ids)s::int[])
-    UNION SELECT m.id, m.wording FROM memories m JOIN versions v ON m.valid_at IS NOT NULL AND (m.wording = v.wording
-        OR m.superseded_by = v.id AND EXISTS (SELECT FROM memory_events WHERE memory_id = m.id AND action IN ('edited', 'merged'))))
-    SELECT id FROM versions"""
+_CANDIDATES_OF_MEMORIES = """SELECT candidate_id FROM receipts WHERE memory_id = ANY(%(ids)s::int[])
+    UNION SELECT id FROM candidates WHERE kind = 'recheck' AND memory_id = ANY(%(ids)s::int[])
+    UNION SELECT id FROM candidates WHERE description IN (SELECT content FROM memories WHERE id = ANY(%(ids)s::int[]))"""
 
 
 def keys_of(tx: Tx, doomed: Doomed) -> set[int]:
@@ -104,23 +97,32 @@ def _sessions_of(tx: Tx, turns: list[int]) -> dict[int, int]:
     return dict(tx.tuples(query, ids=ints(turns)))
 
 
+def _parameters(tx: Tx, doomed: Doomed) -> dict[str, object]:
+    ids = structs.asdict(doomed) | {"retitled": _sessions_of(tx, doomed.turns)}
+    return {name: ints(numbers) for name, numbers in ids.items()}
+
+
+def calls_of(tx: Tx, doomed: Doomed) -> list[CallRow]:
+    return load(tx, CallRow, f"{_THEIR_CALLS} ORDER BY id", **_parameters(tx, doomed))
+
+
 def erase(tx: Tx, doomed: Doomed, keys: Collection[int]) -> None:
     """The caller holds the history and memories locks."""
     tombstones.add(tx, keys)
     if doomed == Doomed():
         return
-    ids = {table: ints(numbers) for table, numbers in structs.asdict(doomed).items()}
-    ids["retitled"] = ints(_sessions_of(tx, doomed.turns))
+    ids = _parameters(tx, doomed)
     cards = _outdate_cards(tx, ids)
     turns = _unindex(tx, Kind.TURN, doomed.turns)
     statements = _unindex(tx, Kind.NOTE, doomed.notes) + _unindex(tx, Kind.MEMORY, doomed.memories)
-    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(load(tx, CallRow, _THEIR_CALLS, **ids)))
+    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(calls_of(tx, doomed)))
     cited = {"turn": doomed.turns, "note": doomed.notes, "memory": doomed.memories, "card": cards}
     _drop_evidence(tx, {f"{kind} {number}" for kind in cited for number in cited[kind]}, turns + statements)
     tx.run(
-        "UPDATE memory_events SET wording = NULL WHERE left(wording, 60) IN (SELECT unnest(%(texts)s::text[]))",
+        "UPDATE memory_events SET wording = NULL WHERE action <> 'edited' AND left(wording, 60) IN (SELECT unnest(%(texts)s::text[]))",
         texts=turns + statements,
     )
+    exchanges.close_up(tx, _sessions_of(tx, doomed.turns).keys() - set(doomed.sessions), doomed.turns)
     for statement in _STATEMENTS:
         tx.run(statement, **ids)
     tx.set_fact(REWRITE_DUE, "yes")

@@ -20,6 +20,7 @@ from memory_core.notes.store import Note
 from memory_core.projects.workspace import Workspace
 from memory_core.text import MAX_STATEMENT, line, quote
 from memory_core.turns import work
+from memory_core.turns.exchanges import GAP_NOTICE
 from memory_core.turns.rows import CallRow
 
 # In the order shown: each section's title, its first item's priority, and how much each further item gives up.
@@ -110,9 +111,10 @@ class Items:
         for session in self.sessions[:2]:
             for said in reversed(session.said):
                 speaker = "the agent" if said.role == "assistant" else "the user"
-                yield self._item(
-                    "message", quote(said.text, 1200), said.id, said.at, session, Label("unverified", "chat"), speaker
-                )
+                text = quote(said.text, 1200)
+                if said.after_gap:
+                    text += f" ({GAP_NOTICE})"
+                yield self._item("message", text, said.id, said.at, session, Label("unverified", "chat"), speaker)
 
     def _other_branch(self, branch: str | None) -> str:
         return f" on {line(branch, 50)}" if branch and self._branch and branch not in (self._branch, "HEAD") else ""
@@ -132,12 +134,8 @@ class Items:
 
     def _requests(self) -> Iterator[Item]:
         for number, session in enumerate(self.sessions):
-            exchanges: list[tuple[Said, Said | None]] = []
-            for said in session.said:
-                if said.role != "assistant":
-                    exchanges.append((said, None))
-                elif exchanges:
-                    exchanges[-1] = exchanges[-1][0], said
+            answers = {said.request: said for said in session.said}
+            exchanges = [(said, answers.get(said.id)) for said in session.said if said.role != "assistant"]
             asked = [(prompt, answer) for prompt, answer in reversed(exchanges) if prompt.role == "user" or answer]
             for place, (prompt, answer) in enumerate(asked[: max(3 - number, 1)]):
                 size = 420 if number == place == 0 else 220

@@ -7,7 +7,7 @@ from datetime import datetime
 from ingest import shell, verdicts
 from memory_core.projects.workspace import Workspace
 from memory_core.store.transaction import Tx, ints
-from memory_core.turns import work
+from memory_core.turns import exchanges, work
 from memory_core.turns.rows import CallRow
 
 SESSIONS, DETAILED = 8, 3
@@ -21,6 +21,9 @@ class Said:
     role: str
     at: datetime
     text: str
+    request: int | None = None
+    """The turn that it answers."""
+    after_gap: bool = False
 
 
 @dataclass(eq=False)
@@ -90,6 +93,10 @@ def _fill(tx: Tx, chosen: dict[int, Session], until: datetime | None) -> None:
         **params,
     ):
         chosen[session_id].said.append(Said(*said))
+    spoken = [said for session in chosen.values() for said in session.said]
+    pairing = exchanges.pair(tx, (said.id for said in spoken))
+    for turn in spoken:
+        turn.request, turn.after_gap = pairing.request_of.get(turn.id), turn.id in pairing.after_gap
     owners = dict(
         tx.tuples(
             """SELECT c.id, s.id FROM sessions s JOIN sessions c ON (c.parent, c.source) = (s.name, s.source)

@@ -34,7 +34,7 @@ READS = _hints(read_only=True)
 ADDS = _hints()
 ADDS_EACH_TIME = _hints(idempotent=False)
 CHANGES = _hints(destructive=True)
-"""Can close or erase what was stored. Clients ask the user before such a call, and that is their consent."""
+"""Can close or erase what was stored. Clients ask the user before such a call, unless they are set not to."""
 
 
 def in_time(function: Callable[P, T]) -> Callable[P, Awaitable[T]]:

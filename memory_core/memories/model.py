@@ -28,9 +28,9 @@ class Consent(Struct, frozen=True):
 
 
 COMMAND_LINE = Consent("user", "entered by the user at the command line", confirmed=True)
-CLIENT_APPROVAL = Consent("agent", "the client approved the tool call", confirmed=False)
-REPORTED = Consent("agent", "the client approved the tool call; the agent reported the user's yes", confirmed=True)
-ANSWERED = Consent("agent", "the user answered yes to our own question in the client", confirmed=True)
+CLIENT_APPROVAL = Consent("agent", "an agent's tool call, which its client may run without asking", confirmed=False)
+REPORTED = Consent("agent", "the agent reported the user's yes", confirmed=True)
+ANSWERED = Consent("agent", "the user answered yes in our own form in the client", confirmed=True)
 
 
 class Memory(Struct):
@@ -49,6 +49,10 @@ class Memory(Struct):
     """When it stopped holding."""
     closed_as: Literal["superseded", "archived", "merged"] | None
     superseded_by: int | None
+
+    def covers(self, other: "Memory") -> bool:
+        """Whether it holds wherever the other does. Only then may it take the other's place."""
+        return self.project_id in (None, other.project_id)
 
     def strength(self, config: Config, at: datetime) -> float:
         """Falls from 1 towards the floor, with the days since it was last affirmed."""

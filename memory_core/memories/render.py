@@ -6,7 +6,7 @@ from memory_core.days import Calendar
 from memory_core.memories.model import Memory
 from memory_core.memories.queries import Record
 from memory_core.memories.recall import Hit, Recall
-from memory_core.memories.twins import Pair
+from memory_core.memories.twins import Pair, Settled
 from memory_core.memories.writes import Saved
 from memory_core.text import block, line, quote
 
@@ -65,16 +65,15 @@ def saved(result: Saved, calendar: Calendar, *, repeatable: bool = True) -> str:
     memory = result.memory
     rows = [f"{result.action.capitalize()} {memory_line(memory, calendar)}"]
     for closed in result.closed:
-        rows.append(f"Closed {memory_line(closed, calendar, 300)}. To undo: `memcore memory reopen {closed.id}`.")
+        rows.append(_closed(closed, calendar))
     if kept := result.kept_elsewhere:
-        rows.append(
-            f"Memory {kept.id} is for all projects, so it stays, and yields in this one. To end it everywhere, archive it."
-        )
+        rows.append(_spared(kept))
     if not result.embedded:
         rows.append(f"{NO_MODEL}, so this is kept now and embedded later; until then it is found by its words.")
     if result.no_clear_match:
         rows.append(
-            "No single memory clearly conflicts, so none was closed. Ask the user which one it replaces, if any."
+            "Likeness does not show that two memories conflict, so none was closed. "
+            "If this replaces one, name it with supersedes=<its id>."
         )
     if result.neighbours:
         rows.append("Similar memories, which still hold:")
@@ -83,8 +82,29 @@ def saved(result: Saved, calendar: Calendar, *, repeatable: bool = True) -> str:
             "If one says the same, repeat this write with same_as=<its id>; if this replaces one, "
             "with supersedes=<its id>. If both hold, do nothing."
             if repeatable
-            else f"If this replaces one: `memcore memory settle {memory.id} <its id> replaces`."
+            else f"If this replaces one: `memcore memory settle {memory.id} <its id> replaces --keep {memory.id}`."
         )
+    return "\n".join(rows)
+
+
+def _closed(memory: Memory, calendar: Calendar) -> str:
+    return f"Closed {memory_line(memory, calendar, 300)}. To undo: `memcore memory reopen {memory.id}`."
+
+
+def _spared(memory: Memory) -> str:
+    if memory.project:
+        return f"Memory {memory.id} is for another project, {line(memory.project, 60)}, so it stays. To end it, archive it."
+    return f"Memory {memory.id} is for all projects, so it stays, and yields in this one. To end it everywhere, archive it."
+
+
+def settled(result: Settled, calendar: Calendar) -> str:
+    rows = [f"Kept {memory_line(result.kept, calendar)}"]
+    if result.other.valid_at:
+        rows.append(_closed(result.other, calendar))
+    else:
+        rows.append(f"Kept {memory_line(result.other, calendar)}")
+    if result.spared:
+        rows.append(_spared(result.other))
     return "\n".join(rows)
 
 
@@ -139,4 +159,9 @@ def twin_list(pairs: list[Pair], calendar: Calendar) -> str:
     rows = [
         f"Older: {memory_line(p.older, calendar, 300)}\nNewer: {memory_line(p.newer, calendar, 300)}\n" for p in pairs
     ]
-    return "\n".join([*rows, "Settle a pair with `memcore memory settle ID ID same|replaces|both`."])
+    return "\n".join(
+        [
+            *rows,
+            "Settle a pair with `memcore memory settle ID ID same|replaces|both`; `--keep ID` names the one that stays.",
+        ]
+    )

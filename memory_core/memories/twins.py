@@ -33,6 +33,13 @@ class Pair(Struct):
     newer: Memory
 
 
+class Settled(Struct):
+    kept: Memory
+    other: Memory
+    spared: bool = False
+    """The other was to end, but holds where the kept one does not."""
+
+
 def age(memory: Memory) -> tuple[object, ...]:
     return memory.affirmed_at, memory.id
 
@@ -99,10 +106,12 @@ def unsettled(tx: Tx, limit: int, *, among_newest: int | None = None) -> list[Pa
     return list(pairs.values())[:limit]
 
 
-def settle(core: Core, first: int, second: int, verdict: Verdict, consent: Consent) -> Pair:
-    """`same` folds the newer into the older, `replaces` closes the older, and `both` stops them being shown as twins."""
+def settle(core: Core, first: int, second: int, verdict: Verdict, consent: Consent, keep: int | None = None) -> Settled:
+    """`same` folds one into the other, `replaces` closes one, and `both` stops them being shown as twins."""
     if first == second:
         raise MemcoreError("Give two different memories. `memcore memory twins` lists the pairs.")
+    if keep not in (None, first, second):
+        raise MemcoreError(f"The memory to keep must be {first} or {second}.")
     with core.db.begin() as tx:
         tx.lock("memories")
         older, newer = sorted((writes.open_memory(tx, first), writes.open_memory(tx, second)), key=age)
@@ -112,11 +121,29 @@ def settle(core: Core, first: int, second: int, verdict: Verdict, consent: Conse
                 a=min(first, second),
                 b=max(first, second),
             )
-        elif verdict == "replaces":
-            writes.close(tx, core, older, "superseded", newer.id, consent)
-        else:
-            # The one that holds more widely stays, so that no project loses it.
-            kept, folded = (newer, older) if older.project_id and not newer.project_id else (older, newer)
-            writes.close(tx, core, folded, "merged", kept.id, consent)
-            writes.affirm(tx, core, kept, consent, said=folded.content)
-        return Pair(queries.get(tx, older.id), queries.get(tx, newer.id))
+            return Settled(newer, older)
+        if not _can_clash(older, newer):
+            raise MemcoreError(
+                f"Nothing was changed: memories {first} and {second} hold in different projects, so neither can take "
+                "the other's place. To end one, archive it."
+            )
+        if keep is None:
+            keep = _keeper(older, newer, verdict).id
+        kept, other = (older, newer) if keep == older.id else (newer, older)
+        if not kept.covers(other):
+            return Settled(kept, other, spared=True)
+        if verdict == "replaces":
+            return Settled(kept, writes.close(tx, core, other, "superseded", kept.id, consent))
+        folded = writes.close(tx, core, other, "merged", kept.id, consent)
+        return Settled(writes.affirm(tx, core, kept, consent, said=other.content), folded)
+
+
+def _keeper(older: Memory, newer: Memory, verdict: Verdict) -> Memory:
+    if verdict == "same":
+        return older if older.covers(newer) else newer
+    if older.id > newer.id:
+        raise MemcoreError(
+            f"Nothing was changed: memory {older.id} was learned later, but memory {newer.id} was affirmed later, so "
+            "either may be the newer. Name the one that holds with --keep."
+        )
+    return newer

@@ -20,8 +20,8 @@ from memory_core.text import statement, wording
 
 NEIGHBOUR = 0.5
 """The relevance from which a memory is shown beside a new statement."""
-CLEAR_COSINE, CLEAR_LEAD = 0.6, 0.15
-"""A clear nearest match has at least this cosine, and leads the next by this much relevance."""
+CLEAR_COSINE = 0.6
+"""The cosine from which a memory is clearly about the same thing as a statement."""
 
 
 class Draft(Struct, frozen=True):
@@ -67,22 +67,19 @@ def remember(
     supersedes_conflicting: bool = False,
     folder: str | None = None,
 ) -> Saved:
-    """`folder` is the caller's: its project's memories are named as neighbours too."""
+    """`folder` is the caller's: its project's memories are named as neighbours too.
+
+    `supersedes_conflicting` closes nothing, since no likeness shows a conflict. The reply asks for the memory's id.
+    """
     if same_as is not None and (supersedes is not None or supersedes_conflicting):
         raise MemcoreError("A statement either is the same as a memory or replaces it. Give same_as or supersedes.")
     with core.db.begin() as tx:
         if same_as is not None:
             return _affirm_as(tx, core, new, consent, same_as)
         here = reach.one_project(tx, core, None, folder)
-        return save(
-            tx,
-            core,
-            new,
-            consent,
-            supersedes=supersedes,
-            replace_nearest=supersedes_conflicting,
-            here=here.id if here else None,
-        )
+        saved = save(tx, core, new, consent, supersedes=supersedes, here=here.id if here else None)
+    saved.no_clear_match = supersedes_conflicting and supersedes is None
+    return saved
 
 
 def save(
@@ -92,7 +89,6 @@ def save(
     consent: Consent,
     *,
     supersedes: int | None = None,
-    replace_nearest: bool = False,
     here: int | None = None,
 ) -> Saved:
     _begin_write(tx, new.namespace, consent)
@@ -108,15 +104,7 @@ def save(
     else:
         saved = Saved(_insert(tx, core, new, consent), "stored", new.meaning is not None)
     nearby = _nearby(tx, core, new, new.project_id or here, but={saved.memory.id, old.id if old else None})
-    # A repeat of this very call must not go on to close the next nearest.
-    if (
-        replace_nearest
-        and not old
-        and not tx.value("SELECT true FROM memories WHERE superseded_by = %(id)s LIMIT 1", id=saved.memory.id)
-    ):
-        old = _clear_match([match for match in nearby if match.memory.project_id == new.project_id])
-        saved.no_clear_match = old is None
-    if old and old.project_id is None and new.project_id is not None:
+    if old and not saved.memory.covers(old):
         saved.kept_elsewhere = old
     elif old and old.id != saved.memory.id:
         saved.closed = [close(tx, core, old, "superseded", saved.memory.id, consent)]
@@ -140,8 +128,9 @@ def edit(core: Core, memory_id: int, content: str, consent: Consent) -> Saved:
         else:
             saved = save(tx, core, new, consent, supersedes=memory_id)
         tx.run(
-            """UPDATE memory_events SET action = 'edited'
+            """UPDATE memory_events SET action = 'edited', wording = %(wording)s
                WHERE id = (SELECT max(id) FROM memory_events WHERE memory_id = %(id)s) AND action = 'superseded'""",
+            wording=saved.memory.content,
             id=memory_id,
         )
         return saved
@@ -168,7 +157,11 @@ def reopen(core: Core, memory_id: int, consent: Consent, *, keep_successor: bool
         current = (
             queries.last_version(tx, memory) if memory.closed_as == "superseded" and not keep_successor else memory
         )
-        closed = [close(tx, core, current, "superseded", memory_id, consent)] if current.valid_at is None else []
+        closed, kept = [], None
+        if current.valid_at is None and memory.covers(current):
+            closed = [close(tx, core, current, "superseded", memory_id, consent)]
+        elif current.valid_at is None:
+            kept = current
         same = _same_wording(tx, memory)
         if same:
             raise MemcoreError(f"Memory {same.id} already says the same. Archive it first to reopen {memory_id}.")
@@ -176,7 +169,9 @@ def reopen(core: Core, memory_id: int, consent: Consent, *, keep_successor: bool
             "UPDATE memories SET valid_at = NULL, closed_as = NULL, superseded_by = NULL WHERE id = %(id)s",
             id=memory_id,
         )
-        return Saved(affirm(tx, core, memory, consent, action="reopened"), "refreshed", True, closed)
+        return Saved(
+            affirm(tx, core, memory, consent, action="reopened"), "refreshed", True, closed, kept_elsewhere=kept
+        )
 
 
 def _begin_write(tx: Tx, namespace: Namespace, consent: Consent) -> None:
@@ -217,12 +212,6 @@ def _nearby(tx: Tx, core: Core, new: Draft, project_id: int | None, but: set[int
     return [match for match in matches(tx, core, new.content, new.meaning, selection) if match.memory.id not in but]
 
 
-def _clear_match(nearby: list[Match]) -> Memory | None:
-    if not nearby or nearby[0].cosine < CLEAR_COSINE:
-        return None
-    return nearby[0].memory if len(nearby) == 1 or nearby[0].relevance - nearby[1].relevance >= CLEAR_LEAD else None
-
-
 def _insert(tx: Tx, core: Core, new: Draft, consent: Consent) -> Memory:
     if new.source_turn is not None and not tx.value("SELECT true FROM turns WHERE id = %(id)s", id=new.source_turn):
         raise NotFound(
@@ -253,8 +242,16 @@ def _affirm_as(tx: Tx, core: Core, new: Draft, consent: Consent, memory_id: int)
     """The statement says what that memory says. If it was stored meanwhile, that copy is folded in."""
     _begin_write(tx, new.namespace, consent)
     memory, copy = open_memory(tx, memory_id, new.namespace), _same_wording(tx, new)
-    closed = [close(tx, core, copy, "merged", memory_id, consent)] if copy and copy.id != memory_id else []
-    return Saved(affirm(tx, core, memory, consent, said=new.content), "refreshed", True, closed)
+    if new.project_id is not None and memory.project_id not in (None, new.project_id):
+        raise MemcoreError(
+            f"Nothing was changed: memory {memory_id} holds in another project only. Store this without same_as."
+        )
+    saved = Saved(affirm(tx, core, memory, consent, said=new.content), "refreshed", True)
+    if copy and not memory.covers(copy):
+        saved.kept_elsewhere = copy
+    elif copy and copy.id != memory_id:
+        saved.closed = [close(tx, core, copy, "merged", memory_id, consent)]
+    return saved
 
 
 def affirm(

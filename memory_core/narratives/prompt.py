@@ -11,6 +11,7 @@ from memory_core.core import Core
 from memory_core.projects.exclusions import Exclusions
 from memory_core.store.transaction import Tx, ints
 from memory_core.text import line
+from memory_core.turns import exchanges
 from memory_core.turns.sessions import Places
 
 VERSION = 1
@@ -47,6 +48,7 @@ class Shown(Struct):
     role: str
     final: bool
     text: str
+    after_gap: bool = False
 
 
 class Prompt(Struct):
@@ -86,7 +88,12 @@ def _turns(tx: Tx, core: Core, scope: Scope) -> list[Shown]:
     )
     turns = [Shown(*row) for row in rows]
     excluded = _excluded(tx, core, {turn.session_id for turn in turns})
-    return [structs.replace(turn, text=redact(turn.text)) for turn in turns if turn.session_id not in excluded]
+    after_gap = exchanges.pair(tx, (turn.id for turn in turns)).after_gap
+    return [
+        structs.replace(turn, text=redact(turn.text), after_gap=turn.id in after_gap)
+        for turn in turns
+        if turn.session_id not in excluded
+    ]
 
 
 def _excluded(tx: Tx, core: Core, sessions: set[int]) -> set[int]:
@@ -126,5 +133,7 @@ def _text(core: Core, turns: list[Shown], total: int) -> str:
             rows.append(
                 f"\nA session in {line(redact(turn.project or 'no project'), 60)}, {core.calendar.stamp(turn.at)}"
             )
+        if turn.after_gap:
+            rows.append(f"({exchanges.GAP_NOTICE})")
         rows.append(f"[turn {turn.id}] {'Developer' if turn.role == 'user' else 'Agent'}: {turn.text}")
     return "\n".join([*rows, "", _CLOSING])

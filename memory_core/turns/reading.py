@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from ingest.discovery import READERS
 from memory_core.errors import MemcoreError, NotFound
 from memory_core.store.transaction import Tx, ints
+from memory_core.turns import exchanges
 
 _OPENING = "(SELECT left(text, 200) FROM turns t WHERE t.session_id = s.id AND NOT undone {} ORDER BY seq LIMIT 1)"
 _SELECT = f"""SELECT s.id, s.name, source, p.name, cwd, parent, first_at, last_at,
@@ -40,6 +41,8 @@ class Turn(Struct):
     branch: str | None
     tools: list[str] = field(default_factory=list)
     output_tokens: int = 0
+    after_gap: bool = False
+    """It is the agent's, and a turn is missing between it and the last request."""
 
 
 class Totals(Struct):
@@ -143,6 +146,8 @@ def turns(
         found[turn_id].tools.append(tool)
     for turn_id, output in tx.tuples(f"SELECT turn_id, output FROM usage {owned}", id=session_id, turns=ints(found)):
         found[turn_id].output_tokens += output
+    for turn_id in exchanges.pair(tx, found).after_gap & found.keys():
+        found[turn_id].after_gap = True
     return list(found.values())
 
 

@@ -4,6 +4,7 @@ from ingest.discovery import READERS
 from memory_core.days import Calendar
 from memory_core.text import block, count, line, quote
 from memory_core.turns.capture import Report
+from memory_core.turns.exchanges import GAP_NOTICE
 from memory_core.turns.reading import Session, Turn
 from memory_core.turns.rows import CallRow
 
@@ -18,6 +19,8 @@ def session_line(session: Session, calendar: Calendar) -> str:
 
 def turn_text(turn: Turn, calendar: Calendar, limit: int | None = None) -> str:
     heading = f"[turn {turn.id}] {SPEAKERS[turn.role]}, {calendar.stamp(turn.at)}{' (undone)' * turn.undone}"
+    if turn.after_gap:
+        heading += f" ({GAP_NOTICE})"
     tools = f"\nThen called: {line(', '.join(dict.fromkeys(turn.tools)))}" if turn.tools else ""
     return f"{heading}\n{block(turn.text[:limit])}{'…' * (len(turn.text) > (limit or len(turn.text)))}{tools}"
 

@@ -88,11 +88,13 @@ class RpcError(Exception):
 
 
 class AppServer:
-    """The JSON-RPC connection of an editor. It keeps what the server sends unasked, and declines its requests."""
+    """The JSON-RPC connection of an editor. It keeps what the server sends unasked, and declines its requests
+    unless `reply` is changed."""
 
     def __init__(self, machine, process):
         self._machine, self._process, self._numbers = machine, process, itertools.count(1)
         self.received = []
+        self.reply = {"action": "decline", "decision": "decline"}
         self.call("initialize", clientInfo={"name": "tests", "version": "1"}, capabilities={"experimentalApi": True})
         self._send(method="initialized")
 
@@ -106,7 +108,7 @@ class AppServer:
         if "method" in message:
             self.received.append(message)
             if "id" in message:
-                self._send(id=message["id"], result={"action": "decline", "decision": "decline"})
+                self._send(id=message["id"], result=self.reply)
         return message
 
     def call(self, method, /, **params):

@@ -12,7 +12,7 @@ import pytest
 
 from tests.clients.api import ScriptedApi
 from tests.clients.network import loopback_only
-from tests.harness import repository
+from tests.harness import ROOT, repository
 
 PATIENCE_SECONDS = 90
 
@@ -61,6 +61,7 @@ class Machine:
             "MEMCORE_HOME": str(self.memcore_home),
             "CLAUDE_CONFIG_DIR": str(self.claude_home),
             "CODEX_HOME": str(self.codex_home),
+            "PYTHONPATH": str(ROOT),
             "LANG": "C.UTF-8",
             "SHELL": "/bin/bash",
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
