@@ -12,7 +12,7 @@ from memory_core.cards import staleness
 from memory_core.index.packing import Packer
 from memory_core.store import tombstones
 from memory_core.store.transaction import Tx, ints
-from memory_core.turns import indexing
+from memory_core.turns import exchanges, indexing
 from memory_core.turns.rows import CallRow, Merge, Row, TurnRow, UsageRow
 from memory_core.turns.sessions import Places, SessionRow, Sessions, session_key, title_key
 
@@ -25,6 +25,10 @@ class Batch:
         self._forks: set[int] = set()
         # For each turn that is met again, its parts, with the text that each adds.
         self._blocks: dict[int, dict[int, str]] = {}
+        self._gap_due: set[int] = set()
+        """The sessions whose last record was a request that is not stored. `exchanges` reads the gap that it leaves."""
+        self._after_gap: list[int] = []
+        """The keys of stored turns that follow such a request."""
         self._records: dict[type, list[tuple[str, Any]]] = defaultdict(list)
         for piece in pieces:
             source, records = piece.transcript.source, self._records
@@ -66,6 +70,8 @@ class Batch:
         for key, blocks in self._blocks.items():
             merged = self.turns[key]
             merged.text, merged.parts = merged.text + "".join(blocks.values()), list(blocks)
+        for session_id in self._gap_due:
+            self.sessions.by_id[session_id].last_seq += 1
         for interim in self._all(Interim):
             if row := self.turns.get(interim.key):
                 row.final = False
@@ -80,6 +86,7 @@ class Batch:
             touched: list[Row] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
             self.sessions.save()
         self._retime(self._forks)
+        staleness.mark(self.tx, exchanges.open_gaps(self.tx, self._after_gap))
         staleness.mark(self.tx, [(row.session_id, row.at) for row in touched] + self._undo())
         return len(self.turns) - len(self.turns.stored)
 
@@ -91,12 +98,22 @@ class Batch:
     def _merge_turn(self, session: SessionRow, turn: Turn) -> None:
         row = self.turns.get(turn.key)
         if row is None:
-            if not (turn.key in self._forgotten or self.places.excluded(turn.cwd) or self._is_imported(turn)):
+            if turn.key in self._forgotten or self.places.excluded(turn.cwd):
+                if turn.role != "assistant":
+                    self._gap_due.add(session.id)
+            elif not self._is_imported(turn):
+                if session.id in self._gap_due:
+                    self._gap_due.remove(session.id)
+                    session.last_seq += 1
                 self.turns[turn.key] = TurnRow(
                     *(turn.key, session.id, turn.at, 0, _append(session, turn.at), turn.role, turn.text, [turn.part]),
                     *(turn.final, False, turn.model, turn.branch, turn.segment, turn.ordinal),
                 )
             return
+        if session.id in self._gap_due:
+            self._gap_due.remove(session.id)
+            if row.role == "assistant" and row.session_id == session.id and turn.part == row.parts[0]:
+                self._after_gap.append(row.key)
         if turn.key not in self._blocks:
             self._blocks[turn.key] = dict.fromkeys(row.parts, "")
         if turn.part not in self._blocks[turn.key]:
@@ -235,12 +252,14 @@ class Batch:
         )
 
     def _order_segments(self, session_ids: list[int]) -> None:
-        """A reverted thread has several files, whose turns may have been read in any order."""
+        """A reverted thread has several files, whose turns may have been read in any order. Gaps are kept."""
         self.tx.run(
             """UPDATE turns t SET seq = place FROM (
-                   SELECT id, row_number() OVER (PARTITION BY t.session_id ORDER BY r.at NULLS FIRST, seq) AS place
-                   FROM turns t LEFT JOIN reverts r USING (session_id, segment)
-                   WHERE t.session_id = ANY(%(ids)s::int[])
+                   SELECT id, sum(step) OVER (PARTITION BY t.session_id ORDER BY r.at NULLS FIRST, seq) AS place
+                   FROM (SELECT id, session_id, segment, seq,
+                                seq - lag(seq, 1, 0) OVER (PARTITION BY session_id ORDER BY seq) AS step
+                         FROM turns WHERE session_id = ANY(%(ids)s::int[])) t
+                   LEFT JOIN reverts r USING (session_id, segment)
                ) ordered WHERE t.id = ordered.id AND seq <> place""",
             ids=ints(session_ids),
         )
