@@ -113,7 +113,11 @@ def list_twins(limit: Limit = 20, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def settle(first: Id, second: Id, verdict: twins.Verdict) -> None:
-    """Settle twins: they say the `same`, the newer `replaces` the older, or `both` hold."""
-    pair = twins.settle(core(), first, second, verdict, COMMAND_LINE)
-    say("\n".join(render.memory_line(memory, core().calendar) for memory in (pair.older, pair.newer)))
+def settle(
+    first: Id,
+    second: Id,
+    verdict: twins.Verdict,
+    keep: Annotated[int | None, typer.Option(min=1, max=MAX_ID, help="The one that stays, whatever its age.")] = None,
+) -> None:
+    """Settle twins, given in either order: they say the `same`, the newer `replaces` the older, or `both` hold."""
+    say(render.settled(twins.settle(core(), first, second, verdict, COMMAND_LINE, keep), core().calendar))

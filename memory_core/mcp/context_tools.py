@@ -120,9 +120,11 @@ def context_checkpoint_diff(
 @tools.tool(CHANGES, meta={"anthropic/requiresUserInteraction": True})  # Claude Code then asks, whatever is allowed.
 def context_forget(
     ref: Annotated[str, Field(description="'turn 12', 'session <id>', 'note 9', 'memory 4' or 'project <name>'")],
+    with_related: Annotated[bool, Field(description="Also a turn's reply, or a memory's source exchange")] = False,
 ) -> str:
-    """Erase something for good, with every derived copy. Call only when the user asks to forget or delete it."""
-    return forgetting.outcome_text(forgetting.forget(core(), ref, folder()))
+    """Erase something for good, with every derived copy: a turn takes its commands, commits, files and test results,
+    a memory all its wordings. Call only when the user asks to forget or delete it."""
+    return forgetting.outcome_text(forgetting.forget(core(), ref, folder(), with_related=with_related))
 
 
 @tools.tool(READS)

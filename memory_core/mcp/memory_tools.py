@@ -95,7 +95,7 @@ def upsert_preference(
     confirmed_by_user: Confirmed = False,
     supersedes: Annotated[Id | None, Field(description="The memory that this corrects")] = None,
     same_as: Annotated[Id | None, Field(description="The memory that already says this")] = None,
-    supersedes_conflicting: Annotated[bool, Field(description="Close the one clearly nearest memory")] = False,
+    supersedes_conflicting: Annotated[bool, Field(description="Closes nothing: use supersedes")] = False,
     project: Annotated[str | None, Field(description="'current', a name or a folder. Default: every project")] = None,
     source_turn: Id | None = None,
 ) -> str:

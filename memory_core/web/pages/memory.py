@@ -52,8 +52,10 @@ def reopen(memory_id: Id) -> Response:
 
 
 @router.post("/memory/{first}/settle/{second}")
-def settle(first: Id, second: Id, verdict: Annotated[twins.Verdict, Form()]) -> Response:
-    twins.settle(core(), first, second, verdict, IN_THE_DIARY)
+def settle(
+    first: Id, second: Id, verdict: Annotated[twins.Verdict, Form()], keep: Annotated[int | None, Form()] = None
+) -> Response:
+    twins.settle(core(), first, second, verdict, IN_THE_DIARY, keep)
     return go("/memory")
 
 
@@ -63,5 +65,9 @@ def ask_to_forget(request: Request, ref: Annotated[Optional, Query()]) -> Respon
 
 
 @router.post("/forget")
-def forget(request: Request, ref: Annotated[Optional, Form()]) -> Response:
-    return page(request, "forget", plan=forgetting.forget(core(), ref or "", None), done=True)
+def forget(
+    request: Request, ref: Annotated[Optional, Form()], with_related: Annotated[bool, Form()] = False
+) -> Response:
+    return page(
+        request, "forget", plan=forgetting.forget(core(), ref or "", None, with_related=with_related), done=True
+    )
