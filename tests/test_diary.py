@@ -205,3 +205,13 @@ def test_a_failing_test_is_never_folded_away(user):
     chat.save()
     with browsing(link_of(user)) as page:
         expect(page.get_by_text("pytest old.py")).to_be_visible()
+
+
+def test_a_prompt_is_forgotten_together_with_its_reply(user):
+    user.claude().ask("Rename the zebrafish").say("Renaming it.", final=False).commit("abc1234", "Rename").save()
+    with browsing(link_of(user)) as page:
+        page.goto("/forget?ref=turn+1")
+        shows(page, "abc1234")
+        press(page, "Forget both")
+        shows(page, "2 turns, 1 commit and 1 command")
+    assert "Renam" not in user.everything_stored()

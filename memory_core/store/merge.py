@@ -147,10 +147,16 @@ def _drop_known(tx: Tx, table: Table) -> Surplus:
 
 
 def _order_turns(tx: Tx) -> None:
-    """Two stores may have numbered one session's turns differently, as when one of them never read a forgotten turn."""
+    """Two stores may have numbered one session's turns differently, as when one of them never read a forgotten turn.
+
+    A gap is kept, since it tells that a request is missing.
+    """
     tx.run(
         """UPDATE turns t SET seq = place FROM (
-               SELECT id, row_number() OVER (PARTITION BY session_id ORDER BY at, seq, id) AS place FROM turns
+               SELECT id, sum(CASE WHEN seq > 1 AND NOT EXISTS (
+                                       SELECT FROM turns WHERE session_id = n.session_id AND seq = n.seq - 1)
+                                   THEN 2 ELSE 1 END) OVER (PARTITION BY session_id ORDER BY at, seq, id) AS place
+               FROM turns n
                WHERE session_id IN (SELECT session_id FROM turns WHERE session_id IN (SELECT session_id FROM held_turns)
                                     GROUP BY session_id HAVING count(DISTINCT seq) < count(*))
            ) ordered WHERE t.id = ordered.id AND seq <> place"""
