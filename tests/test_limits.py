@@ -10,6 +10,7 @@ import zstandard
 from ingest import activity, cursor
 from memory_core import text
 from memory_core.service.forwarder import MAX_REQUEST
+from memory_core.turns import texts
 from tests.harness import ROOT
 
 MB = 1 << 20
@@ -34,6 +35,7 @@ def test_the_manual_states_the_limits_in_force():
     manual = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
     for row in (
         f"a block of a reply | {cursor.MAX_LINE // MB} MB",
+        f"from `context_read` | {texts.LONG:,} characters",
         f"A stored command | {activity.MAX_COMMAND:,} characters",
         f"A memory, note or pattern | {text.MAX_STATEMENT:,} characters",
         f"A query | {text.MAX_QUERY:,} characters",
