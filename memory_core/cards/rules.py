@@ -1,16 +1,18 @@
 """The rules that make a card's facts from all the turns and calls of a day or a session."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from memory_core.cards.facts import Facts, ProjectFacts, Request, SessionSpan, Stretch, Tokens
 from memory_core.store.transaction import Tx, ints
 from memory_core.text import line
 from memory_core.turns import exchanges, work
 from memory_core.turns.rows import CallRow
+
+T = TypeVar("T")
 
 IDLE = timedelta(minutes=15)
 _EXCERPT = 300
@@ -65,12 +67,14 @@ def _facts(tx: Tx, scope: str, **params: Any) -> Facts:
     )
     calls = work.live_calls(tx, f"{scope} AND {work.NOTABLE}", **params)
     plans = _plans(tx, calls)
-    requests = _requests(tx, turns)
-    projects = [
-        _project([s for s in sessions if s.project_id == project_id], turns, requests, calls, plans, moments)
-        for project_id in dict.fromkeys(session.project_id for session in sessions)
-    ]
     project_of = {session.id: session.project_id for session in sessions}
+    turns_of = _grouped(turns, lambda turn: project_of[turn.session_id])
+    requests_of = _grouped(_requests(tx, turns), lambda request: project_of[request.session])
+    calls_of = _grouped((c for c in calls if c.session_id in project_of), lambda call: project_of[call.session_id])
+    projects = [
+        _project(its_sessions, turns_of[project], requests_of[project], calls_of[project], plans, moments)
+        for project, its_sessions in _grouped(sessions, lambda session: session.project_id).items()
+    ]
     prompted = [project_of[turn.session_id] for turn in sorted(turns, key=lambda t: t.at) if turn.role == "user"]
     [tokens] = tx.tuples(
         f"SELECT sum(input), sum(cache_read), sum(cache_write), sum(output) FROM usage r WHERE {scope}", **params
@@ -83,6 +87,13 @@ def _facts(tx: Tx, scope: str, **params: Any) -> Facts:
         tools=dict(sorted(Counter(tool for _, _, tool in used if tool).items(), key=lambda t: (-t[1], t[0]))),
         tokens=Tokens(*(total or 0 for total in tokens)),
     )
+
+
+def _grouped(items: Iterable[T], project_of: Callable[[T], int | None]) -> dict[int | None, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[project_of(item)].append(item)
+    return groups
 
 
 def _plans(tx: Tx, calls: list[CallRow]) -> dict[int, list[CallRow]]:
@@ -107,10 +118,7 @@ def _project(
     moments: dict[int, list[datetime]],
 ) -> ProjectFacts:
     checkouts = {session.id: session.checkout for session in sessions}
-    turns = [turn for turn in turns if turn.session_id in checkouts]
-    calls = [call for call in calls if call.session_id in checkouts]
     main = [session for session in sessions if session.parent is None]
-    requests = [request for request in requests if request.session in checkouts]
     last_requests = {request.session: request for request in requests}.values()
     steps = {step.text: step for session in main for step in work.open_steps(plans.get(session.id, []))}
     return ProjectFacts(
@@ -149,7 +157,8 @@ def _requests(tx: Tx, turns: list[_Turn]) -> list[Request]:
 
 def answer_late(tx: Tx, project: ProjectFacts) -> None:
     """Fill in the answers that came after midnight. They are not stored, since the next day does not outdate a card."""
-    for request in list(project.unanswered):
+    requests = {request.turn: request for request in project.requests}
+    for request in project.unanswered:
         answer = tx.row(
             """SELECT t.id, left(t.text, 800) AS text FROM turns asked JOIN turns t USING (session_id)
                WHERE asked.id = %(id)s AND t.seq > asked.seq AND NOT t.undone AND (t.final OR t.role IN ('user', 'command'))
@@ -157,9 +166,9 @@ def answer_late(tx: Tx, project: ProjectFacts) -> None:
             id=request.turn,
         )
         if answer and exchanges.pair(tx, [answer.id]).request_of.get(answer.id) == request.turn:
-            project.unanswered.remove(request)
-            listed = project.requests[project.requests.index(request)]
+            listed = requests[request.turn]
             listed.answer, listed.answer_turn = line(work.gist(answer.text), _EXCERPT), answer.id
+    project.unanswered = [request for request in project.unanswered if not requests[request.turn].answer]
 
 
 def _tested_commits(calls: list[CallRow]) -> int:
