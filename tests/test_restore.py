@@ -233,6 +233,27 @@ def test_a_forgotten_project_does_not_take_along_what_was_written_there_since(us
     assert user.sql("SELECT content FROM notes") == [("New okapi",)]
 
 
+def test_a_session_that_went_on_after_the_backup_is_indexed_and_in_order(user, new_database):
+    session = user.claude().ask("Forget me").ask("Count the wombats").say("Counted.").save()
+    user.cli("nightly")
+    user.cli("forget", "turn 1", "--yes")
+    user.sql("UPDATE turns SET text = 'Counted. Three quokkas.', parts = parts || 1::bigint WHERE id = 3 RETURNING 1")
+    command = ["db", "restore", *(user.home / "backups").glob("nightly-*"), "--yes"]
+    user.cli(*command)
+    assert "[turn 3]" in user.cli("search", "quokkas", "--project", "all")
+    assert user.sql("SELECT ref FROM backlog ORDER BY ref") == [(2,), (3,)]
+
+    swap(user, new_database)  # This store never reads the forgotten turn, so it numbers the others differently.
+    session.ask("And the emus").save()
+    user.cli("ingest")
+    user.cli(*command)
+    assert user.sql("SELECT seq, text FROM turns ORDER BY seq") == [
+        (1, "Count the wombats"),
+        (2, "Counted."),
+        (3, "And the emus"),
+    ]
+
+
 def test_a_reopened_memory_takes_its_wording_back(user):
     user.cli("memory", "add", "use tabs")
     user.cli("memory", "edit", 1, "Use tabs")
@@ -260,13 +281,13 @@ def test_an_export_into_an_unread_pipe_holds_no_transaction(user, form):
     (user.root / "notes.jsonl").write_text("".join(notes), encoding="utf-8")
     user.cli("import", user.root / "notes.jsonl")
     with user.start("export", "--format", form) as export:
-        export.stdout.read(1)
+        export.stdout.read(2_000)
         open_transactions = user.sql(
-            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction'"
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'memcore' AND xact_start IS NOT NULL"
         )
         assert export.poll() is None
         assert "599 word" in export.stdout.read()
-    assert open_transactions == [(0,)]
+    assert open_transactions == [(1,)]  # Only the one that asks.
 
 
 def test_every_reference_between_merged_tables_is_declared_in_order(user):

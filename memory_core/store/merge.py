@@ -40,17 +40,15 @@ def compare(tx: Tx, last_ids: dict[str, int]) -> dict[str, Surplus]:
 
 def keep(tx: Tx) -> None:
     """Write what `compare` left."""
+    tx.run("SET CONSTRAINTS ALL DEFERRED")  # A changed row may name a new one as its successor.
     for table in MERGED:
         for statement in table.making_room:
             tx.run(statement)
         name, match, columns = table.name, _match(tx, table), list(_columns(tx, table))
-        # New rows first, since a changed row may name one as its successor.
-        tx.run(f"INSERT INTO {name} SELECT * FROM held_{name} h WHERE NOT EXISTS (SELECT FROM {name} b WHERE {match})")
         if table.progress:
-            tx.run(
-                f"""UPDATE {name} b SET {", ".join(f'"{column}" = h."{column}"' for column in columns)}
-                    FROM held_{name} h WHERE {match} AND h::text <> b::text"""
-            )
+            values = ", ".join(f'"{column}" = h."{column}"' for column in columns)
+            tx.run(f"UPDATE {name} b SET {values} FROM held_{name} h WHERE {match}")
+        tx.run(f"INSERT INTO {name} SELECT * FROM held_{name} h WHERE NOT EXISTS (SELECT FROM {name} b WHERE {match})")
     _order_turns(tx)
     tx.run("SET CONSTRAINTS ALL IMMEDIATE")
 
@@ -162,7 +160,7 @@ def _order_turns(tx: Tx) -> None:
            ) ordered WHERE t.id = ordered.id AND seq <> place"""
     )
     tx.run(
-        """UPDATE sessions s SET (first_at, last_at, last_seq) = (
-               SELECT min(at), max(at), greatest(max(seq), s.last_seq) FROM turns WHERE session_id = s.id)
-           WHERE id IN (SELECT session_id FROM held_turns UNION SELECT id FROM held_sessions)"""
+        """UPDATE sessions s SET first_at = span.first, last_at = span.last, last_seq = greatest(span.seq, s.last_seq)
+           FROM (SELECT session_id, min(at) AS first, max(at) AS last, max(seq) AS seq FROM turns GROUP BY session_id) span
+           WHERE s.id = span.session_id AND s.id IN (SELECT session_id FROM held_turns UNION SELECT id FROM held_sessions)"""
     )
