@@ -40,7 +40,7 @@ def as_first_release(user):
     """Take out of the home, the store and the backups all that release 0.1 did not write."""
     user.sql("DELETE FROM facts WHERE name = %(name)s RETURNING 1", name=archive.STORE_IDS)
     (user.home / "store-id").unlink()
-    for path in (user.home / "backups").glob("*.zip"):
+    for path in sorted((user.home / "backups").glob("*.zip")):
         with zipfile.ZipFile(path) as backup:
             members = {name: backup.read(name) for name in backup.namelist()}
         manifest = json.loads(members[archive.MANIFEST])
@@ -243,14 +243,32 @@ def test_a_session_that_went_on_after_the_backup_is_indexed_and_in_order(user, n
     assert "[turn 3]" in user.cli("search", "quokkas", "--project", "all")
     assert user.sql("SELECT ref FROM backlog ORDER BY ref") == [(2,), (3,)]
 
-    swap(user, new_database)  # This store never reads the forgotten turn, so it numbers the others differently.
+    swap(user, new_database)
     session.ask("And the emus").save()
     user.cli("ingest")
+    user.sql("UPDATE turns SET seq = seq - 1 RETURNING 1")  # Release 0.1 left no gap for a forgotten request.
     user.cli(*command)
     assert user.sql("SELECT seq, text FROM turns ORDER BY seq") == [
-        (1, "Count the wombats"),
-        (2, "Counted."),
-        (3, "And the emus"),
+        (2, "Count the wombats"),
+        (3, "Counted."),
+        (4, "And the emus"),
+    ]
+
+
+def test_turns_that_each_store_alone_has_are_ordered_by_time(user):
+    user.claude().ask("Left out").say("One").ask("Two").ask("Three").save()
+    user.cli("ingest")
+    user.sql("DELETE FROM turns WHERE text = 'Left out' RETURNING 1")
+    user.sql("UPDATE turns SET session_id = -1 WHERE text = 'Two' RETURNING 1")
+    user.sql("UPDATE turns SET seq = 3 WHERE text = 'Three' RETURNING 1")
+    user.cli("db", "backup", user.root / "old.zip")
+    user.sql("DELETE FROM turns WHERE text = 'Three' RETURNING 1")
+    user.sql("UPDATE turns SET session_id = 1, key = 7 WHERE text = 'Two' RETURNING 1")
+    user.cli("db", "restore", user.root / "old.zip", "--yes")
+    assert user.sql("SELECT seq, text FROM turns WHERE session_id = 1 ORDER BY seq") == [
+        (2, "One"),
+        (3, "Two"),
+        (4, "Three"),
     ]
 
 
@@ -283,7 +301,8 @@ def test_an_export_into_an_unread_pipe_holds_no_transaction(user, form):
     with user.start("export", "--format", form) as export:
         export.stdout.read(2_000)
         open_transactions = user.sql(
-            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'memcore' AND xact_start IS NOT NULL"
+            """SELECT count(*) FROM pg_stat_activity
+               WHERE datname = current_database() AND application_name = 'memcore' AND xact_start IS NOT NULL"""
         )
         assert export.poll() is None
         assert "599 word" in export.stdout.read()

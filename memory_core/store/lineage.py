@@ -92,7 +92,7 @@ class Lineage:
                 f"`memcore db restore PATH`; if the wrong database is in use, correct MEMCORE_DATABASE_URL. {closing}"
             )
         known = self._known()
-        latest = max(earlier, key=lambda backup: (known in backup.ids, not backup.ids, backup.written_at))
+        latest = max(earlier, key=lambda backup: (known in backup.ids, not backup.ids, backup.written_at, backup.path))
         path = subprocess.list2cmdline([latest.path]) if sys.platform == "win32" else shlex.quote(str(latest.path))
         return (
             f"{opening} To bring back the backup of {latest.written_at.astimezone():%Y-%m-%d %H:%M} and keep what was "

@@ -34,6 +34,7 @@ def compare(tx: Tx, last_ids: dict[str, int]) -> dict[str, Surplus]:
             _translate(tx, table, dict.fromkeys(["id", *own], table.name))
         for column in table.citing:
             tx.run(f"UPDATE held_{table.name} h SET {column} = ({_translated_citations(column)})")
+    _align_turns(tx)
     tx.run("CREATE INDEX ON held_receipts (candidate_id)")
     return {table.name: _drop_known(tx, table) for table in MERGED}
 
@@ -144,20 +145,29 @@ def _drop_known(tx: Tx, table: Table) -> Surplus:
     return Surplus(new=tx.value(f"SELECT count(*) FROM held_{name}") - changed, changed=changed)
 
 
-def _order_turns(tx: Tx) -> None:
-    """Two stores may have numbered one session's turns differently, as when one of them never read a forgotten turn.
-
-    A gap is kept, since it tells that a request is missing.
-    """
+def _align_turns(tx: Tx) -> None:
+    """Two stores may number one session differently. A held turn keeps its distance from the last turn that both have."""
     tx.run(
-        """UPDATE turns t SET seq = place FROM (
-               SELECT id, sum(CASE WHEN seq > 1 AND NOT EXISTS (
-                                       SELECT FROM turns WHERE session_id = n.session_id AND seq = n.seq - 1)
-                                   THEN 2 ELSE 1 END) OVER (PARTITION BY session_id ORDER BY at, seq, id) AS place
-               FROM turns n
-               WHERE session_id IN (SELECT session_id FROM turns WHERE session_id IN (SELECT session_id FROM held_turns)
-                                    GROUP BY session_id HAVING count(DISTINCT seq) < count(*))
-           ) ordered WHERE t.id = ordered.id AND seq <> place"""
+        """WITH runs AS (
+               SELECT h.id, h.session_id, b.seq - h.seq AS shift,
+                      count(b.id) OVER (PARTITION BY h.session_id ORDER BY h.seq) AS run
+               FROM held_turns h LEFT JOIN turns b USING (id, session_id)),
+           shifts AS (SELECT id, max(shift) OVER (PARTITION BY session_id, run) AS shift FROM runs)
+           UPDATE held_turns h SET seq = seq + shift FROM shifts WHERE h.id = shifts.id AND shift <> 0"""
+    )
+
+
+def _order_turns(tx: Tx) -> None:
+    """Where each store had turns of its own at one place, time decides. Gaps stay: each marks a request that was left out."""
+    tx.run(
+        """WITH steps AS (
+               SELECT id, session_id, at, seq, CASE WHEN seq > coalesce(max(seq) OVER earlier, 0) + 1 THEN 2 ELSE 1 END AS step
+               FROM turns WHERE session_id IN (
+                   SELECT session_id FROM turns GROUP BY session_id HAVING count(DISTINCT seq) < count(*)
+                   INTERSECT SELECT session_id FROM held_turns)
+               WINDOW earlier AS (PARTITION BY session_id ORDER BY at, seq, id ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW)),
+           ordered AS (SELECT id, sum(step) OVER (PARTITION BY session_id ORDER BY at, seq, id) AS place FROM steps)
+           UPDATE turns t SET seq = place FROM ordered WHERE t.id = ordered.id AND seq <> place"""
     )
     tx.run(
         """UPDATE sessions s SET first_at = span.first, last_at = span.last, last_seq = greatest(span.seq, s.last_seq)
