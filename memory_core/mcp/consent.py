@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from memory_core.candidates import decisions
 from memory_core.candidates.model import Decision
 from memory_core.errors import MemcoreError
-from memory_core.mcp.toolkit import core
+from memory_core.mcp.toolkit import core, in_time
 from memory_core.memories import queries
 from memory_core.memories.model import ANSWERED, CLIENT_APPROVAL, REPORTED, Consent
 from memory_core.text import printable, statement
@@ -68,11 +68,13 @@ def about_statement(context: Context, content: str, namespace: str, confirmed_by
     return _ask(context, content) if namespace == "reflective" and confirmed_by_user else NotAsked()
 
 
+@in_time
 def about_edit(context: Context, memory_id: int, content: str, confirmed_by_user: bool) -> Question:
     with core().db.begin() as tx:
         return about_statement(context, content, queries.get(tx, memory_id).namespace, confirmed_by_user)
 
 
+@in_time
 def about_candidate(context: Context, candidate_id: int, decision: Decision, confirmed_content: str | None) -> Question:
     with core().db.begin() as tx:
         candidate = decisions.pending(tx, candidate_id)
