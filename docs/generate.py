@@ -9,9 +9,9 @@ from typing import Any, Literal, get_args, get_origin
 
 import typer
 
-from memory_core.cli.app import app
-from memory_core.mcp import context_tools, memory_tools
-from memory_core.settings import Config
+from memory_core.base.settings import Config
+from memory_core.doors.cli.app import app
+from memory_core.doors.mcp import context_tools, memory_tools
 
 DOCS = Path(__file__).parent
 GENERATED = re.compile(r"(<!-- generated: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -30,7 +30,7 @@ from eval.peers import comparison
 from eval.results import Figure
 from eval.speed import doors, growth, history, upkeep
 from eval.speed import memories as memory_speed
-from memory_core.errors import MemcoreError
+from memory_core.base.errors import MemcoreError
 
 PARTS: dict[str, Callable[[Inputs], Iterator[Figure]]] = {
     "locomo": locomo.run,

@@ -8,9 +8,10 @@ from functools import cache
 import numpy as np
 
 from eval.sandbox import MODELS
-from memory_core.embedding import files
-from memory_core.embedding.model import DEFAULT_MODEL, Encoder, Vectors, normalise, open_encoder
+from memory_core.base.settings import DEFAULT_MODEL
 from memory_core.index.analysis import query_terms, terms
+from memory_core.index.embedding import files
+from memory_core.index.embedding.model import Encoder, Vectors, normalise, open_encoder
 
 BM25 = "plain BM25 (k1 1.2, b 0.75, the product's terms)"
 COSINE = "plain cosine (same model, not centred, first 256 tokens)"

@@ -10,7 +10,7 @@ from eval.inputs import Inputs, dataset, required
 from eval.metrics import recall, reciprocal_rank
 from eval.results import PRODUCT, Figure, share
 from eval.sandbox import Sandbox, sandbox
-from memory_core.errors import MemcoreError
+from memory_core.base.errors import MemcoreError
 
 _METRICS = {
     "recall_at_10": (recall, "Mean share of answering turns in the top 10 of context_search"),

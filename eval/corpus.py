@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 
-from memory_core.demo.writers import ClaudeWriter, CodexWriter, Writer
+from memory_core.upkeep.demo.writers import ClaudeWriter, CodexWriter, Writer
 
 FIRST_DAY = datetime(2025, 1, 6, 8, tzinfo=UTC)
 DAYS = 365

@@ -10,7 +10,7 @@ from eval.inputs import Inputs, dataset
 from eval.metrics import ahead
 from eval.results import PRODUCT, Figure, share
 from eval.sandbox import START, Sandbox, sandbox
-from memory_core.errors import MemcoreError
+from memory_core.base.errors import MemcoreError
 
 _UNBOUNDED = "raw cosine x exp(-0.01 x days)"
 _OFF_TOPIC = [

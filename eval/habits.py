@@ -8,7 +8,7 @@ from pathlib import Path
 from eval.inputs import Inputs
 from eval.results import Figure
 from eval.sandbox import START, sandbox
-from memory_core.demo.writers import ClaudeWriter, CodexWriter
+from memory_core.upkeep.demo.writers import ClaudeWriter, CodexWriter
 
 PLANTED = {
     "early start": "You usually start work between",

@@ -10,9 +10,9 @@ from eval.handoff_story import Fact, Story, git, write
 from eval.inputs import Inputs
 from eval.results import PRODUCT, Figure, share
 from eval.sandbox import Sandbox, sandbox
-from memory_core.demo.writers import ClaudeWriter, CodexWriter
-from memory_core.handoff.pack import BUDGET
-from memory_core.turns import capture
+from memory_core.history import capture
+from memory_core.recall.handoff.pack import BUDGET
+from memory_core.upkeep.demo.writers import ClaudeWriter, CodexWriter
 
 PROJECTS, SESSIONS, FILES, TRIALS = 20, 1_000, 10_000, 40
 _TAIL = f"the last {BUDGET:,} characters of prompts, replies, notes and tool output"

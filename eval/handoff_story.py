@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from eval.sandbox import Sandbox, cited
-from memory_core.demo.writers import ClaudeWriter, CodexWriter, Writer
+from memory_core.upkeep.demo.writers import ClaudeWriter, CodexWriter, Writer
 
 Fact = str
 """Words that are in one statement and no other."""

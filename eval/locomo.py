@@ -13,8 +13,8 @@ from eval.inputs import Inputs, required
 from eval.metrics import recall
 from eval.results import PRODUCT, Figure, share
 from eval.sandbox import Sandbox, sandbox
-from memory_core.demo.writers import ClaudeWriter
-from memory_core.errors import MemcoreError
+from memory_core.base.errors import MemcoreError
+from memory_core.upkeep.demo.writers import ClaudeWriter
 
 _ABOUT = (
     "Mean share of evidence turns in the top 10 of context_search; categories 1-4, one project for each "

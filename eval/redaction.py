@@ -7,7 +7,7 @@ from eval.inputs import Inputs
 from eval.redaction_cases import CLEAN, SECRETS
 from eval.results import PRODUCT, Figure, share
 from eval.sandbox import START, sandbox
-from memory_core.demo.writers import ClaudeWriter
+from memory_core.upkeep.demo.writers import ClaudeWriter
 
 _PLAIN = "mask what follows key, token, secret or password with : or =, and any run of 32 token characters"
 _PLAIN_RULE = re.compile(r"(?i)(?:key|token|secret|password)\W?\s*[:=]\s*\S+|[\w+/=-]{32,}")

@@ -13,7 +13,7 @@ import psutil
 
 from eval.inputs import ROOT
 from eval.metrics import percent
-from memory_core.embedding.model import DEFAULT_MODEL
+from memory_core.base.settings import DEFAULT_MODEL
 
 PILOT_BELOW = 30
 PRODUCT = "memcore"

@@ -20,13 +20,13 @@ from mcp.types import CallToolResult, TextContent
 
 from eval.inputs import ROOT
 from ingest.records import key_of
-from memory_core import caller
-from memory_core.cli.app import run
+from memory_core.base.errors import MemcoreError
+from memory_core.base.settings import DEFAULT_MODEL, load_settings
 from memory_core.core import Core
-from memory_core.embedding.model import DEFAULT_MODEL, Model
-from memory_core.errors import MemcoreError
-from memory_core.mcp.server import build
-from memory_core.settings import load_settings
+from memory_core.doors import caller
+from memory_core.doors.cli.app import run
+from memory_core.doors.mcp.server import build
+from memory_core.index.embedding.model import Model
 from memory_core.store import embedded
 
 MODELS = Path(os.environ.get("MEMCORE_MODEL_DIR") or ROOT / ".cache/models").expanduser().absolute()

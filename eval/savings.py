@@ -13,7 +13,7 @@ from eval.coding import load_history
 from eval.inputs import Inputs, required
 from eval.results import Figure
 from eval.sandbox import sandbox
-from memory_core.embedding import files
+from memory_core.index.embedding import files
 
 _TOKENIZER = "Counted with the embedding model's own BPE vocabulary; an agent's tokenizer gives other counts."
 

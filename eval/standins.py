@@ -19,7 +19,7 @@ def fill(core: Core, kind: Kind = Kind.TURN, after: int = 0) -> None:
     chance, last = np.random.default_rng(1), after
     columns = {"id": "int4", "kind": "int2", "ref": "int4", "chunk": "int2", "sketch": "bytea", "embedding": "halfvec"}
     with core.db.begin() as tx:
-        vectors.adopt_model(tx, core)
+        vectors.adopt_model(tx, core.embedder)
         register_vector(tx.driver)
         query = f"SELECT * FROM ({EMBEDDED[kind]}) d WHERE id > %(last)s ORDER BY id LIMIT 20000"
         while documents := [Document(*row) for row in tx.tuples(query, last=last)]:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from eval.inputs import Inputs, dataset
 from eval.results import PRODUCT, Figure, share
 from eval.sandbox import START, sandbox
-from memory_core.demo.writers import ClaudeWriter
+from memory_core.upkeep.demo.writers import ClaudeWriter
 
 _KEYWORDS = "any of always, never, from now on, don't use, or their Chinese and Russian kin"
 _KEYWORD = re.compile(r"always|never|from now on|don't use|以后|总是|不要用|всегда|никогда", re.IGNORECASE)

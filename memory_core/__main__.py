@@ -5,8 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from memory_core import environment
-from memory_core.paths import default_home
+from memory_core.base import environment
+from memory_core.base.paths import default_home
 
 _ANSWERED_BY_SERVICE = {
     *((name,) for name in ("search", "resume", "review", "card", "read", "status", "remember")),
@@ -27,7 +27,7 @@ def _home() -> Path:
 
 def _ask_service(arguments: list[str]) -> bool:
     """These commands store nothing twice, so after any trouble they run here instead, and report it."""
-    from memory_core.service import link
+    from memory_core.doors import link
 
     if any(word in ("-h", "--help") or word.startswith(("-o", "--output")) for word in arguments):
         return False
@@ -55,17 +55,17 @@ def main() -> None:
         os.environ["MEMCORE_HOME"] = sys.argv[at + 2]
         del arguments[at : at + 2]
     if arguments == ["hook", "session-start"]:
-        from memory_core.service import hook
+        from memory_core.doors import hook
 
         return hook.run(_home)
     if arguments[:1] == ["mcp"] and (toolset := _TOOLSETS.get(tuple(arguments[1:]))):
-        from memory_core.service.forwarder import Forwarder
+        from memory_core.doors.forwarder import Forwarder
 
         return Forwarder(_home(), toolset).run()
     if _ANSWERED_BY_SERVICE & {tuple(arguments[:1]), tuple(arguments[:2])} and _ask_service(arguments):
         return None
     gc.set_threshold(50_000)  # A command makes many records and few cycles.
-    from memory_core.cli.app import run
+    from memory_core.doors.cli.app import run
 
     gc.freeze()  # Nor need the collector walk the imported modules, then or at exit.
     raise SystemExit(run(arguments))

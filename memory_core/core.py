@@ -2,21 +2,19 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Self
 
-from filelock import FileLock, Timeout
-
-from memory_core import deadlines
-from memory_core.changes import Changes
-from memory_core.days import Calendar
-from memory_core.embedding.model import Model
-from memory_core.errors import Busy, MemcoreError
-from memory_core.index.sketches import Sketches
-from memory_core.settings import Config, Settings, config_stamp, load_settings
+from memory_core.base import locks
+from memory_core.base.changes import Changes
+from memory_core.base.days import Calendar
+from memory_core.base.errors import MemcoreError
+from memory_core.base.settings import Config, Settings, config_stamp, load_settings
+from memory_core.index.embedder import Embedder
+from memory_core.index.embedding.model import Model
 from memory_core.store.database import Database
 
 
@@ -25,8 +23,7 @@ class Core:
         self.settings = settings
         self.now = clock
         self.db = Database(settings.home, settings.database_url, lambda: self.machine, lambda: self.config.exit_after)
-        self.model = Model(settings.config.model, settings.model_dir)
-        self.sketches = Sketches()
+        self.embedder = Embedder(Model(settings.config.model, settings.model_dir), self.db)
         self.changes = Changes(lambda: self.settings.transcript_folders, settings.home / "locks" / "watch")
         self._refreshing = threading.Lock()
         self._environments: list[Mapping[str, str | None]] = []
@@ -42,6 +39,10 @@ class Core:
     @property
     def config(self) -> Config:
         return self.settings.config
+
+    @property
+    def model(self) -> Model:
+        return self.embedder.model
 
     @property
     def calendar(self) -> Calendar:
@@ -64,7 +65,7 @@ class Core:
             before, self.settings = self.settings, load_settings(environments)
             self._loaded_environments = len(environments)
             if self.config.model != before.config.model:
-                self.model = Model(self.config.model, self.settings.model_dir)
+                self.embedder.model = Model(self.config.model, self.settings.model_dir)
             if self.settings != before:
                 self.changes.announce()
 
@@ -77,12 +78,5 @@ class Core:
                 path.write_text(secrets.token_hex(8), encoding="ascii")
             return path.read_text(encoding="ascii").strip()
 
-    @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
-        """Keeps this home's other processes and threads out of one job."""
-        try:
-            held = FileLock(self.settings.home / "locks" / name).acquire(deadlines.lock_wait(), 0.01)
-        except Timeout:
-            raise Busy from None
-        with held:
-            yield
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        return locks.held(self.settings.home, name)

@@ -8,10 +8,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 from psycopg.conninfo import make_conninfo
 
-from memory_core.embedding.model import DEFAULT_MODEL, Model
+from memory_core.base.settings import DEFAULT_MODEL
+from memory_core.index.embedding.model import Model
 from memory_core.store import embedded
 from memory_core.store.database import Database
-from tests.harness import MODELS, User, shut_down
+from tests.support.harness import MODELS, User, shut_down
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

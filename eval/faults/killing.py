@@ -12,8 +12,8 @@ import psutil
 import psycopg
 
 from eval.speed.timing import MEMCORE
-from memory_core.errors import MemcoreError
-from memory_core.service import control
+from memory_core.base.errors import MemcoreError
+from memory_core.doors import control
 from memory_core.store import embedded
 
 _PATIENCE = 60

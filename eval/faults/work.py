@@ -13,7 +13,7 @@ from mcp import MCPError
 
 from eval.sandbox import Sandbox, cited
 from eval.speed.timing import Tool, tools
-from memory_core.errors import MemcoreError
+from memory_core.base.errors import MemcoreError
 
 _MARK = re.compile(r"entry\d+")
 

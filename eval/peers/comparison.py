@@ -20,8 +20,8 @@ from eval import corpus, memory_corpus, standins
 from eval.inputs import Inputs, NotGiven
 from eval.peers.systems import HITS, News, System, Turns, installed
 from eval.results import PRODUCT, Figure
-from memory_core.demo.writers import ClaudeWriter
-from memory_core.errors import MemcoreError
+from memory_core.base.errors import MemcoreError
+from memory_core.upkeep.demo.writers import ClaudeWriter
 
 MEGABYTES, LARGE = 2.0, 500
 EXCHANGES = 6

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from eval.inputs import ROOT
-from memory_core.errors import MemcoreError
+from memory_core.base.errors import MemcoreError
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 MINILM_FILES = (

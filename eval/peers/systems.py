@@ -20,10 +20,10 @@ from eval.peers import installs
 from eval.results import PRODUCT
 from eval.sandbox import MODELS, answer
 from eval.speed.timing import MEMCORE
+from memory_core.base.errors import MemcoreError
+from memory_core.base.settings import DEFAULT_MODEL, load_settings
 from memory_core.core import Core
-from memory_core.embedding.model import DEFAULT_MODEL, Model
-from memory_core.errors import MemcoreError
-from memory_core.settings import load_settings
+from memory_core.index.embedding.model import Model
 
 HITS = 5
 PATIENCE = 600

@@ -15,8 +15,8 @@ from eval.inputs import Inputs
 from eval.results import Figure
 from eval.sandbox import START, Sandbox, sandbox
 from eval.speed.timing import peak_megabytes
-from memory_core.demo.writers import ClaudeWriter
 from memory_core.store import embedded
+from memory_core.upkeep.demo.writers import ClaudeWriter
 
 _LINEAR = 15
 """Ten times the input may cost this many times as much: indexes deepen and caches fill."""

@@ -16,8 +16,8 @@ from mcp import Client, StdioServerParameters
 
 from eval.results import Figure
 from eval.sandbox import Sandbox, answer
-from memory_core.errors import MemcoreError
-from memory_core.service import control
+from memory_core.base.errors import MemcoreError
+from memory_core.doors import control
 
 MEMCORE = [sys.executable, "-P", "-m", "memory_core"]
 Tool = Callable[..., str]

@@ -10,8 +10,8 @@ from eval.results import Figure
 from eval.sandbox import sandbox
 from eval.speed.history import give_corpus
 from eval.speed.timing import command, latency, seconds
-from memory_core.demo.writers import ClaudeWriter, CodexWriter
 from memory_core.index import upkeep
+from memory_core.upkeep.demo.writers import ClaudeWriter, CodexWriter
 
 _TYPICAL, _HEAVY = 15_000, 200_000
 _SAMPLED = 800
@@ -60,9 +60,9 @@ def _backlog(inputs: Inputs) -> Iterator[Figure]:
         give_corpus(box, inputs, 50)
         box.cli("ingest")
         box.rows("UPDATE backlog SET rank = 0 RETURNING id")  # Else the short prompts would come first.
-        upkeep.embed_some(box.core)
-        index, sampled = _minutes_a_turn(lambda: upkeep.embed_at_full_speed(box.core))
-        service, _ = _minutes_a_turn(lambda: upkeep.embed_some(box.core))
+        upkeep.embed_some(box.core.embedder)
+        index, sampled = _minutes_a_turn(lambda: upkeep.embed_at_full_speed(box.core.embedder))
+        service, _ = _minutes_a_turn(lambda: upkeep.embed_some(box.core.embedder))
     for turns in (_TYPICAL, _HEAVY):
         about = f"Embedding {turns:,} turns with `memcore index`, extrapolated from the newest of the generated ones."
         beside = {"on one core, as the service does": round(service * turns, 1)}

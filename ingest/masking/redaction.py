@@ -5,7 +5,7 @@ a bounded distance or consumes what it read, which keeps the time linear.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
@@ -17,8 +17,10 @@ from ingest.masking.looks import is_placeholder
 MASK = "[redacted]"
 
 _Rule = Callable[[str, int], list[Span]]
+_Hit = tuple[int, int, int]
 
 _PASSES = 5
+_WINDOW = 1 << 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()#][0-9A-Z]|[78=>DEMc])?")
 
@@ -27,23 +29,33 @@ def redact(text: str) -> str:
     """Return `text` as it may be stored. Text with nothing to hide comes back unchanged."""
     # A removal can join its neighbours into something new to hide, so repeat until nothing changes.
     for _ in range(_PASSES):
-        folded = (text if text.isascii() else text.replace("İ", "i")).lower()  # Only İ lowers to two characters.
-        try:
-            hits = _TRIGGERS.find_matches_as_indexes(folded)
-        except UnicodeEncodeError:
+        if not text.isascii():
             text = _SURROGATE.sub("\ufffd", text)
-            continue
-        if not hits:
+        hits = _triggers(text[:_WINDOW])
+        if not hits and len(text) <= _WINDOW:
             return text
         cleaned = strip_controls(text)
-        if "private" in folded:
+        if private.has_tag(cleaned):
             cleaned = private.drop(cleaned)
         if cleaned == text:
-            cleaned = "".join(_masked(text, hits))
+            cleaned = "".join(_masked(text, hits if len(text) <= _WINDOW else _all_triggers(text)))
         if cleaned == text:
             return text
         text = cleaned
     return MASK
+
+
+def _triggers(text: str) -> list[_Hit]:
+    folded = (text if text.isascii() else text.replace("İ", "i")).lower()  # Only İ lowers to two characters.
+    return _TRIGGERS.find_matches_as_indexes(folded)
+
+
+def _all_triggers(text: str) -> Iterator[_Hit]:
+    """A window at a time, since a pasted log may have millions. Windows overlap by more than any trigger's length."""
+    for offset in range(0, len(text), _WINDOW):
+        for trigger, start, end in _triggers(text[offset : offset + _WINDOW + 100]):
+            if start < _WINDOW:
+                yield trigger, offset + start, offset + end
 
 
 def strip_controls(text: str) -> str:
@@ -52,7 +64,7 @@ def strip_controls(text: str) -> str:
     return _ANSI.sub("", text) if "\x1b" in text else text
 
 
-def _masked(text: str, hits: list[tuple[int, int, int]]) -> Iterator[str]:
+def _masked(text: str, hits: Iterable[_Hit]) -> Iterator[str]:
     spans: list[Span] = []
     hidden = bytearray(len(text))
     for trigger, start, _ in hits:

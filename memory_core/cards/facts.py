@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from memory_core.turns.work import ChangedFile, Fact, MadeCommit, OpenStep, TestResult
+from memory_core.history.work import ChangedFile, Fact, MadeCommit, OpenStep, TestResult
 
 
 class Request(Fact):

@@ -5,7 +5,7 @@ from datetime import date, datetime
 import msgspec
 from msgspec import Struct
 
-from memory_core.days import Calendar
+from memory_core.base.days import Calendar
 from memory_core.store.transaction import Tx
 
 BY_MODEL = "the model "

@@ -8,10 +8,10 @@ from typing import Self
 
 from msgspec import Struct
 
+from memory_core.base.days import DAY, Calendar
 from memory_core.cards import store
 from memory_core.cards.facts import Facts, Stretch
 from memory_core.core import Core
-from memory_core.days import DAY, Calendar
 from memory_core.store.transaction import Tx
 
 _NAMED_PROJECTS = 5

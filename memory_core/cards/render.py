@@ -4,21 +4,19 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from typing import TypeVar
 
-from ingest.discovery import READERS
-from memory_core.candidates.model import Candidate
-from memory_core.cards.diary import Entry
+from ingest.sources.discovery import READERS
+from memory_core.base.days import Calendar
+from memory_core.base.text import count, duration, line, listing, quote
 from memory_core.cards.facts import Facts, ProjectFacts, Request
-from memory_core.cards.narrative import BY_MODEL, Narrative, Point
+from memory_core.cards.narrative import Narrative, Point
 from memory_core.cards.store import Card
-from memory_core.days import DAY, Calendar
-from memory_core.text import count, duration, line, listing, quote
-from memory_core.turns.work import ChangedFile, Fact, MadeCommit, TestResult
+from memory_core.history.work import ChangedFile, Fact, MadeCommit, TestResult
 
 T = TypeVar("T")
 
 _BRIEF_PROJECTS = 5
 _BRIEF_REQUESTS = 14
-_BRIEF_ITEMS = 5
+BRIEF_ITEMS = 5
 _EVERYTHING = 10**9
 TEST_STATES = {
     "fixed": "went from red to green",
@@ -32,7 +30,7 @@ def cite(fact: Fact) -> str:
     return f" [turn {fact.turn}]" if fact.turn else ""
 
 
-def _cited(card: Card) -> str:
+def cite_card(card: Card) -> str:
     return f" [{card.citation}]" if card.citation else ""
 
 
@@ -40,28 +38,8 @@ def long_date(day: date) -> str:
     return f"{day:%A}, {day.day} {day:%B %Y}"
 
 
-def day_entry(entry: Entry, calendar: Calendar, *, full: bool = False) -> str:
-    assert entry.day
-    if entry.card is None:
-        hint = f" The latest day with work is {entry.latest}." if entry.latest else ""
-        where = " in this project" if entry.other_projects else ""
-        nothing = f"No work is recorded{where} on {long_date(entry.day)} ({entry.day}).{hint}"
-        return "\n".join([nothing, *_learned(entry), *_left_out(entry)])
-    facts = entry.card.facts
-    heading = f"{long_date(entry.day)} ({entry.day}){_cited(entry.card)}, written by rule from your transcripts"
-    opening = " ".join(filter(None, [overview(facts, calendar), lateness(entry, calendar)]))
-    told = narrative_rows(entry.narrative, calendar, full=full)
-    return "\n".join([heading, opening, *body(facts, calendar, full=full), *_learned(entry), *told, *_left_out(entry)])
-
-
-def _left_out(entry: Entry) -> list[str]:
-    if not entry.other_projects:
-        return []
-    return [f"Left out: {count(entry.other_projects, 'other project')}. Call get_daily_card with project=all for more."]
-
-
 def session_entry(card: Card, calendar: Calendar, *, full: bool = False) -> str:
-    heading = f"{_cited(card).strip() or 'Its card'}, written by rule. {overview(card.facts, calendar)}"
+    heading = f"{cite_card(card).strip() or 'Its card'}, written by rule. {overview(card.facts, calendar)}"
     told = narrative_rows(card.narrative, calendar, full=full)
     return "\n".join([heading, *body(card.facts, calendar, full=full), *told])
 
@@ -96,24 +74,6 @@ def overview(facts: Facts, calendar: Calendar) -> str:
     return f"You spent {duration(facts.seconds)} on {where}, {when}."
 
 
-def lateness(entry: Entry, calendar: Calendar) -> str:
-    if not (entry.stopped and entry.day):
-        return "That was the small hours of the night before."
-    stopped = calendar.local(entry.stopped)
-    said = f"You went on past midnight, until {stopped:%H:%M}" if stopped.date() > entry.day else ""
-    if not entry.stopped_day_before:
-        return said and said + "."
-    before = calendar.local(entry.stopped_day_before)
-    later = (stopped.replace(tzinfo=None) - DAY - before.replace(tzinfo=None)).total_seconds()
-    change = (
-        f"{duration(abs(later))} {'later' if later > 0 else 'earlier'} than"
-        if abs(later) >= 600
-        else "at about the same time as"
-    )
-    small_hours = ", past midnight" * (before.date() == entry.day)
-    return f"{said + ',' if said else 'You stopped'} {change} the day before ({before:%H:%M}{small_hours})."
-
-
 def by_urgency(tests: list[TestResult]) -> list[TestResult]:
     """Failing ones first, then those that were fixed; the latest first among each."""
     return sorted(tests, key=lambda test: (not test.passed, test.state != "green", test.at), reverse=True)
@@ -122,7 +82,7 @@ def by_urgency(tests: list[TestResult]) -> list[TestResult]:
 def body(facts: Facts, calendar: Calendar, *, full: bool) -> list[str]:
     shown = facts.projects[: _EVERYTHING if full else _BRIEF_PROJECTS]
     requests = _EVERYTHING if full else max(_BRIEF_REQUESTS // max(len(shown), 1), 3)
-    items = _EVERYTHING if full else _BRIEF_ITEMS if len(shown) <= 2 else 3
+    items = _EVERYTHING if full else BRIEF_ITEMS if len(shown) <= 2 else 3
     rows = [row for project in shown for row in _project(project, calendar, requests, items)]
     rows += ["", effort(facts)]
     if len(facts.projects) > len(shown) or any(_is_cut(project, requests, items) for project in shown):
@@ -164,15 +124,15 @@ def _project(project: ProjectFacts, calendar: Calendar, requests: int, items: in
     if not project.requests:
         rows.append("No new request from you.")
     if project.files:
-        rows.append(f"Changed {count(len(project.files), 'file')}: {_some(project.files, items, _file)}.")
+        rows.append(f"Changed {count(len(project.files), 'file')}: {some(project.files, items, _file)}.")
     if project.commits:
-        rows.append(f"Committed {_some(project.commits, items, describe_commit)}.")
+        rows.append(f"Committed {some(project.commits, items, describe_commit)}.")
     if project.tests:
-        rows.append(f"Tests: {_some(by_urgency(project.tests), items, describe_test, '; ')}.")
+        rows.append(f"Tests: {some(by_urgency(project.tests), items, describe_test, '; ')}.")
     threads = [f"{quote(step.text, 100)}{' (under way)' * step.started}{cite(step)}" for step in project.open_steps]
     threads += [f"no final answer to {quote(request.text, 80)}{cite(request)}" for request in project.unanswered]
     if threads:
-        rows.append(f"Left open: {_some(threads, items, str, '; ')}.")
+        rows.append(f"Left open: {some(threads, items, str, '; ')}.")
     return rows
 
 
@@ -187,7 +147,7 @@ def _highlights(requests: list[Request], limit: int) -> list[Request]:
     return sorted(ranked[:limit], key=lambda request: request.at)
 
 
-def _some(items: Sequence[T], limit: int, describe: Callable[[T], str], separator: str = ", ") -> str:
+def some(items: Sequence[T], limit: int, describe: Callable[[T], str], separator: str = ", ") -> str:
     more = [f"and {len(items) - limit} more"] if len(items) > limit else []
     return separator.join([*map(describe, items[:limit]), *more])
 
@@ -207,16 +167,3 @@ def describe_test(test: TestResult) -> str:
 def test_outcome(test: TestResult) -> str:
     state = "failed" if test.state == "red" and test.runs == 1 else TEST_STATES[test.state]
     return f"`{line(test.suite, 90)}` {state}{f' ({line(test.summary, 80)})' * bool(test.summary)}"
-
-
-def _learned(entry: Entry) -> list[str]:
-
-    learned = _some(entry.learned, _BRIEF_ITEMS, lambda m: f"{quote(m.content, 120)} [memory {m.id}]", "; ")
-    stated = _some(entry.new_preferences, _BRIEF_ITEMS, _preference, "; ")
-    return [f"{title}: {text}." for title, text in [("Learned that day", learned), ("New preferences", stated)] if text]
-
-
-def _preference(candidate: Candidate) -> str:
-    state = "awaits your decision" if candidate.status == "pending" else "accepted"
-    author = f"; proposed by {line(candidate.source, 120)}" * candidate.source.startswith(BY_MODEL)
-    return f"{quote(candidate.description, 140)} [candidate {candidate.id}] ({state}{author})"

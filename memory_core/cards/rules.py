@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
+from memory_core.base.text import line
 from memory_core.cards.facts import Facts, ProjectFacts, Request, SessionSpan, Stretch, Tokens
+from memory_core.history import exchanges, work
+from memory_core.history.rows import CallRow
 from memory_core.store.transaction import Tx, ints
-from memory_core.text import line
-from memory_core.turns import exchanges, work
-from memory_core.turns.rows import CallRow
 
 T = TypeVar("T")
 

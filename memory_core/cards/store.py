@@ -9,12 +9,12 @@ from datetime import date, datetime
 
 import msgspec
 
+from memory_core.base.days import Calendar
+from memory_core.base.errors import DiskFull, NotFound
 from memory_core.cards import rules
 from memory_core.cards.facts import Facts
 from memory_core.cards.narrative import Narrative, narrative_of, session_scope
 from memory_core.core import Core
-from memory_core.days import Calendar
-from memory_core.errors import DiskFull, NotFound
 from memory_core.store.transaction import Tx, as_json
 
 _decode = msgspec.json.Decoder(Facts).decode

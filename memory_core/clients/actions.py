@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from memory_core.errors import MemcoreError
+from memory_core.base.errors import MemcoreError
 
 
 class Commands(Struct, tag=True):

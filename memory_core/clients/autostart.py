@@ -8,11 +8,11 @@ import subprocess
 from typing import Any
 from xml.sax.saxutils import escape
 
+from memory_core.base.errors import MemcoreError
 from memory_core.clients.actions import Commands
 from memory_core.clients.edits import SIGNATURE, Target, Whole
 from memory_core.clients.installation import Installation, absolute, folder_from
 from memory_core.clients.ledger import Part
-from memory_core.errors import MemcoreError
 
 _HOUR = 3
 _PURPOSES = {"serve": "the service, at login", "nightly": f"the nightly job, at {_HOUR:02}:00"}

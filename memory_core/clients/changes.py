@@ -9,10 +9,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from memory_core.base.errors import MemcoreError
 from memory_core.clients.document import Document, read, write
 from memory_core.clients.edits import Edit, Hook, Permission, Target
 from memory_core.clients.ledger import Touched
-from memory_core.errors import MemcoreError
 
 BACKUPS = "setup-backups"
 

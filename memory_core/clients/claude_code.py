@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from memory_core.checks import Check
+from memory_core.base.checks import Check
 from memory_core.clients.client import Client
 from memory_core.clients.document import Document
 from memory_core.clients.edits import Hook, Permission, Server, Target

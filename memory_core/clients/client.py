@@ -4,7 +4,7 @@ import shutil
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from memory_core.checks import Check
+from memory_core.base.checks import Check
 from memory_core.clients.edits import Target
 from memory_core.clients.installation import Installation
 

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from memory_core.checks import Check
+from memory_core.base.checks import Check
 from memory_core.clients.client import Client
 from memory_core.clients.document import Document
 from memory_core.clients.edits import Hook, Server, Target

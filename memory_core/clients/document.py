@@ -5,9 +5,9 @@ import stat
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from memory_core.base.errors import MemcoreError
 from memory_core.clients import json_text, toml_text
 from memory_core.clients.json_text import Keys
-from memory_core.errors import MemcoreError
 from memory_core.store.archive import replacing
 
 Syntax = Literal["json", "jsonc", "toml", "text"]

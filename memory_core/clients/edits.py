@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from memory_core.base.errors import MemcoreError
 from memory_core.clients.document import Document, Syntax
-from memory_core.errors import MemcoreError
 
 NAME = "memcore"
 FOLDERS = {"CLAUDE_CONFIG_DIR", "CODEX_HOME", "MEMCORE_MODEL_DIR"}

@@ -5,14 +5,14 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from memory_core.checks import Check
+from memory_core.base.checks import Check
+from memory_core.base.errors import MemcoreError
+from memory_core.base.settings import Settings
 from memory_core.clients import known
 from memory_core.clients.client import Client
 from memory_core.clients.document import Document
 from memory_core.clients.edits import Hook, Server
 from memory_core.clients.installation import Installation, absolute
-from memory_core.errors import MemcoreError
-from memory_core.settings import Settings
 
 
 def checks(settings: Settings) -> list[Check]:

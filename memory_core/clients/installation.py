@@ -10,9 +10,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from memory_core import environment
+from memory_core.base import environment
+from memory_core.base.errors import MemcoreError
 from memory_core.clients.edits import FOLDERS
-from memory_core.errors import MemcoreError
 
 
 @dataclass(frozen=True)

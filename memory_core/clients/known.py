@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from memory_core.base.errors import MemcoreError
 from memory_core.clients.claude_code import ClaudeCode
 from memory_core.clients.client import Client
 from memory_core.clients.codex import Codex
 from memory_core.clients.desktop_apps import ClaudeDesktop, Cursor, VSCode
 from memory_core.clients.installation import Installation
-from memory_core.errors import MemcoreError
 
 _KINDS: list[type[Client]] = [ClaudeCode, Codex, Cursor, VSCode, ClaudeDesktop]
 CLIENTS = {kind.name: kind for kind in _KINDS}

@@ -5,10 +5,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from memory_core.base.errors import MemcoreError
 from memory_core.clients import document
 from memory_core.clients.actions import Action
 from memory_core.clients.edits import Target
-from memory_core.errors import MemcoreError
 
 
 class Part(Struct):

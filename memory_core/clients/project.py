@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from memory_core.base.errors import MemcoreError
 from memory_core.clients.edits import Block, Server, Target
 from memory_core.clients.installation import Installation
 from memory_core.clients.ledger import Part
-from memory_core.errors import MemcoreError
 
 _GUIDANCE = """\
 ## Project memory

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from memory_core import environment
+from memory_core.base import environment
 from memory_core.clients import changes, ledger
 from memory_core.clients.installation import saved_environment
 from memory_core.clients.ledger import Acted, Ledger, Part, Touched

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_core.errors import MemcoreError
+from memory_core.base.errors import MemcoreError
 from memory_core.index.analysis import chunks, packed_terms
 from memory_core.index.documents import Document, Kind, minute_of
 

@@ -4,11 +4,12 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
-from memory_core.core import Core
-from memory_core.errors import MemcoreError
+from memory_core.base import locks
+from memory_core.base.errors import MemcoreError
 from memory_core.index import postings, vectors
 from memory_core.index.analysis import CHUNK, chunks
 from memory_core.index.documents import EMBEDDED, Document, Kind
+from memory_core.index.embedder import Embedder
 from memory_core.index.packing import Packed, pack, portions
 from memory_core.index.vectors import Meaning
 from memory_core.store.transaction import Tx, ints
@@ -28,9 +29,9 @@ def add(tx: Tx, kind: Kind, documents: Sequence[Document], packed: Iterable[Pack
         tx.copy("backlog", columns, ((kind.value, d.ref, d.rank, d.at) for d in documents))
 
 
-def add_embedded(tx: Tx, core: Core, kind: Kind, document: Document, meaning: Meaning | None) -> None:
+def add_embedded(tx: Tx, embedder: Embedder, kind: Kind, document: Document, meaning: Meaning | None) -> None:
     """Index one short document whose vector the caller has, if there is a model."""
-    if meaning is None or len(list(chunks(document.text))) > 1 or not vectors.adopt_model(tx, core):
+    if meaning is None or len(list(chunks(document.text))) > 1 or not vectors.adopt_model(tx, embedder):
         add(tx, kind, [document])
     else:
         postings.add(tx, kind, map(pack, portions([document])))
@@ -49,19 +50,19 @@ def remove(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
             )
 
 
-def waiting(tx: Tx, core: Core) -> int:
+def waiting(tx: Tx, embedder: Embedder) -> int:
     """How many documents have no vector from the configured model."""
-    if tx.fact("model") in (core.model.name, None):
+    if tx.fact("model") in (embedder.model.name, None):
         return int(tx.value("SELECT count(*) FROM backlog"))
     return sum(tx.value(f"SELECT count(*) FROM ({documents}) d") for documents in EMBEDDED.values())
 
 
-def embed_some(core: Core, *, at_least: int = 0, batch: int = _BATCH, threads: int = 1) -> int:
+def embed_some(embedder: Embedder, *, at_least: int = 0, batch: int = _BATCH, threads: int = 1) -> int:
     """Embed the next few documents of the backlog, of rank `at_least` or more. Returns how many."""
-    if not core.model.ready:
+    if not embedder.model.ready:
         return 0
-    with core.db.begin() as tx:
-        usable = vectors.has_adopted(tx, core) or vectors.adopt_model(tx, core)
+    with embedder.db.begin() as tx:
+        usable = vectors.has_adopted(tx, embedder) or vectors.adopt_model(tx, embedder)
         documents = _next(tx, at_least, batch) if usable else {}
     if not documents:
         return 0
@@ -70,12 +71,12 @@ def embed_some(core: Core, *, at_least: int = 0, batch: int = _BATCH, threads: i
         for job, (_, d) in documents.items()
         for n, c in enumerate(islice(chunks(d.text), MAX_EMBEDDED_CHUNKS))
     ]
-    rows = core.model.embed([text for _, _, text in pieces], threads=threads)
+    rows = embedder.model.embed([text for _, _, text in pieces], threads=threads)
     embedded = [
-        Meaning(vector, core.model.embed_english(text) if documents[job][0] is Kind.MEMORY else None)
+        Meaning(vector, embedder.model.embed_english(text) if documents[job][0] is Kind.MEMORY else None)
         for (job, _, text), vector in zip(pieces, rows, strict=True)
     ]
-    with core.db.begin() as tx:
+    with embedder.db.begin() as tx:
         tx.lock("vectors")
         # A job that is gone was done by another process, or its document was changed or forgotten meanwhile.
         done = set(
@@ -91,10 +92,10 @@ def embed_some(core: Core, *, at_least: int = 0, batch: int = _BATCH, threads: i
     return len(documents)
 
 
-def embed_at_full_speed(core: Core) -> int:
-    """`embed_some` on every core, for when the user is waiting."""
+def embed_at_full_speed(embedder: Embedder) -> int:
+    """`embed_some` on every embedder, for when the user is waiting."""
     threads = min(os.cpu_count() or 1, _MOST_THREADS)
-    return embed_some(core, batch=_BATCH * threads, threads=threads)
+    return embed_some(embedder, batch=_BATCH * threads, threads=threads)
 
 
 def _next(tx: Tx, at_least: int, batch: int) -> dict[int, tuple[Kind, Document]]:
@@ -116,17 +117,17 @@ def _next(tx: Tx, at_least: int, batch: int) -> dict[int, tuple[Kind, Document]]
     return found
 
 
-def embed_everything(core: Core, progress: Callable[[int, int], None] = lambda done, total: None) -> int:
+def embed_everything(embedder: Embedder, progress: Callable[[int, int], None] = lambda done, total: None) -> int:
     """Fetch the model if need be, and work the backlog off. Stopping loses at most one batch."""
-    core.model.fetch()
-    with core.db.begin() as tx:
-        if not vectors.adopt_model(tx, core):
+    embedder.model.fetch()
+    with embedder.db.begin() as tx:
+        if not vectors.adopt_model(tx, embedder):
             raise MemcoreError(
                 f"Another machine has switched this store to the model {tx.fact('model')}. "
                 "Set the same `model` in this machine's config.toml."
             )
-        total, done = waiting(tx, core), 0
-    with core.lock("embedding"):
-        while count := embed_at_full_speed(core):
+        total, done = waiting(tx, embedder), 0
+    with locks.held(embedder.db.home, "embedding"):
+        while count := embed_at_full_speed(embedder):
             progress(done := done + count, max(total, done))
     return done

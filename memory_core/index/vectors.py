@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from pgvector import HalfVector
 
-from memory_core.core import Core
-from memory_core.errors import MemcoreError
+from memory_core.base.errors import MemcoreError
 from memory_core.index.documents import EMBEDDED, Document, Kind
+from memory_core.index.embedder import Embedder
 from memory_core.index.sketches import Vector, sketch
 from memory_core.store.transaction import Tx, ints
 
@@ -28,38 +28,38 @@ class Meaning(NamedTuple):
     """The English model's view of a memory, or of a text that is compared with memories."""
 
 
-def embed(core: Core, text: str, *, query: bool = False, english: bool = False) -> Meaning | None:
+def embed(embedder: Embedder, text: str, *, query: bool = False, english: bool = False) -> Meaning | None:
     """None while there is no model: nothing waits for its download."""
-    if not core.model.ready:
+    if not embedder.model.ready:
         return None
     try:
         with ThreadPoolExecutor(1) as aside:
-            second = aside.submit(core.model.embed_english, text) if english else None
-            return Meaning(core.model.embed([text], query=query)[0], second.result() if second else None)
+            second = aside.submit(embedder.model.embed_english, text) if english else None
+            return Meaning(embedder.model.embed([text], query=query)[0], second.result() if second else None)
     except MemcoreError as error:
         log.warning("%s", error)
         return None
 
 
-def comparable(tx: Tx, core: Core, meaning: Meaning | None) -> Meaning | None:
+def comparable(tx: Tx, embedder: Embedder, meaning: Meaning | None) -> Meaning | None:
     """The meaning, unless the store's vectors were made by another model."""
-    return meaning if meaning and tx.fact("model") in (core.model.name, None) else None
+    return meaning if meaning and tx.fact("model") in (embedder.model.name, None) else None
 
 
-def has_adopted(tx: Tx, core: Core) -> bool:
-    names = ["model", f"model of {core.machine}"]
-    return tx.values("SELECT value FROM facts WHERE name = ANY(%(names)s)", names=names) == [core.model.name] * 2
+def has_adopted(tx: Tx, embedder: Embedder) -> bool:
+    names = ["model", f"model of {embedder.db.machine()}"]
+    return tx.values("SELECT value FROM facts WHERE name = ANY(%(names)s)", names=names) == [embedder.model.name] * 2
 
 
-def adopt_model(tx: Tx, core: Core) -> bool:
+def adopt_model(tx: Tx, embedder: Embedder) -> bool:
     """Make the configured model the store's, if this machine's choice has changed. Returns whether it is the store's.
 
     Only a change counts, so that two machines with different models do not undo each other's work for ever.
     """
     tx.lock("vectors")
-    name, stored = core.model.name, tx.fact("model")
-    if stored is None or tx.fact(f"model of {core.machine}") != name:
-        tx.set_fact(f"model of {core.machine}", name)
+    name, stored = embedder.model.name, tx.fact("model")
+    if stored is None or tx.fact(f"model of {embedder.db.machine()}") != name:
+        tx.set_fact(f"model of {embedder.db.machine()}", name)
         tx.set_fact("model", name)
         if stored not in (name, None):
             embed_all_again(tx)
@@ -106,7 +106,9 @@ class Nearness(NamedTuple):
     chunk: int
 
 
-def similarities(tx: Tx, core: Core, kind: Kind, meaning: Meaning | None, refs: Iterable[int]) -> dict[int, Nearness]:
+def similarities(
+    tx: Tx, embedder: Embedder, kind: Kind, meaning: Meaning | None, refs: Iterable[int]
+) -> dict[int, Nearness]:
     """How near each ref that has vectors is, by its nearest chunk."""
     if meaning is None:
         return {}
@@ -115,7 +117,7 @@ def similarities(tx: Tx, core: Core, kind: Kind, meaning: Meaning | None, refs: 
            WHERE kind = %(kind)s AND ref = ANY(%(refs)s::int[]) AND (SELECT value FROM facts WHERE name = 'model') = %(model)s""",
         kind=kind.value,
         refs=ints(refs),
-        model=core.model.name,
+        model=embedder.model.name,
     )
     if not rows:
         return {}

@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from memory_core.errors import MemcoreError
-from memory_core.settings import Config
+from memory_core.base.errors import MemcoreError
+from memory_core.base.settings import Config
 
 Namespace = Literal["operational", "reflective"]
 Scope = Literal["all", "operational", "reflective"]

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct, structs
 
-from memory_core.errors import NotFound
+from memory_core.base.errors import NotFound
 from memory_core.memories.model import Event, Memory, Scope
 from memory_core.store.transaction import Tx
 

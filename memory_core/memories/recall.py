@@ -7,7 +7,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from memory_core import deadlines
+from memory_core.base import deadlines
+from memory_core.base.text import MAX_QUERY, statement
 from memory_core.core import Core
 from memory_core.index import postings, upkeep, vectors
 from memory_core.index.analysis import query_terms
@@ -20,7 +21,6 @@ from memory_core.memories.queries import Selection
 from memory_core.memories.relevance import Match, matches, turning_down
 from memory_core.projects import reach
 from memory_core.store.transaction import Tx
-from memory_core.text import MAX_QUERY, statement
 
 Window = Literal["7d", "30d", "90d", "1y", "all"]
 _WINDOW_DAYS = {"7d": 7, "30d": 30, "90d": 90, "1y": 365}
@@ -74,9 +74,9 @@ def select(
 
 def recall(core: Core, question: str, selection: Selection, limit: int = 5) -> Recall:
     question = statement(question, "query", MAX_QUERY)
-    meaning = vectors.embed(core, question, query=True, english=True)
+    meaning = vectors.embed(core.embedder, question, query=True, english=True)
     # What was written before the model arrived.
-    deadlines.before_reading(lambda: upkeep.embed_some(core, at_least=MEMORY_RANK, batch=200))
+    deadlines.before_reading(lambda: upkeep.embed_some(core.embedder, at_least=MEMORY_RANK, batch=200))
     at = selection.as_of or core.now()
     with core.db.begin() as tx:
         found = {match.memory.id: match for match in matches(tx, core, question, meaning, selection, limit)}

@@ -48,7 +48,7 @@ def matches(
     tx: Tx, core: Core, text: str, meaning: Meaning | None, selection: Selection, count: int = 0
 ) -> list[Match]:
     """The selected memories that come nearest, best first."""
-    meaning, terms, names = vectors.comparable(tx, core, meaning), query_terms(text), identifiers(text)
+    meaning, terms, names = vectors.comparable(tx, core.embedder, meaning), query_terms(text), identifiers(text)
     lists = postings.fetch(tx, Kind.MEMORY, terms)
     refs, scores = _BM25.scores(lists, bm25.idf_shares(lists, tx.value("SELECT count(*) FROM memories")))
     named = {
@@ -59,9 +59,11 @@ def matches(
     def nearest(keep: Filter | None, kept: slice | bm25.Ints) -> tuple[list[Match], int]:
         by_words = bm25.top(refs[kept], scores[kept], count)
         sketched = (
-            core.sketches.nearest(tx, Kind.MEMORY, meaning.vector, max(_COMPARED, count), keep) if meaning else []
+            core.embedder.sketches.nearest(tx, Kind.MEMORY, meaning.vector, max(_COMPARED, count), keep)
+            if meaning
+            else []
         )
-        near = vectors.similarities(tx, core, Kind.MEMORY, meaning, {*by_words, *sketched})
+        near = vectors.similarities(tx, core.embedder, Kind.MEMORY, meaning, {*by_words, *sketched})
         wanted = {*by_words, *sorted(near, key=lambda ref: -near[ref].contrast)[:count]}
         found = queries.where(
             tx, f"m.id = ANY(%(ids)s::int[]) AND {queries.MATCHING}", ids=ints(wanted), **selection.params

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from memory_core.days import Calendar
+from memory_core.base.days import Calendar
+from memory_core.base.text import block, line, quote
 from memory_core.memories.model import Memory
 from memory_core.memories.queries import Record
 from memory_core.memories.recall import Hit, Recall
 from memory_core.memories.twins import Pair, Settled
 from memory_core.memories.writes import Saved
-from memory_core.text import block, line, quote
 
 NO_MODEL = "The embedding model is not on this machine yet (`memcore index` fetches it)"
 

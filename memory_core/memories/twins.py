@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from memory_core.base.errors import MemcoreError
 from memory_core.core import Core
-from memory_core.errors import MemcoreError
 from memory_core.index import vectors
 from memory_core.index.analysis import query_terms
 from memory_core.index.documents import Kind

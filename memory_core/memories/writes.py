@@ -5,8 +5,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from memory_core.base.errors import MemcoreError, NotFound
+from memory_core.base.text import statement, wording
 from memory_core.core import Core
-from memory_core.errors import MemcoreError, NotFound
 from memory_core.index import upkeep, vectors
 from memory_core.index.documents import MEMORY_RANK, Document, Kind
 from memory_core.index.vectors import Meaning
@@ -16,7 +17,6 @@ from memory_core.memories.queries import Selection
 from memory_core.memories.relevance import Match, matches
 from memory_core.projects import reach
 from memory_core.store.transaction import Tx
-from memory_core.text import statement, wording
 
 NEIGHBOUR = 0.5
 """The relevance from which a memory is shown beside a new statement."""
@@ -54,7 +54,9 @@ def draft(
 ) -> Draft:
     """A checked, masked and embedded statement, made before any transaction opens."""
     content, category = statement(content, "memory"), category_for(namespace, category)
-    return Draft(content, namespace, category, project_id, source_turn, vectors.embed(core, content, english=True))
+    return Draft(
+        content, namespace, category, project_id, source_turn, vectors.embed(core.embedder, content, english=True)
+    )
 
 
 def remember(
@@ -234,7 +236,9 @@ def _insert(tx: Tx, core: Core, new: Draft, consent: Consent) -> Memory:
         consent=consent.how,
         now=now,
     )
-    upkeep.add_embedded(tx, core, Kind.MEMORY, Document(memory_id, 0, now, new.content, MEMORY_RANK), new.meaning)
+    upkeep.add_embedded(
+        tx, core.embedder, Kind.MEMORY, Document(memory_id, 0, now, new.content, MEMORY_RANK), new.meaning
+    )
     return queries.get(tx, memory_id)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from ingest.repository import normalise_remote
+from memory_core.projects.repository import normalise_remote
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from itertools import count
 
 from msgspec import Struct
 
-from ingest.repository import Repository, locate, normalise_remote, within
+from memory_core.base.errors import NotFound
 from memory_core.core import Core
-from memory_core.errors import NotFound
 from memory_core.projects.exclusions import comparable
 from memory_core.projects.git import git, lacks, root_commit
+from memory_core.projects.repository import Repository, locate, normalise_remote, within
 from memory_core.store.transaction import Tx
 
 _COLUMNS = "p.id, p.name, p.remote, p.root_commit"

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ingest.repository import within
+from memory_core.base.errors import MemcoreError, NotFound
 from memory_core.core import Core
-from memory_core.errors import MemcoreError, NotFound
 from memory_core.projects import identity
 from memory_core.projects.exclusions import Exclusions
 from memory_core.projects.identity import Project
+from memory_core.projects.repository import within
 from memory_core.store.transaction import Tx
 
 _UNUSED_ID = 0

@@ -5,14 +5,14 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from ingest.repository import Repository
-from memory_core.cards import staleness
+from memory_core.base.errors import MemcoreError, NotFound
+from memory_core.base.text import statement
 from memory_core.core import Core
-from memory_core.errors import MemcoreError, NotFound
 from memory_core.projects import identity, reach
 from memory_core.projects.identity import Project
+from memory_core.projects.repository import Repository
+from memory_core.store import staleness
 from memory_core.store.transaction import Tx
-from memory_core.text import statement
 
 
 class Listed(Struct):

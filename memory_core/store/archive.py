@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct
 from psycopg import sql
 
-from memory_core.errors import MemcoreError
+from memory_core.base.errors import MemcoreError
 from memory_core.store.tables import TABLES
 from memory_core.store.transaction import Tx
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from memory_core.errors import DatabaseUnavailable
-from memory_core.paths import ensure_home, socket_dir
+from memory_core.base.errors import DatabaseUnavailable
+from memory_core.base.paths import ensure_home, socket_dir
 from memory_core.store.programs import MAJOR, OTHER_SERVER, SHIPPED, Runner
 
 USER = "postgres"

@@ -12,8 +12,8 @@ import sqlalchemy
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.json import set_json_dumps, set_json_loads
 
-from memory_core import deadlines
-from memory_core.errors import Busy, DatabaseUnavailable, DiskFull, MemcoreError, TimedOut
+from memory_core.base import deadlines
+from memory_core.base.errors import Busy, DatabaseUnavailable, DiskFull, MemcoreError, TimedOut
 from memory_core.store import embedded, keeper, schema, space
 from memory_core.store.lineage import Lineage
 from memory_core.store.transaction import Tx
@@ -39,7 +39,7 @@ class Database:
         machine: Callable[[], str | None] = lambda: None,
         exit_after: Callable[[], float] = lambda: 600,
     ) -> None:
-        self.home, self.url, self._machine, self._exit_after = home, url, machine, exit_after
+        self.home, self.url, self.machine, self._exit_after = home, url, machine, exit_after
         self.lineage = Lineage(home)
         self._migrating = threading.Lock()
         self._engine = sqlalchemy.create_engine(
@@ -65,7 +65,7 @@ class Database:
                 self._require_awaited(tx)
                 return
         with self._migrating, self.begin_unmigrated() as tx:
-            schema.migrate(tx, self.home, self._machine())
+            schema.migrate(tx, self.home, self.machine())
         with self.begin_unmigrated() as tx:
             self.lineage.check(tx, schema.store_ids(tx))
             yield tx

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from memory_core.errors import DatabaseUnavailable
+from memory_core.base.errors import DatabaseUnavailable
 from memory_core.store import upgrade
 from memory_core.store.cluster import USER, Cluster
 from memory_core.store.programs import MAJOR, OTHER_SERVER, Runner, environment, failure, program

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from memory_core import spawning
-from memory_core.errors import MemcoreError
-from memory_core.paths import default_home
+from memory_core.base import spawning
+from memory_core.base.errors import MemcoreError
+from memory_core.base.paths import default_home
 from memory_core.store import embedded
 from memory_core.store.cluster import USER, Cluster
 from memory_core.store.programs import environment, program

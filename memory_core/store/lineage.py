@@ -18,8 +18,8 @@ from typing import Any
 import psycopg
 from msgspec import Struct
 
-from memory_core import notices
-from memory_core.errors import MemcoreError
+from memory_core.base import notices
+from memory_core.base.errors import MemcoreError
 from memory_core.store import archive
 from memory_core.store.transaction import Tx
 

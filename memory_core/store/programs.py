@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from memory_core.errors import DatabaseUnavailable
+from memory_core.base.errors import DatabaseUnavailable
 
 MAJOR = 18
 SHIPPED = {16: "pginstall", 18: "pginstall18"}

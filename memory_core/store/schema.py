@@ -9,7 +9,7 @@ import psycopg
 import sqlalchemy
 
 import migrations
-from memory_core.errors import DatabaseUnavailable
+from memory_core.base.errors import DatabaseUnavailable
 from memory_core.store import archive, lineage, tombstones
 from memory_core.store.transaction import Tx
 

@@ -10,8 +10,8 @@ import psycopg
 import sqlalchemy
 from psycopg import sql
 
-from memory_core import deadlines
-from memory_core.errors import DiskFull
+from memory_core.base import deadlines
+from memory_core.base.errors import DiskFull
 
 Row = sqlalchemy.Row[*tuple[Any, ...]]
 

@@ -1,0 +1,1 @@
+"""What a tool call did: commands, test runs, commits and changed files."""

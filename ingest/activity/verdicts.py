@@ -1,0 +1,83 @@
+"""How a test run went, from its runner's output."""
+
+import re
+from collections import Counter
+
+from ingest.activity import shell
+from ingest.masking import redact
+
+NONE_RAN = "no tests ran"
+_COUNT = re.compile(r"\b(\d{1,9}) (fail|error|pass|skip|ignored|pending)")
+_NAMED_COUNT = re.compile(r"(run|fail|error|pass|skip)[a-z]*[:=]? ?(\d{1,9})", re.I)
+_SUMMARY = re.compile(
+    r"""^[ =]*+(?:
+      (?P<counts>(?:Tests:?[ ]++|test[ ]result:[ ]\w+\.[ ]|Summary[ ]\[[^\]\n]*\][^:\n]*:[ ]|(?:ok|FAILED)[ ]\|[ ])?
+        \d+[ ](?:(?:fail|pass)(?:ed|ing)?|skipped|pending|errors?(?=[ ]in[ ]\d)|tests[ ]completed
+          |(?:warnings?|deselected|xfailed)(?=,)) (?:[,;].*|[ ](?:in[ ]\d|[(|]).*|[ =]*)$)
+    | (?P<named>(?:\[\w+\][ ])?Tests[ ]run:[ \w:,]+Skipped:[ ]\d+$|[#ℹ][ ](?:pass|fail)[ ]\d+$)
+    | Ran[ ](?P<ran>\d+)[ ]tests?[ ]in[ ].*\n\s*+(?P<unittest>OK.*|FAILED.*)
+    | (?P<package>ok|FAIL)[ \t]++\S++[ \t]++(?:[\d.]+s|\(cached\)|\[\w+[ ]failed\])(?!.*no[ ]tests[ ]to[ ]run)
+    | (?P<suites>Test[ ](?:Suites:|Files)[ ]++\d+[ ]failed) )""",
+    re.M | re.X,
+)
+_BROKEN = re.compile(
+    r"^(?:\[\w+\] )?(?:BUILD FAIL|error: could not compile|error: test failed|FAILED \S+::|--- FAIL"
+    r"|ImportError while load|make(?:\[\d\])?: \*\*\* \[|npm (?:ERR!|error) Test failed).*",
+    re.M,
+)
+# A runner's own word that the run failed, though every test that it counted passed.
+_FAILED_ANYWAY = re.compile(
+    r"^ *(?:\[\w+\] )?(?:BUILD FAIL|error: test failed|FAIL Required test coverage|evaluation failed|Errors +\d+ error).*",
+    re.M,
+)
+_NOT_RUN = re.compile(
+    r"no tests (?:ran|found|to run|collected)|no test files|command not found|: not found$|not recognized as"
+    r"|no module named '?pytest|missing script|no rule to make target|failed to spawn|file or directory not found"
+    r"|unrecognized arguments|\d deselected in |(?:test|python3?): no such file",
+    re.M,
+)
+
+
+def judge_tests(output: str, exit_ok: bool | None) -> tuple[bool | None, str]:
+    """Whether the tests passed (None if nothing is known about them), and a one-line summary."""
+    text = shell.ends(output)
+    counts = _counts(text)
+    words = {"fail": "failed", "error": "errors", "suite": "test files failed", "pass": "passed", "skip": "skipped"}
+    words |= {"FAIL": "packages failed", "ok": "packages passed"}
+    parts = [f"{counts[kind]} {word}" for kind, word in words.items() if counts[kind] > 0]
+    summary = re.sub(r"\b(1 (?:error|package|test file))s", r"\1", ", ".join(parts))
+    if counts["fail"] or counts["error"] or counts["suite"] or counts["FAIL"]:
+        return False, summary
+    if counts["pass"] or counts["ok"]:
+        if "! KeyboardInterrupt !" in text:
+            return None, f"{summary}, then interrupted"
+        failed = exit_ok is False or _FAILED_ANYWAY.search(text)
+        return (False, f"{summary}, but the run ended in an error") if failed else (True, summary)
+    if counts or _NOT_RUN.search(text.lower()):
+        return None, summary or NONE_RAN
+    if broken := _BROKEN.search(redact(text)):
+        return False, broken[0][:120].strip()
+    if "BUILD SUCCESS" in text:
+        return True, "build successful"
+    return exit_ok, ""
+
+
+def _counts(text: str) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for line in _SUMMARY.finditer(text):
+        if line["counts"]:
+            for number, kind in _COUNT.findall(line["counts"]):
+                counts["skip" if kind in ("ignored", "pending") else kind] += int(number)
+        elif line["package"]:
+            counts[line["package"]] += 1
+        elif line["suites"]:
+            counts["suite"] += int(line["suites"].split()[-2][:9])
+        else:
+            report = re.sub(r"expected failures=\d+", "", line["named"] or line["unittest"])
+            found = Counter({kind.lower(): int(number) for kind, number in _NAMED_COUNT.findall(report)})
+            if total := found.pop("run", 0) or int((line["ran"] or "0")[:9]):
+                found["pass"] = max(0, total - found.total())
+            counts.update({"pass": 0, **found})
+    if counts.get("fail"):
+        del counts["suite"]
+    return counts

@@ -1,0 +1,422 @@
+"""Reads Codex's rollouts: bare, legacy and paginated."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from ingest.masking import private, redact
+from ingest.masking.echoes import Echoes
+from ingest.records import Call, Interim, Origin, Revert, Role, Rollback, Session, Title, Turn, Usage, key_of
+from ingest.sources.codex import tools as codex_tools
+from ingest.sources.codex.lines import (
+    LINE_TYPES,
+    Item,
+    Line,
+    Payload,
+    Tokens,
+    decode_line,
+    decode_payload,
+    message_of,
+    text_of,
+)
+from ingest.sources.jsonl.files import MAX_LINE, READ_ERRORS, open_transcript
+from ingest.sources.jsonl.reader import Reader, State, identifier, token_count, walk, without_injected
+
+NAMES_FILE = "session_index.jsonl"
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CWD = re.compile(r"<cwd>([^<]*)</cwd>|Current working directory: (.*)")
+_REQUEST_HEADING = "## My request for Codex:"
+_BARE_CONTEXT = ("<user_instructions>", "<environment_context>")
+_CALL_TYPES = {
+    *("function_call", "custom_tool_call", "tool_search_call", "web_search_call", "local_shell_call"),
+    "image_generation_call",
+}
+_ITEM_TOOLS = {"CommandExecution": "exec_command", "FileChange": "apply_patch"}
+_BARE_TYPES = {"message", "reasoning", "function_call", "function_call_output", "local_shell_call"}
+_MAX_REMEMBERED = 200
+_MAX_ORDINAL = 2**63 - 1
+
+
+class CodexState(State):
+    generation: Literal["", "bare", "legacy", "paginated", "skipped"] = ""
+    cwd: str = ""
+    remote: str | None = None
+    branch: str | None = None
+    model: str | None = None
+    subagent: bool = False
+    ancestors: list[str] = []  # noqa: RUF012
+    """The threads whose history this file goes on from."""
+    copying: str | None = None
+    """The parent thread, while the lines are its copied history."""
+    copied: int | None = 0
+    """How many messages have matched the parent's; None when turn ids mark the boundary instead."""
+    matched_prompt: tuple[int, str] | None = None
+    """The place among the parent's messages, and the time here, of the last prompt that matched."""
+    imported: bool = False
+    turn_at_start: int | None = 0
+    messages: int = 0
+    unphased: bool = False
+    prompts: list[int] = []  # noqa: RUF012 (msgspec copies empty defaults)
+    exact_usage: bool = False
+    total: Tokens | None = None
+    running: dict[str, int] = {}  # noqa: RUF012
+    """The call that started each unfinished process, by process id and by the id of each call that polls it."""
+
+
+class CodexReader(Reader[CodexState]):
+    source = "codex"
+    label = "Codex"
+    folders = ("sessions", "archived_sessions")
+    state_type = CodexState
+    version = 1
+
+    @staticmethod
+    def default_homes(environment: Mapping[str, str | None]) -> list[Path]:
+        return [Path(environment.get("CODEX_HOME") or Path.home() / ".codex")]
+
+    @staticmethod
+    def find(home: Path, unreadable: list[OSError]) -> Iterator[tuple[str, str]]:
+        for folder in CodexReader.folders:
+            for path in walk(home / folder, (".jsonl", ".jsonl.zst"), unreadable):
+                if not (path.endswith(".zst") and os.path.exists(path[:-4])):
+                    yield path, rollout_id(path)
+        if (home / NAMES_FILE).exists():
+            yield str(home / NAMES_FILE), NAMES_FILE
+
+    @staticmethod
+    def recognises(record: dict[str, Any]) -> bool:
+        return "payload" in record or "record_type" in record or {"id", "timestamp", "instructions"} <= record.keys()
+
+    @staticmethod
+    def order(name: str, modified: float) -> tuple[float, str]:
+        return name == NAMES_FILE, name
+
+    @staticmethod
+    def spoken(line: bytes) -> str:
+        record = decode_line(line)
+        if record.type == "message":
+            return text_of(decode_payload(line).content)
+        message = message_of(record)
+        return message[1] if message else ""
+
+    def parent_files(self) -> list[Path]:
+        return [path for thread in self.state.ancestors for path in self._files_of(thread)]
+
+    def _files_of(self, thread: str) -> list[Path]:
+        """A parent is mostly filed under the same day, which saves a walk through all rollouts."""
+        beside = [] if thread == self.state.session else list(self.path.parent.glob(f"rollout-*{thread}*"))
+        return beside or self._rollouts.get(thread, [])
+
+    @cached_property
+    def _rollouts(self) -> dict[str, list[Path]]:
+        by_thread: dict[str, list[Path]] = {}
+        for path, _ in self.find(self.home, []):
+            if thread := _UUID.search(os.path.basename(path)):
+                by_thread.setdefault(thread[0], []).append(Path(path))
+        return by_thread
+
+    def _name(self, thread: str, name: str) -> None:
+        """Names are kept apart from their threads, whose private spans they may repeat."""
+        echoes = Echoes()
+        for path in self._rollouts.get(thread, []):
+            for span in self.private_spans(path):
+                echoes.learn(span)
+        self.records.append(Title(echoes.hide(redact(name)), session=identifier(thread)))
+
+    def read(self, line: bytes) -> None:
+        state = self.state
+        if state.generation == "bare":
+            return self._bare(decode_payload(line))
+        if state.generation == "skipped":
+            return None
+        record = decode_line(line)
+        if record.ordinal is not None and not 0 <= record.ordinal <= _MAX_ORDINAL:
+            record.ordinal = None
+        if not state.generation:
+            meta = record.payload or decode_payload(line)
+            if self.path.name == NAMES_FILE:
+                self._name(meta.id or "", meta.thread_name or "")
+            elif _shows_generation(record, meta):
+                self._header(record, meta)
+                if not record.payload and record.type:
+                    return self._bare(meta)
+        if record.type not in LINE_TYPES:
+            if record.type:
+                self.not_understood()
+        elif record.payload and self._is_own(record, record.payload):
+            self._record(record, record.payload)
+        return None
+
+    def _header(self, record: Line, meta: Payload) -> None:
+        state = self.state
+        # Where line 1 is damaged, the file's name still says which thread this is.
+        named = _UUID.search(self.path.name)
+        is_header = record.type in ("session_meta", "")
+        state.session = identifier((is_header and meta.id) or (named[0] if named else self.path.stem))
+        paginated = meta.history_mode == "paginated" or record.ordinal is not None
+        state.generation = "bare" if not record.payload else "paginated" if paginated else "legacy"
+        at = self.clock(record.timestamp)
+        parent = meta.parent_thread_id
+        match meta.source:
+            case {"subagent": {"other": "guardian"}}:
+                state.generation = "skipped"
+                return
+            case {"subagent": {"thread_spawn": {"parent_thread_id": str(spawner)}}}:
+                parent = spawner
+        state.subagent = bool(parent) or (isinstance(meta.source, dict) and "subagent" in meta.source)
+        state.cwd = redact(meta.cwd or "")
+        if meta.git:
+            state.branch, state.remote = redact(meta.git.branch or "") or None, meta.git.repository_url
+            state.remote = state.remote and redact(re.sub(r"(?<=://)[^/@]*@", "", state.remote))
+        state.copying = None if meta.history_base else meta.forked_from_id
+        state.ancestors = [thread for thread in (parent, meta.forked_from_id) if thread and _UUID.fullmatch(thread)]
+        forked = None if state.subagent else meta.forked_from_id and identifier(meta.forked_from_id)
+        self.records.append(
+            Session(
+                self.source,
+                state.session,
+                state.cwd,
+                state.remote,
+                parent and identifier(parent),
+                forked,
+                bool(state.branch),
+            )
+        )
+        if meta.history_base and rollout_id(self.path.name) != state.session and "_" in self.path.name:
+            ordinal = min(max(meta.history_base.end_ordinal_exclusive, 0), _MAX_ORDINAL)
+            self.records.append(Revert(state.session, self._segment, ordinal, at))
+            state.ancestors.append(state.session)
+        self.inherit_private()
+
+    def _is_own(self, record: Line, payload: Payload) -> bool:
+        """False while a fork or subagent repeats its parent's history."""
+        state = self.state
+        if state.copying is None:
+            return True
+        if (
+            payload.type == "task_started"
+            and (born := _v7_time(state.session))
+            and (began := _v7_time(payload.turn_id))
+        ):
+            state.copied = None
+            if began >= born:
+                state.copying = None
+        elif state.copied is not None and (message := message_of(record)):
+            self._compare(message, state.copied, record)
+        if payload.info:
+            state.total = payload.info.total_token_usage
+        return state.copying is None or record.type == "turn_context"
+
+    def _compare(self, message: tuple[str, str], place: int, record: Line) -> None:
+        """The copy ends at the first message that is not the parent's."""
+        state, parents = self.state, self._parents_messages
+        if parents[place : place + 1] == [message]:
+            state.copied = place + 1
+            if message[0] == "user":
+                state.matched_prompt = place, f"{record.timestamp}"
+            return
+        state.copying = None
+        if message[0] == "assistant" and state.matched_prompt:  # Another answer shows that the prompt was asked anew.
+            place, when = state.matched_prompt
+            for prompt in parents[place : place + 1]:
+                self._say(*prompt, when, self.clock(when), None, None)
+
+    @cached_property
+    def _parents_messages(self) -> list[tuple[str, str]]:
+        messages = []
+        for path, name in self.find(self.home, []):
+            if name == self.state.copying:
+                with suppress(*READ_ERRORS), open_transcript(path) as file:
+                    while line := file.readline(MAX_LINE):
+                        with suppress(ValueError, RecursionError):
+                            if message := message_of(decode_line(line)):
+                                messages.append(message)
+                break
+        return messages
+
+    @cached_property
+    def _segment(self) -> int:
+        return key_of(rollout_id(self.path.name))
+
+    @cached_property
+    def _imported_from(self) -> str | None:
+        """The Claude Code session that this thread was imported from."""
+        with suppress(OSError, ValueError):
+            listed = msgspec.json.decode((self.home / "external_agent_session_imports.json").read_bytes())
+            for entries in listed.values() if isinstance(listed, dict) else [listed]:
+                for entry in entries if isinstance(entries, list) else [entries]:
+                    if isinstance(entry, dict) and entry.get("imported_thread_id") == self.state.session:
+                        return re.split(r"[\\/]", str(entry.get("source_path")))[-1].removesuffix(".jsonl")
+        return None
+
+    def _record(self, record: Line, payload: Payload) -> None:
+        state = self.state
+        if record.type == "response_item":
+            if payload.type not in ("message", "reasoning"):
+                self._model_item(payload, self.clock(record.timestamp))
+        elif record.type == "event_msg":
+            self._event(record, payload, self.clock(record.timestamp))
+        elif record.type == "turn_context":
+            self._move_to(payload.cwd)
+            state.model = redact(payload.model or "") or state.model
+        elif record.type == "token_usage_record" and payload.usage and payload.thread_id in (state.session, None):
+            state.exact_usage = True
+            name = payload.response_id or f"{record.timestamp} {record.ordinal}"
+            self._usage(name, payload.usage, self.clock(record.timestamp), payload.model)
+
+    def _move_to(self, cwd: str | None) -> None:
+        state = self.state
+        if cwd and not state.cwd:
+            self.records.append(
+                Session(self.source, state.session, redact(cwd), state.remote, in_git=bool(state.branch))
+            )
+        state.cwd = redact(cwd or "") or state.cwd
+
+    def _event(self, record: Line, event: Payload, at: datetime) -> None:
+        state = self.state
+        if message := message_of(record):
+            if (event.item is not None) == (state.generation == "paginated"):
+                self._say(*message, f"{record.timestamp}", at, (event.item or event).phase, record.ordinal)
+        elif event.type == "token_count" and event.info and not state.exact_usage:
+            last, total = event.info.last_token_usage, event.info.total_token_usage
+            if last and (total is None or total != state.total) and (last.input_tokens or last.output_tokens):
+                self._usage(f"{record.timestamp} {total and total.total_tokens}", last, at, None)
+            state.total = total
+        elif event.type == "item_completed" and event.item:
+            self._finished(event.item, event.item.type, event.item.id, at, record.ordinal)
+        elif event.type == "exec_command_end":
+            self._finished(event, "CommandExecution", event.call_id or "", at, record.ordinal)
+        elif event.type == "task_started":
+            state.turn_at_start = state.turn
+            state.imported, state.unphased = (event.turn_id or "").startswith("external-import-turn-"), False
+        elif event.type == "thread_rolled_back" and event.num_turns > 0 and state.prompts and state.turn:
+            # Codex cuts the model's history at user messages, so a prompt that steered a running task counts as a turn.
+            self.records.append(Rollback(state.session, state.prompts[-event.num_turns :][0], state.turn))
+            del state.prompts[-event.num_turns :]
+        elif event.type == "task_complete" and state.turn == state.turn_at_start:
+            state.puzzled += 2  # A whole exchange in which we saw nothing said.
+        elif event.type == "thread_name_updated" and event.thread_name:
+            self.records.append(Title(redact(event.thread_name), session=state.session))
+
+    def _bare(self, item: Payload) -> None:
+        at = self.clock(None)
+        if item.type != "message":
+            return self._model_item(item, at)
+        text = text_of(item.content)
+        if item.role == "user" and text.startswith(_BARE_CONTEXT):
+            if text.startswith("<environment_context>") and (found := _CWD.search(text)):
+                self._move_to(found[1] or found[2])
+        elif item.role in ("user", "assistant"):
+            self.state.messages += 1
+            self._say(item.role, text, str(self.state.messages), at, None, None)
+        return None
+
+    def _say(self, speaker: str, raw: str, when: str, at: datetime, phase: str | None, ordinal: int | None) -> None:
+        """A turn is known by what a migration keeps: its thread, time, role and raw text."""
+        state, key = self.state, key_of(f"{self.state.session} {when} {speaker} {raw}")
+        role: Role = "assistant" if speaker == "assistant" else "command" if speaker == "command" else "user"
+        if role == "user":
+            state.prompts = [*state.prompts[-_MAX_REMEMBERED:], key]
+            role, raw = "brief" if state.subagent else "user", without_injected(_typed(raw)) or "[image]"
+            state.private = ""
+        elif role == "assistant":
+            raw, state.private = private.carry(raw, state.private, same_reply=False)
+        self.note_private(raw)
+        if not (text := redact(raw).strip() or (private.MARKER if role == "user" else "")):
+            return
+        turn = Turn(key, state.session, role, at, text, key, branch=state.branch, cwd=state.cwd or None)
+        turn.segment, turn.ordinal = self._segment, ordinal
+        state.puzzled = 0
+        turn.copy_of = self._imported_from if state.imported else None
+        if role == "assistant":
+            self._more_work()
+            turn.model, turn.final = state.model, phase != "commentary"
+        state.turn, state.unphased = key, role == "assistant" and phase not in ("commentary", "final_answer")
+        self.records.append(turn)
+
+    def _more_work(self) -> None:
+        """Where the provider gives no phase, only the last message of a turn is the answer."""
+        if self.state.unphased and self.state.turn:
+            self.records.append(Interim(self.state.turn))
+        self.state.unphased = False
+
+    def _usage(self, name: str, tokens: Tokens, at: datetime, model: str | None) -> None:
+        state, cached = self.state, token_count(tokens.cached_input_tokens)
+        if not state.imported:
+            fresh, output = max(token_count(tokens.input_tokens) - cached, 0), token_count(tokens.output_tokens)
+            key, model = key_of(f"{state.session} {name}"), redact(model or "") or state.model
+            self.records.append(Usage(key, state.session, state.turn, at, model, fresh, cached, 0, output))
+
+    def _call(self, call_id: str, tool: str, at: datetime, origin: Origin = "agent") -> Call:
+        state = self.state
+        return Call(self._call_key(call_id), state.session, state.turn, at, redact(tool), origin, cwd=state.cwd)
+
+    def _call_key(self, call_id: str) -> int:
+        return key_of(f"{self.state.session} {call_id}")
+
+    def _model_item(self, item: Payload, at: datetime) -> None:
+        state, call_id = self.state, item.call_id or item.id or f"{at} {item.type}"
+        if item.type in _CALL_TYPES:
+            self._more_work()
+            self.records.append(call := self._call(call_id, codex_tools.tool_name(item), at))
+            codex_tools.describe(call, item, state.cwd)
+            if item.name == "write_stdin":
+                process = str(codex_tools.arguments_of(item).get("session_id"))
+                if started := state.running.get(process):
+                    state.running[call_id] = started
+        elif item.type in ("function_call_output", "custom_tool_call_output"):
+            result, running = codex_tools.output_result(state.running.pop(call_id, 0) or self._call_key(call_id), item)
+            if running:
+                state.running = dict([*state.running.items(), (running, result.key)][-_MAX_REMEMBERED:])
+            if result.ok is not None or result.output:
+                self.ended(result)
+
+    def _finished(self, item: Item, kind: str, item_id: str, at: datetime, ordinal: int | None) -> None:
+        """A command, edit or MCP call as the user saw it end. A direct call was already read under the same id."""
+        tool = f"mcp__{item.server}__{item.tool}" if kind == "McpToolCall" else _ITEM_TOOLS.get(kind)
+        if tool is None:
+            return
+        origin: Origin = "user" if item.source == "user_shell" else "script" if item_id.startswith("exec-") else "agent"
+        call = self._call(item_id, tool, at, origin)
+        call.cwd = codex_tools.folder(item.cwd, call.cwd)
+        codex_tools.set_command(call, item.command, call.cwd)
+        if origin == "user" and call.command:
+            self._say("command", "!" + call.command, item_id, at, None, ordinal)
+            call.turn = self.state.turn
+        result = codex_tools.item_result(call.key, item, call.cwd)
+        call.paths = call.paths or result.paths
+        self.records.append(call)
+        self.ended(result)
+
+
+def _shows_generation(record: Line, meta: Payload) -> bool:
+    """False for junk, which must not be taken for the header of a bare rollout."""
+    if record.payload:
+        return record.type in LINE_TYPES
+    return record.type in _BARE_TYPES if record.type else bool(meta.id and meta.timestamp)
+
+
+def rollout_id(path: str) -> str:
+    """The last UUID in the file's name: a thread's first segment is named by the thread, later ones by their own."""
+    name = path[path.rfind(os.sep) + 1 :].removesuffix(".zst").removesuffix(".jsonl")
+    return name[-36:] if _UUID.fullmatch(name[-36:]) else name
+
+
+def _typed(prompt: str) -> str:
+    """The prompt without the file context that an editor wraps it in."""
+    return (
+        prompt.partition(_REQUEST_HEADING)[2]
+        if prompt.lstrip().startswith("#") and _REQUEST_HEADING in prompt
+        else prompt
+    )
+
+
+def _v7_time(uuid: str | None) -> int | None:
+    return int(uuid[:8] + uuid[9:13], 16) if uuid and _UUID.fullmatch(uuid) and uuid[14] == "7" else None

@@ -1,0 +1,1 @@
+"""Reads transcripts that are JSON Lines files."""

@@ -1,0 +1,1 @@
+"""Settings, paths, the calendar and errors. Its modules that sessions import use the standard library only."""

@@ -1,0 +1,47 @@
+"""Local calendar days."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+
+from memory_core.base.errors import MemcoreError
+
+DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Calendar:
+    zone: tzinfo | None
+    """None is the system's zone."""
+    now: Callable[[], datetime]
+
+    def local(self, at: datetime) -> datetime:
+        return at.astimezone(self.zone)
+
+    def day(self, at: datetime) -> date:
+        return self.local(at).date()
+
+    def today(self) -> date:
+        return self.day(self.now())
+
+    def start(self, day: date) -> datetime:
+        return datetime.combine(day, time(), self.zone).astimezone(UTC)
+
+    def bounds(self, day: date) -> tuple[datetime, datetime]:
+        """The day's first instant and the next day's. They are 23 or 25 hours apart when the clocks change."""
+        return self.start(day), self.start(day + DAY)
+
+    def stamp(self, at: datetime) -> str:
+        return f"{self.local(at):%Y-%m-%d %H:%M}"
+
+    def parse(self, text: str) -> date:
+        word = text.strip().lower()
+        if word in ("today", "yesterday"):
+            return self.today() - (word == "yesterday") * DAY
+        try:
+            moment = datetime.fromisoformat(word.upper())
+            if 1971 <= moment.year <= 2999:
+                return self.day(moment) if moment.tzinfo else moment.date()
+        except ValueError:
+            pass
+        raise MemcoreError(f"{text[:40]!r} is not a day. Write it as YYYY-MM-DD, or say today or yesterday.")

@@ -1,0 +1,284 @@
+"""Plans a retag, a restore or a reindex."""
+
+import os
+import re
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from memory_core.base.errors import MemcoreError
+from memory_core.clients.rescue import locks, rollouts, rows, threads
+from memory_core.clients.rescue.databases import Row, RowChange
+from memory_core.clients.rescue.homes import Home, Refusal
+from memory_core.clients.rescue.rollouts import Edit, NoRoom, Survey
+from memory_core.clients.rescue.steps import FileChange, Plan, Step, signature
+from memory_core.clients.rescue.threads import Inventory, Thread
+
+ACTIVE_SECONDS = 60
+_REASONING = (
+    "Encrypted reasoning from the old provider may be rejected by the new one (invalid_encrypted_content). If it is, "
+    "retag with --strip-encrypted, which drops that reasoning and keeps the conversation, or use `memcore codex bridge`."
+)
+_LONGER_ELSEWHERE = (
+    "The index points to a longer file outside this home, which may hold later turns. They stay there, but leave this "
+    "home's thread. To keep them here, first copy that file over this home's."
+)
+_SUMMARY = "An encrypted summary is all that the model has of the earlier turns. If it is rejected, use `memcore codex bridge`."
+
+
+@dataclass(frozen=True)
+class Options:
+    ids: Sequence[str] = ()
+    """With none, every thread."""
+    provider: str | None = None
+    model: str | None = None
+    strip_encrypted: bool = False
+    force_active: bool = False
+
+
+class Planner:
+    def __init__(self, command: str, options: Options) -> None:
+        if options.provider is not None and not re.fullmatch(r"[^\s\"\\]{1,200}", options.provider):
+            raise MemcoreError(
+                "That is no provider's name. Give the key of a [model_providers.NAME] table in config.toml."
+            )
+        self.options, self.plan = options, Plan(command)
+        self._planned: set[tuple[str, Path]] = set()
+
+    @cached_property
+    def _open(self) -> set[str]:
+        return locks.open_rollouts()
+
+    def attempt(self, thread: Thread, planner: Callable[[Thread], list[Step]]) -> None:
+        try:
+            steps = [step for step in planner(thread) if step.files or step.rows]
+        except Refusal as refusal:
+            # Codex never lists a subagent's, so its parent need not wait for it. One that is left uncopied is a loss, though.
+            harmless = self.plan.command != "restore" or isinstance(refusal, NoRoom)
+            if thread.is_subagent and harmless and not self.options.ids:
+                self.plan.warn(thread.id, f"A subagent's thread stays as it is. {refusal}")
+            else:
+                self.plan.refused[thread.id] = str(refusal)
+        else:
+            for step in steps:  # Several threads may share an ancestor.
+                if (step.thread, step.home.path) not in self._planned:
+                    self._planned.add((step.thread, step.home.path))
+                    self.plan.steps.append(step)
+            self.plan.unchanged += not steps
+
+    def require_idle(self, thread: Thread) -> None:
+        locks.require_free(thread.home, thread.id)
+        if any(str(segment.path) in self._open for segment in thread.segments):
+            raise Refusal("A running program has its file open. Close Codex, and try again.")
+        if not self.options.force_active and abs(time.time() - thread.modified) < ACTIVE_SECONDS:
+            raise Refusal(
+                f"It was written in the last {ACTIVE_SECONDS} s and may be active. Wait, or pass --force-active."
+            )
+
+    def _files(self, thread: Thread, home: Home, provider: str) -> list[FileChange]:
+        """The thread's files as they should be in that home, if they are not so already."""
+        if thread.current.bare:
+            raise Refusal("Its format is too old for Codex to list or resume. `memcore codex bridge` continues it.")
+        changes = []
+        for segment in thread.segments:
+            edit, survey = (
+                Edit(provider, self.options.model, self.options.strip_encrypted, segment is thread.current),
+                Survey(),
+            )
+            seen, target = signature(segment.path), home.path / segment.path.relative_to(thread.home.path)
+            deque(rollouts.rewritten(segment, edit, survey), 0)
+            if survey.changes or home != thread.home:
+                changes.append(FileChange(segment, home.require_inside(target), edit, seen))
+            if provider != thread.provider:
+                self._warn(thread, home, provider, survey)
+        return changes
+
+    def _warn(self, thread: Thread, home: Home, provider: str, survey: Survey) -> None:
+        model = thread.row and thread.row.get("model")
+        keeps_model = model and home.model and model != home.model and not self.options.model
+        warnings = {
+            _REASONING: survey.encrypted_reasoning and not self.options.strip_encrypted,
+            _SUMMARY: survey.encrypted_summary,
+            f"They go on asking for the model {model}. To change that, add --model {home.model}.": keeps_model,
+            f"The provider {provider} is not in {home.path / 'config.toml'}; define it before resuming.": provider
+            not in home.providers,
+        }
+        for warning in (warning for warning, applies in warnings.items() if applies):
+            self.plan.warn(thread.id, warning)
+
+    def _tags(self, home: Home) -> dict[str, str]:
+        return {"model_provider": self.options.provider or home.provider} | (
+            {"model": self.options.model} if self.options.model else {}
+        )
+
+    def _corrections(self, thread: Thread, wanted: Row) -> list[RowChange]:
+        for row in filter(None, thread.rows.values()):
+            indexed, ours = Path(row["rollout_path"]), thread.current.path
+            if indexed.name == ours.name and os.path.isfile(indexed) and indexed.stat().st_size > ours.stat().st_size:
+                self.plan.warn(thread.id, _LONGER_ELSEWHERE)
+        return list(rows.corrections(thread, wanted))
+
+    def retag(self, thread: Thread) -> list[Step]:
+        tags = self._tags(thread.home)
+        summary = f"{thread.provider or 'no provider'} -> {', '.join(tags.values())}"
+        step = Step(
+            thread.id,
+            thread.home,
+            "retag",
+            summary,
+            thread.provider,
+            thread.segment_ids,
+            self._files(thread, thread.home, tags["model_provider"]),
+        )
+        step.rows, step.size = self._corrections(thread, tags), thread.size
+        if step.files or step.rows:
+            self.require_idle(thread)
+        return [step]
+
+    def reindex(self, thread: Thread) -> list[Step]:
+        if thread.current.bare:
+            return []
+        wanted: dict[str, object] = {
+            "archived": int(thread.archived),
+            "model_provider": thread.provider or thread.home.provider,
+        }
+        if any(row and row.get("preview") == "" for row in thread.rows.values()):
+            wanted["preview"] = rows.first_prompt(thread)
+        changes = self._corrections(thread, wanted)
+        repaired = sorted({name for change in changes for name in change.after[0]})
+        changes += [rows.addition(thread, database, wanted) for database, row in thread.rows.items() if row is None]
+        if changes:
+            self.require_idle(thread)
+        summary = f"repair {', '.join(repaired)}" if repaired else "add its missing row"
+        return [
+            Step(
+                thread.id,
+                thread.home,
+                "reindex",
+                summary,
+                thread.provider,
+                thread.segment_ids,
+                rows=changes,
+                size=thread.size,
+            )
+        ]
+
+    def restore(self, thread: Thread, source: Inventory, target: Inventory) -> list[Step]:
+        """Its ancestors first."""
+        there = target.threads.get(thread.id)
+        if there is None:
+            return [*self._ancestors(thread, source, target), self._copy(thread, target)]
+        if there is not thread:
+            ours, theirs = ([line for s in t.segments for line in rollouts.story(s.path)] for t in (thread, there))
+            if ours[: len(theirs)] != theirs[: len(ours)]:
+                raise Refusal(
+                    f"It has diverged from its copy in {target.home.path}, which is never overwritten. "
+                    "`retag` that copy, or `bridge` this one."
+                )
+            if len(ours) > len(theirs):
+                self.plan.warn(
+                    thread.id,
+                    f"The copy in {target.home.path} is behind, and was not overwritten. `bridge` has all turns.",
+                )
+        return self.retag(there)
+
+    def _ancestors(self, thread: Thread, source: Inventory, target: Inventory, depth: int = 0) -> list[Step]:
+        steps = []
+        for rollout, offset in (s.base for s in thread.segments if s.base and s.base[0] not in thread.segment_ids):
+            found = (
+                next(((t, s) for t in home.threads.values() for s in t.segments if s.id == rollout), None)
+                for home in (source, target)
+            )
+            ours, theirs = found
+            if depth > 100 or not (ours or theirs):
+                raise Refusal(
+                    f"Its earlier history is in the rollout {rollout}, which is missing. `bridge` continues it."
+                )
+            if ours and theirs and rollouts.story(ours[1].path, offset) != rollouts.story(theirs[1].path, offset):
+                raise Refusal(
+                    f"Its ancestor {ours[0].id} has diverged in {target.home.path}, and is never overwritten. `bridge` continues it."
+                )
+            if ours and not theirs:
+                if ours[0].id in target.threads:
+                    raise Refusal(
+                        f"Its ancestor {ours[0].id} is behind in {target.home.path}, and is never overwritten. `bridge` continues it."
+                    )
+                steps += [*self._ancestors(ours[0], source, target, depth + 1), self._copy(ours[0], target)]
+        return steps
+
+    def _copy(self, thread: Thread, target: Inventory) -> Step:
+        home = target.home
+        self.require_idle(thread)
+        tags = self._tags(home)
+        try:
+            files = self._files(thread, home, tags["model_provider"])
+        except NoRoom:
+            if not (thread.is_subagent and thread.provider):
+                raise
+            tags["model_provider"], files = thread.provider, self._files(thread, home, thread.provider)
+        step = Step(
+            thread.id,
+            home,
+            "copy",
+            f"from {thread.home.path}, as {tags['model_provider']}",
+            None,
+            thread.segment_ids,
+            files,
+        )
+        if taken := [change.target for change in step.files if change.target.exists()]:
+            raise Refusal(f"{taken[0]} exists, and is never overwritten. Move it away first.")
+        place = {"rollout_path": str(home.path / thread.current.plain_path.relative_to(thread.home.path))}
+        named = bool(thread.row and thread.row.get("name"))
+        # From files alone, Codex indexes a reverted thread wrongly, loses a name, and displays a fork without its ancestors' turns.
+        for database in self._databases(step, thread, "state", create=len(thread.segments) > 1 or named):
+            step.rows += rows.arrival(thread, database, tags | place)
+        for shown in thread.home.databases("thread_history")[:1]:
+            for database in self._databases(step, thread, "thread_history", create=thread.current.paginated):
+                step.rows += rows.displayed_history(thread, shown, home.require_inside(database))
+        return step
+
+    def _databases(self, step: Step, thread: Thread, stem: str, *, create: bool) -> list[Path]:
+        """The target's databases or, if it has none, one to be created like the source's."""
+        present, models = step.home.databases(stem), thread.home.databases(stem)
+        if present or not create or not models:
+            return present
+        new = step.home.require_inside(step.home.database_folders[0] / models[0].name)
+        step.new_databases[str(new)] = str(models[0])
+        return [new]
+
+
+def _chosen(inventories: list[Inventory], ids: Sequence[str]) -> list[Thread]:
+    """Asked for all, those in a format that Codex cannot resume are passed over."""
+    everything = [thread for inventory in inventories for thread in inventory.threads.values()]
+    return threads.choose(everything, ids) if ids else [thread for thread in everything if not thread.current.bare]
+
+
+def in_place(command: str, homes: Sequence[Home], options: Options) -> Plan:
+    """A `retag` or a `reindex`."""
+    inventories, planner = [threads.scan(home) for home in homes], Planner(command, options)
+    chosen = _chosen(inventories, options.ids)
+    for inventory in inventories:
+        if not options.ids or any(thread.home == inventory.home for thread in chosen):
+            inventory.require_known_schema()
+    for thread in chosen:
+        planner.attempt(thread, planner.retag if command == "retag" else planner.reindex)
+    return planner.plan
+
+
+def restore(sources: Sequence[Home], target_home: Home, options: Options) -> Plan:
+    target, planner = threads.scan(target_home), Planner("restore", options)
+    target.require_known_schema()
+    inventories = {home: threads.scan(home) for home in sources if home.path != target_home.path} | {
+        target_home: target
+    }
+    # Of several copies, the fullest one from another home.
+    copies = sorted(
+        _chosen(list(inventories.values()), options.ids),
+        key=lambda t: (t.home != target_home, t.size),
+    )
+    for thread in {thread.id: thread for thread in copies}.values():
+        planner.attempt(thread, lambda thread: planner.restore(thread, inventories[thread.home], target))
+    return planner.plan

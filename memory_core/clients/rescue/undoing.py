@@ -1,0 +1,213 @@
+"""Takes a write back, on request or after a failure. Every step can be repeated, so an interrupted undo is simply run again."""
+
+import os
+from collections import defaultdict, deque
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from ingest.sources.codex.reader import rollout_id
+from memory_core.base.errors import MemcoreError
+from memory_core.clients.rescue import databases, homes, journal, locks, rollouts, threads
+from memory_core.clients.rescue.databases import RowChange
+from memory_core.clients.rescue.journal import Backup, Entry, FileEntry, Journal
+from memory_core.clients.rescue.planning import Options, Planner
+from memory_core.clients.rescue.rollouts import Edit, Segment, Survey
+from memory_core.clients.rescue.threads import Thread
+from memory_core.core import Core
+
+
+class Undo(Struct):
+    entry: Entry
+    thread: Thread | None
+    how: Literal["restore", "retag", "keep"]
+    """Put the old bytes back; or, as it has been used since, retag it back, or keep the copy or the repaired row."""
+
+
+class _Home:
+    def __init__(self, path: str) -> None:
+        self.home = homes.load(Path(path))
+        self.threads = threads.scan(self.home).threads
+
+    @cached_property
+    def _bases(self) -> dict[str, list[tuple[str, int]]]:
+        bases = defaultdict(list)
+        for thread in self.threads.values():
+            for segment in (segment for segment in thread.segments if segment.base):
+                assert segment.base
+                bases[segment.base[0]].append((thread.id, segment.base[1]))
+        return bases
+
+    @cached_property
+    def _displayed(self) -> dict[str, int]:
+        """How far into each rollout Codex has read for display."""
+        offsets: dict[str, int] = {}
+        for database in self.home.databases("thread_history"):
+            with databases.reading(database) as connection:
+                for row in databases.select(connection, "thread_history_projection_state", {}):
+                    offsets[row["thread_id"]] = max(
+                        offsets.get(row["thread_id"], 0), row.get("next_rollout_byte_offset", 0)
+                    )
+        return offsets
+
+    def is_as_we_left_it(self, entry: Entry, leaving: set[str]) -> bool:
+        """Whether its files are unchanged, and nothing that stays points at bytes which undoing would take away."""
+        thread = self.threads.get(entry.thread)
+        if thread and not set(thread.segment_ids) <= set(entry.segments):
+            return False
+        if not entry.files:
+            return thread is None or thread.size == entry.size
+        moved = (
+            thread is not None
+            and entry.action == "copy"
+            and not {str(s.path) for s in thread.segments} <= {f.path for f in entry.files}
+        )
+        for file in (file for file in entry.files if file.after):
+            now, rollout = journal.digest(Path(file.path)), rollout_id(file.path)
+            pointers = [offset for other, offset in self._bases[rollout] if other not in leaving]
+            pointers += [self._displayed.get(rollout, 0)] * bool(file.before)
+            if (
+                moved
+                or now not in (file.before, file.after)
+                or (
+                    now == file.after
+                    and any(file.size_before < p <= file.size_after or file.before is None for p in pointers)
+                )
+            ):
+                return False
+        return True
+
+
+def _can_go_back(entry: Entry, folder: Path) -> bool:
+    """Whether the old bytes are still there: in the backup or, for a copy, in the home that it came from."""
+    return all(
+        journal.digest(folder / file.before) == file.before if file.before else os.path.exists(file.source)
+        for file in entry.files
+        if file.after
+    )
+
+
+def plan(backup: Backup, folder: Path) -> list[Undo]:
+    found = {path: _Home(path) for path in {entry.home for entry in backup.entries}}
+    leaving = {entry.thread for entry in backup.entries if entry.action == "copy" and _can_go_back(entry, folder)}
+    while staying := {
+        e.thread for e in backup.entries if e.thread in leaving and not found[e.home].is_as_we_left_it(e, leaving)
+    }:
+        leaving -= staying  # A copy that stays keeps its ancestors.
+    undos = []
+    for entry in backup.entries:
+        home, thread = found[entry.home], found[entry.home].threads.get(entry.thread)
+        whole = entry.thread in leaving or (
+            entry.action != "copy" and home.is_as_we_left_it(entry, leaving) and _can_go_back(entry, folder)
+        )
+        undos.append(Undo(entry, thread, "restore" if whole else "retag" if entry.action == "retag" else "keep"))
+    return undos
+
+
+def roll_back(core: Core, name: str | None, *, apply: bool, force_active: bool = False) -> tuple[Backup, list[Undo]]:
+    with core.lock("rescue"):
+        saved = Journal(core.settings.home)
+        backup = saved.find(name)
+        if backup.state == "undone":
+            raise MemcoreError(f"The backup {backup.id} is already rolled back.")
+        for later in (other for other in saved.all() if other.id > backup.id and other.state == "applied"):
+            if {(e.home, e.thread) for e in later.entries} & {(e.home, e.thread) for e in backup.entries}:
+                raise MemcoreError(
+                    f"The later {later.command} {later.id} changed the same threads. Roll that back first."
+                )
+        undos, planner = plan(backup, saved.folder(backup)), Planner("rollback", Options(force_active=force_active))
+        for undo in (undo for undo in undos if undo.thread and undo.how == "retag"):
+            assert undo.thread
+            planner.require_idle(undo.thread)
+            for segment, edit in _edits_back(undo):  # A refusal must come before anything is written.
+                deque(rollouts.rewritten(segment, edit, Survey()), maxlen=0)
+        return backup, _undo(saved, backup) if apply else undos
+
+
+def recover(core: Core) -> list[Backup]:
+    """Undo whatever a failure or a kill left half done. The caller holds the rescue lock."""
+    saved = Journal(core.settings.home)
+    for backup in (unfinished := saved.unfinished()):
+        _undo(saved, backup)
+    return unfinished
+
+
+def _undo(saved: Journal, backup: Backup) -> list[Undo]:
+    locks.allow_many()
+    in_use, homes_by_path = (
+        locks.open_rollouts(),
+        {path: homes.load(Path(path)) for path in {e.home for e in backup.entries}},
+    )
+    with ExitStack() as held:
+        for entry in backup.entries:
+            try:
+                held.enter_context(locks.holding(homes_by_path[entry.home], entry.thread))
+                for database in {change.database for change in entry.rows}:
+                    homes_by_path[entry.home].require_inside(Path(database))
+                if in_use & {str(homes_by_path[entry.home].require_inside(Path(file.path))) for file in entry.files}:
+                    raise homes.Refusal("A running program has its file open. Close Codex, and try again.")
+            except homes.Refusal as refusal:
+                raise MemcoreError(f"Cannot undo {backup.id} for the thread {entry.thread}. {refusal}") from None
+        undos, backup.state = plan(backup, saved.folder(backup)), "undoing"
+        with suppress(MemcoreError):  # On a full disk, removing the staged files is what makes room.
+            saved.save(backup)
+        for undo in undos:
+            _undo_files(undo, saved.folder(backup))
+        _undo_rows(undos)
+    backup.state = "undone"
+    saved.save(backup)
+    return undos
+
+
+def _undo_files(undo: Undo, folder: Path) -> None:
+    for file in undo.entry.files:
+        journal.staged(Path(file.path)).unlink(missing_ok=True)
+        if undo.how == "restore" and file.after and journal.digest(Path(file.path)) == file.after:
+            _put_back(file, folder)
+    for segment, edit in _edits_back(undo):
+        assert undo.thread
+        staged, survey = journal.staged(undo.thread.home.require_inside(segment.path)), Survey()
+        journal.write_like(
+            staged, rollouts.rewritten(segment, edit, survey), segment.path, compress=segment.path.suffix == ".zst"
+        )
+        os.replace(staged, segment.path) if survey.changes else staged.unlink()
+
+
+def _edits_back(undo: Undo) -> list[tuple[Segment, Edit]]:
+    if not (undo.how == "retag" and undo.thread and (provider := undo.entry.provider_before)):
+        return []
+    model = next((c.before["model"] for c in undo.entry.rows if c.before and c.before.get("model")), None)
+    return [(each, Edit(provider, model, is_current=each is undo.thread.current)) for each in undo.thread.segments]
+
+
+def _put_back(file: FileEntry, folder: Path) -> None:
+    path = Path(file.path)
+    if file.before is None:
+        journal.copy(path, folder / path.name)  # Its source may have been rewritten since, so it is kept.
+        journal.sync_folders([folder])
+        path.unlink()
+    else:
+        journal.copy(folder / file.before, journal.staged(path))
+        os.replace(journal.staged(path), path)
+
+
+def _undo_rows(undos: list[Undo]) -> None:
+    rows: dict[str, list[RowChange]] = defaultdict(list)
+    for undo in undos:
+        for change in undo.entry.rows if undo.how != "keep" else ():
+            if undo.how == "retag" and change.before:  # Its later turns are in this home's file, so the path stays.
+                change = RowChange(
+                    change.database,
+                    change.table,
+                    change.key,
+                    {k: v for k, v in change.before.items() if k != "rollout_path"},
+                    change.after,
+                )
+            rows[change.database].append(change)
+    for database, changes in rows.items():
+        journal.staged(Path(database)).unlink(missing_ok=True)
+        if os.path.exists(database):
+            databases.write(Path(database), changes, undo=True)

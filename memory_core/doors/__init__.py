@@ -1,0 +1,1 @@
+"""The command line, MCP, the web and hooks. Each parses, calls one use case and renders."""

@@ -1,0 +1,167 @@
+"""`memcore mcp`: carries one session's messages to the service and back. Standard library only.
+
+If the service goes, the next message starts another and the handshake is replayed. A tool call that was under way is
+answered with an error and never sent again, since it may have been carried out. So is any request that it leaves
+unanswered for too long.
+"""
+
+import json
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from memory_core.base.errors import MemcoreError
+from memory_core.doors import link
+
+MAX_REQUEST = 8 << 20
+_FIRST_START = 25
+"""Seconds that a handshake waits for a service to start. If it fails, the client gives up for the whole session."""
+_REPLAY_ID = "memcore-replayed-handshake"
+_NOT_REPEATED = "It was not repeated. If it was a write, check whether it was stored before you call again."
+_INTERRUPTED = (
+    f"This call failed: the memory service stopped before it answered, and restarts by itself. {_NOT_REPEATED}"
+)
+
+
+class Forwarder:
+    def __init__(self, home: Path, toolset: str) -> None:
+        self._home = home
+        self._hello = {"kind": "mcp", "toolset": toolset, "folder": link.project_folder()}
+        self._link: link.Link | None = None
+        self._state, self._writing = threading.Condition(), threading.Lock()
+        self._pending: dict[str, bytes] = {}
+        """Unanswered requests, by id."""
+        self._due: dict[str, float] = {}
+        self._given_up: set[str] = set()
+        self._questions: set[str] = set()
+        """The ids of the service's questions that the user has yet to answer. No call is late meanwhile."""
+        self._handshake: dict[str, Any] | None = None
+
+    def run(self) -> None:
+        threading.Thread(target=self._fail_late_requests, daemon=True).start()
+        stdin = sys.stdin.buffer
+        while line := stdin.readline(MAX_REQUEST):
+            if len(line) == MAX_REQUEST:
+                self._refuse_oversized(line)
+            elif line.strip():
+                self._forward(line.rstrip() + b"\n")
+        with self._state:
+            self._state.wait_for(lambda: not self._pending, link.PATIENCE)
+
+    def _fail_late_requests(self) -> None:
+        with self._state:
+            while True:
+                now = time.monotonic()
+                self._due = {key: self._due[key] for key in self._pending}
+                for key, due in self._due.items():
+                    if self._link and due <= now and not self._questions:
+                        del self._pending[key]
+                        self._given_up.add(key)
+                        self._fail(key, f"This call failed: {link.unanswered(self._link.pid)}. {_NOT_REPEATED}")
+                        self._state.notify_all()
+                self._state.wait(0.2 if self._pending else None)
+
+    def _refuse_oversized(self, line: bytes) -> None:
+        import re
+
+        ends = line[:200]
+        while line and not line.endswith(b"\n"):
+            line = sys.stdin.buffer.readline(MAX_REQUEST)
+        found = re.search(rb'(?<!\\)"id": ?(\d+|"[\w-]*")', ends + line[-200:])
+        self._fail(
+            found[1].decode() if found else "null",
+            f"The request is over the limit of {MAX_REQUEST >> 20} MB. Send less text.",
+        )
+
+    def _forward(self, line: bytes) -> None:
+        message, due = _parse(line), time.monotonic() + link.PATIENCE
+        method, key = message.get("method"), json.dumps(message.get("id"))
+        is_request = method is not None and "id" in message
+        with self._state:
+            if method == "notifications/cancelled" and isinstance(message.get("params"), dict):
+                self._pending.pop(json.dumps(message["params"].get("requestId")), None)
+            if method is None and key in self._questions:
+                self._questions.remove(key)
+                self._due = dict.fromkeys(self._due, due)
+            if self._link is None and not is_request and message:
+                return  # It is about something that the last service took with it.
+            patience = link.PATIENCE if method == "tools/call" else _FIRST_START
+            if not (current := self._link or self._connect([key] if is_request else [], patience)):
+                return
+            if is_request:
+                self._pending[key] = line
+                self._due[key] = due if method == "tools/call" else time.monotonic() + link.PATIENCE
+                self._state.notify_all()
+            if method == "initialize":
+                self._handshake = message
+        with suppress(OSError):  # The reader finds the connection closed, and answers for what is pending.
+            current.send(line)
+
+    def _connect(self, waiting: list[str], patience: float, *, retry: bool = True) -> link.Link | None:
+        try:
+            current = link.connect_or_start(self._home, self._hello, patience)
+            if self._handshake and json.dumps(self._handshake["id"]) not in self._pending:
+                current.send(json.dumps(self._handshake | {"id": _REPLAY_ID}).encode() + b"\n")
+                current.lines.readline()
+                current.send(b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n')
+        except (OSError, MemcoreError) as error:
+            for key in waiting:
+                self._pending.pop(key, None)
+                self._fail(key, f"Memory Core is not available: {error}")
+            return None
+        self._link = current
+        threading.Thread(target=self._relay, args=(current, retry), daemon=True).start()
+        return current
+
+    def _relay(self, current: link.Link, retry: bool) -> None:
+        line = b""
+        with suppress(OSError):
+            while (line := current.lines.readline()).endswith(b"\n") and line != link.GOODBYE:
+                message, retry = _parse(line), True
+                key = json.dumps(message.get("id"))
+                with self._state:
+                    if message.get("method") == "elicitation/create":
+                        self._questions.add(key)
+                    if "method" not in message and key in self._given_up:  # It was answered with an error.
+                        self._given_up.remove(key)
+                        continue
+                    self._write(line)
+                    if "method" not in message:
+                        self._pending.pop(key, None)
+                    self._state.notify_all()
+        with self._state:
+            current.close()
+            self._link = None
+            self._questions.clear()
+            self._recover(retry, orderly=line == link.GOODBYE)
+            self._state.notify_all()
+
+    def _recover(self, retry: bool, *, orderly: bool) -> None:
+        for key, line in list(self._pending.items()):
+            if not orderly and (not retry or _parse(line).get("method") == "tools/call"):
+                del self._pending[key]
+                self._fail(key, _INTERRUPTED)
+        if self._pending and (current := self._connect(list(self._pending), link.PATIENCE, retry=False)):
+            with suppress(OSError):
+                current.send(b"".join(self._pending.values()))
+
+    def _fail(self, key: str, message: str) -> None:
+        error = {"jsonrpc": "2.0", "id": json.loads(key), "error": {"code": -32603, "message": message}}
+        self._write(json.dumps(error).encode() + b"\n")
+
+    def _write(self, line: bytes) -> None:
+        with self._writing:
+            sys.stdout.buffer.write(line)
+            sys.stdout.buffer.flush()
+
+
+def _parse(line: bytes) -> dict[str, Any]:
+    """Empty for what is no message; the service tells the client so."""
+    try:
+        message = json.loads(line)
+    except (ValueError, RecursionError):
+        return {}
+    return message if isinstance(message, dict) else {}

@@ -1,0 +1,210 @@
+"""The REST API."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, get_type_hints
+
+import msgspec
+from fastapi import APIRouter, FastAPI, Query
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.responses import Response
+
+from memory_core.base.text import MAX_ID
+from memory_core.doors.mcp.toolkit import in_time
+from memory_core.doors.web.views import Id, Offset, Optional, core
+from memory_core.history import reading
+from memory_core.history.capture import catch_up
+from memory_core.memories import queries, recall, writes
+from memory_core.memories.candidates import decisions, inbox
+from memory_core.memories.candidates import model as candidates
+from memory_core.memories.candidates.model import Candidate, Decision, Status
+from memory_core.memories.model import Consent, Memory, Namespace, Scope
+from memory_core.projects import reach, registry
+from memory_core.recall import review
+from memory_core.recall.day import Entry
+from memory_core.recall.handoff import pack
+from memory_core.recall.search import history
+from memory_core.recall.search.scope import Filters
+
+router = APIRouter()
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
+_RESULTS: dict[tuple[str, str], Any] = {}
+
+
+def _route(method: str, path: str) -> Callable[[Callable[..., object]], None]:
+    """Registers a function that returns our own records, and remembers their type for the specification."""
+
+    def register(function: Callable[..., object]) -> None:
+        @in_time
+        @wraps(function)
+        def endpoint(**arguments: object) -> Response:
+            return Response(msgspec.json.encode(function(**arguments)), media_type="application/json")
+
+        _RESULTS[f"/api{path}", method] = get_type_hints(function)["return"]
+        router.add_api_route(path, endpoint, methods=[method], response_model=None, operation_id=function.__name__)
+
+    return register
+
+
+def specification(app: FastAPI) -> dict[str, Any]:
+    document = app.openapi()
+    schemas, components = msgspec.json.schema_components(_RESULTS.values(), ref_template="#/components/schemas/{name}")
+    for (path, method), schema in zip(_RESULTS, schemas, strict=True):
+        document["paths"][path][method]["responses"]["200"]["content"] = {"application/json": {"schema": schema}}
+    document["components"]["schemas"] |= components
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    return document | {"security": [{"token": []}]}
+
+
+class Wording(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    content: str
+    confirmed_by_user: bool = Field(default=False, description="A reflective memory needs it.")
+
+
+class NewMemory(Wording):
+    namespace: Namespace = "operational"
+    category: str = "other"
+    project: Optional = None
+    supersedes: int | None = Field(default=None, ge=1, le=MAX_ID)
+
+
+class Verdict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    decision: Decision
+    content: str | None = None
+    note: str | None = None
+    project: Optional = None
+
+
+class Handoff(msgspec.Struct):
+    pack: pack.Pack
+    text: str
+
+
+def _consent(confirmed: bool = False) -> Consent:
+    return Consent(
+        "agent", "sent to the REST API with the user's token" + ", as confirmed by the user" * confirmed, confirmed
+    )
+
+
+@_route("get", "/cards/{period}")
+def get_card(period: str, project: Optional = None) -> Entry:
+    """A day's card: a date, `today`, `yesterday` or `latest`."""
+    return review.daily_card(core(), period, project)
+
+
+@_route("get", "/sessions")
+def list_sessions(
+    project: Optional = None, source: Optional = None, limit: Limit = 50, offset: Offset = 0
+) -> list[reading.Session]:
+    catch_up(core())
+    with core().db.begin() as tx:
+        project_id = reach.for_reading(tx, core(), project, None).project_id
+        return reading.recent(tx, limit, offset, project_id, reading.source_named(source))
+
+
+@_route("get", "/turns")
+def list_turns(session: str, limit: Limit = 200, offset: Offset = 0) -> list[reading.Turn]:
+    """A session's turns, in order."""
+    catch_up(core())
+    with core().db.begin() as tx:
+        return reading.page(tx, reading.find(tx, session).id, offset, limit)[0]
+
+
+@_route("get", "/turns/{turn_id}")
+def get_turn(turn_id: Id) -> reading.Turn:
+    with core().db.begin() as tx:
+        session, seq = reading.place_of(tx, turn_id)
+        return next(turn for turn in reading.turns(tx, session.id, seq, seq) if turn.id == turn_id)
+
+
+@_route("get", "/search")
+def search(
+    q: str,
+    project: Optional = None,
+    source: Optional = None,
+    since: Optional = None,
+    until: Optional = None,
+    limit: Limit = 10,
+) -> history.Results:
+    return history.search(core(), q, Filters(project, source, since, until), limit)
+
+
+@_route("get", "/memories")
+def list_memories(
+    q: Optional = None,
+    namespace: Scope = "all",
+    project: Optional = None,
+    include_superseded: bool = False,
+    as_of: Optional = None,
+    limit: Limit = 50,
+    offset: Offset = 0,
+) -> list[Memory]:
+    """The most lately affirmed or, with `q`, those that answer it."""
+    with core().db.begin() as tx:
+        chosen = recall.select(tx, core(), namespace=namespace, project=project, closed=include_superseded, as_of=as_of)
+        if q is None:
+            return queries.newest(tx, chosen, limit, offset)
+    return [hit.memory for hit in recall.recall(core(), q, chosen, limit).hits]
+
+
+@_route("post", "/memories")
+def add_memory(given: NewMemory) -> writes.Saved:
+    project_id = reach.for_memory(core(), given.project, None)
+    new = writes.draft(core(), given.content, namespace=given.namespace, category=given.category, project_id=project_id)
+    return writes.remember(core(), new, _consent(given.confirmed_by_user), supersedes=given.supersedes)
+
+
+@_route("get", "/memories/{memory_id}")
+def get_memory(memory_id: Id) -> queries.Record:
+    with core().db.begin() as tx:
+        return queries.record(tx, memory_id)
+
+
+@_route("patch", "/memories/{memory_id}")
+def edit_memory(memory_id: Id, given: Wording) -> writes.Saved:
+    """Makes a new version."""
+    return writes.edit(core(), memory_id, given.content, _consent(given.confirmed_by_user))
+
+
+@_route("post", "/memories/{memory_id}/archive")
+def archive_memory(memory_id: Id) -> Memory:
+    return writes.archive(core(), memory_id, _consent())
+
+
+@_route("get", "/candidates")
+def list_candidates(
+    status: Status = "pending", limit: Limit = 50, offset: Offset = 0, project: Optional = None
+) -> list[Candidate]:
+    return inbox.listed(core(), status, limit, offset, project)[0]
+
+
+@_route("post", "/candidates/{candidate_id}/resolve")
+def resolve_candidate(candidate_id: Id, given: Verdict) -> Candidate:
+    """Records the user's decision."""
+    decisions.resolve(
+        core(), candidate_id, given.decision, _consent(True), given.content, given.note, project=given.project
+    )
+    with core().db.begin() as tx:
+        return candidates.get(tx, candidate_id)
+
+
+@_route("get", "/projects")
+def list_projects() -> list[registry.Listed]:
+    catch_up(core())
+    with core().db.begin() as tx:
+        return registry.listed(tx, core())
+
+
+@_route("get", "/handoff")
+def get_handoff(
+    project: Annotated[str, Query(min_length=1, pattern=r"^[^\x00]*$")],
+    budget: Annotated[int, Query(ge=1, le=pack.MAX_BUDGET)] = pack.BUDGET,
+    include_messages: bool = False,
+) -> Handoff:
+    """`project` is a name or a folder."""
+    return Handoff(*pack.fit(pack.gather(core(), project, None, include_messages=include_messages), budget))

@@ -1,0 +1,152 @@
+"""Renders the diary's pages. Everything from a transcript is escaped, or passes through `markdown`."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Annotated, Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+from fastapi import Path, Query, Request
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+from pydantic import BeforeValidator
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexer import Lexer
+from pygments.lexers import get_all_lexers, get_lexer_by_name
+from starlette.responses import HTMLResponse, RedirectResponse
+
+from ingest.sources.discovery import READERS
+from memory_core.base import notices, text
+from memory_core.cards import render as cards
+from memory_core.core import Core
+from memory_core.doors import caller
+from memory_core.memories.candidates.decisions import is_local
+from memory_core.memories.model import Consent
+
+IN_THE_DIARY = Consent("user", "entered by the user in the diary", confirmed=True)
+Id = Annotated[int, Path(ge=1, le=text.MAX_ID)]
+Offset = Annotated[int, Query(ge=0, le=text.MAX_ID)]
+Blank = BeforeValidator(lambda value: value.replace("\0", "").strip() or None if isinstance(value, str) else value)
+Optional = Annotated[str | None, Blank]
+"""A form sends a field that was left empty."""
+
+_MAX_HIGHLIGHTED = 6_000
+_MAX_MARKDOWN = 50_000
+
+
+def core() -> Core:
+    return caller.current.get().core
+
+
+@cache
+def _lexers() -> frozenset[str]:
+    return frozenset(alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases)
+
+
+@cache
+def _lexer(language: str) -> Lexer:
+    return get_lexer_by_name(language)
+
+
+def _highlight(code: str, language: str, _: str) -> str:
+    if len(code) > _MAX_HIGHLIGHTED or language not in _lexers():
+        return ""
+    return highlight(code, _lexer(language), HtmlFormatter(nowrap=True))
+
+
+def _without_attributes(renderer: Any, tokens: Sequence[Any], index: int, options: Any, env: Any) -> str:
+    """A table cell's alignment is an inline style, which the content security policy forbids."""
+    return f"<{tokens[index].tag}>"
+
+
+def _outside_link(renderer: Any, tokens: Sequence[Any], index: int, options: Any, env: Any) -> str:
+    """Only web addresses become links. A path in the user's repository would lead nowhere here."""
+    address = str(tokens[index].attrGet("href"))
+    if not address.startswith(("http://", "https://")):
+        return "<a>"
+    return str(Markup('<a href="{}" rel="noopener noreferrer nofollow" target="_blank">').format(address))
+
+
+_markdown = (
+    MarkdownIt("commonmark", {"html": False, "breaks": True, "highlight": _highlight})
+    .enable(["table", "strikethrough"])
+    .disable("image")
+)
+_markdown.add_render_rule("link_open", _outside_link)
+for _cell in ("th_open", "td_open"):
+    _markdown.add_render_rule(_cell, _without_attributes)
+
+
+# People type `__init__` and `a*b*c` as they are, so of a prompt only code is set apart.
+_typed = MarkdownIt("zero", {"breaks": True, "highlight": _highlight}).enable(["fence", "backticks", "newline"])
+
+
+def markdown(source: str, typed: bool = False) -> Markup:
+    return (
+        Markup("<pre>{}</pre>").format(source)
+        if len(source) > _MAX_MARKDOWN
+        else Markup((_typed if typed else _markdown).render(text.printable(source)))
+    )
+
+
+def _ticks(sentence: str) -> Markup:
+    """One of our own sentences, with its `code` set as such."""
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(sentence.split("`"))
+    )
+
+
+def _linked(claim: str) -> Markup:
+    """A handoff's item, with its citations as links. Recalled text cannot hold one of these."""
+    parts = re.split(r"\[turn (\d+)\]", claim)
+    return Markup().join(
+        Markup('<a class="meta" href="/turn/{0}">turn {0}</a>').format(p) if n % 2 else _ticks(p)
+        for n, p in enumerate(parts)
+    )
+
+
+def _compact(number: float) -> str:
+    return f"{number / 1e6:.1f}M" if number >= 1e6 else f"{number / 1e3:.0f}k" if number >= 1e4 else f"{number:,.0f}"
+
+
+def address(path: str, **query: object) -> str:
+    given = {name: value for name, value in query.items() if value not in (None, "", False)}
+    return quote(path) + f"?{urlencode(given)}" * bool(given)
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= {
+    "markdown": markdown,
+    "ticks": _ticks,
+    "linked": _linked,
+    "compact": _compact,
+    "duration": text.duration,
+    "line": text.line,
+    "counted": text.count,
+    "long_date": cards.long_date,
+    "by_urgency": cards.by_urgency,
+    "client": lambda source: READERS[source].label if source in READERS else source,
+    "day": lambda at: core().calendar.day(at),
+    "stamp": lambda at: core().calendar.stamp(at),
+    "clock": lambda at: f"{core().calendar.local(at):%H:%M}",
+    "cited": lambda reference: "/" + reference.replace(" ", "/"),
+}
+_templates.globals |= {"address": address, "notices": notices.current, "is_local": is_local}
+
+
+def page(request: Request, name: str, /, *, status_code: int = 200, **values: object) -> HTMLResponse:
+    html = _templates.get_template(f"{name}.html").render(request=request, demo=request.app.state.demo, **values)
+    return HTMLResponse(html, status_code)
+
+
+def go(path: str, fragment: str = "", **query: object) -> RedirectResponse:
+    return RedirectResponse(address(path, **query) + f"#{fragment}" * bool(fragment), 303)

@@ -1,0 +1,270 @@
+"""Merges records into the store. Merging the same records again, or in any pieces, changes nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from ingest.activity import calls as activity
+from ingest.records import Call, Interim, Result, Revert, Rollback, Session, Title, Turn, Usage
+from ingest.sources.jsonl.cursor import Piece
+from memory_core.history import exchanges, indexing
+from memory_core.history.rows import CallRow, Merge, Row, TurnRow, UsageRow
+from memory_core.history.sessions import Places, SessionRow, Sessions, session_key, title_key
+from memory_core.index.packing import Packer
+from memory_core.store import staleness, tombstones
+from memory_core.store.transaction import Tx, ints
+
+
+class Batch:
+    """One transaction's records. The caller holds the history lock."""
+
+    def __init__(self, tx: Tx, places: Places, pieces: Iterable[Piece]) -> None:
+        self.tx, self.places = tx, places
+        self._forks: set[int] = set()
+        # For each turn that is met again, its parts, with the text that each adds.
+        self._blocks: dict[int, dict[int, str]] = {}
+        self._gap_due: set[int] = set()
+        """The sessions whose last record was a request that is not stored. `exchanges` reads the gap that it leaves."""
+        self._after_gap: list[int] = []
+        """The keys of stored turns that follow such a request."""
+        self._records: dict[type, list[tuple[str, Any]]] = defaultdict(list)
+        for piece in pieces:
+            source, records = piece.transcript.source, self._records
+            for record in piece.records:
+                records[type(record)].append((source, record))
+        owned = [pair for kind in (Turn, Call, Usage, Title, Rollback, Revert) for pair in self._records[kind]]
+        names = {(source, record.session) for source, record in owned if record.session}
+        originals = {("claude", turn.copy_of) for turn in self._all(Turn) if turn.copy_of}
+        names |= originals
+        names |= {(record.source, record.copied_from) for record in self._all(Session) if record.copied_from}
+        self.sessions = Sessions(tx, places, self._all(Session), names)
+        for fork, original in self.sessions.unmasked_forks():
+            self._hand_back(fork, original)
+        turn_keys = {record.key for record in self._all(Turn) + self._all(Interim)}
+        turn_keys |= {record.turn for record in self._all(Call) + self._all(Usage) if record.turn}
+        self._forgotten = tombstones.among(
+            tx,
+            turn_keys
+            | {session_key(*name) for name in originals}
+            | {title_key(row.key) for row in self.sessions.by_id.values()},
+        )
+        self.turns = Merge(tx, TurnRow, turn_keys)
+        self.calls = Merge(tx, CallRow, {record.key for record in self._all(Call) + self._all(Result)})
+        self.usage = Merge(tx, UsageRow, {record.key for record in self._all(Usage)})
+        self.sessions.include(row.session_id for row in self.turns.values())
+
+    def _all(self, kind: type) -> list[Any]:
+        return [record for _, record in self._records[kind]]
+
+    def _owned(self, kind: type) -> list[tuple[SessionRow, Any]]:
+        """The records of this kind whose session is not kept out."""
+        known = self.sessions.by_name
+        return [(session, r) for source, r in self._records[kind] if (session := known.get((source, r.session)))]
+
+    def write(self, packer: Packer) -> int:
+        """Returns how many turns are new."""
+        for session, turn in self._owned(Turn):
+            self._merge_turn(session, turn)
+        for key, blocks in self._blocks.items():
+            merged = self.turns[key]
+            merged.text, merged.parts = merged.text + "".join(blocks.values()), list(blocks)
+        for session_id in self._gap_due:
+            self.sessions.by_id[session_id].last_seq += 1
+        for interim in self._all(Interim):
+            if row := self.turns.get(interim.key):
+                row.final = False
+        self._number(self.turns)
+
+        for session, title in self._owned(Title):
+            if title_key(session.key) not in self._forgotten:
+                session.title = title.text[:200] or None
+        with indexing.updating(self.tx, self.turns, self.calls, packer):
+            self._merge_calls()
+            self._merge_usage()
+            touched: list[Row] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
+            self.sessions.save()
+        self._retime(self._forks)
+        staleness.mark(self.tx, exchanges.open_gaps(self.tx, self._after_gap))
+        staleness.mark(self.tx, [(row.session_id, row.at) for row in touched] + self._undo())
+        return len(self.turns) - len(self.turns.stored)
+
+    def _number(self, merge: Merge[TurnRow] | Merge[CallRow]) -> None:
+        added: Sequence[TurnRow | CallRow] = merge.added()
+        for row, row_id in zip(added, self.tx.reserve_ids(merge.kind.table, len(added)), strict=True):
+            row.id = row_id
+
+    def _merge_turn(self, session: SessionRow, turn: Turn) -> None:
+        row = self.turns.get(turn.key)
+        if row is None:
+            if turn.key in self._forgotten or self.places.excluded(turn.cwd):
+                if turn.role != "assistant":
+                    self._gap_due.add(session.id)
+            elif not self._is_imported(turn):
+                if session.id in self._gap_due:
+                    self._gap_due.remove(session.id)
+                    session.last_seq += 1
+                self.turns[turn.key] = TurnRow(
+                    *(turn.key, session.id, turn.at, 0, _append(session, turn.at), turn.role, turn.text, [turn.part]),
+                    *(turn.final, False, turn.model, turn.branch, turn.segment, turn.ordinal),
+                )
+            return
+        if session.id in self._gap_due:
+            self._gap_due.remove(session.id)
+            if row.role == "assistant" and row.session_id == session.id and turn.part == row.parts[0]:
+                self._after_gap.append(row.key)
+        if turn.key not in self._blocks:
+            self._blocks[turn.key] = dict.fromkeys(row.parts, "")
+        if turn.part not in self._blocks[turn.key]:
+            self._blocks[turn.key][turn.part] = f"\n\n{turn.text}"
+            row.final &= turn.final
+        elif row.session_id != session.id and turn.part == row.parts[0] and self._is_original(session, turn, row):
+            self._forks.add(row.session_id)
+            row.session_id, row.at, row.seq = session.id, turn.at, _append(session, turn.at)
+        if turn.ordinal is not None:
+            row.ordinal = turn.ordinal
+
+    def _is_imported(self, turn: Turn) -> bool:
+        """Whether the turn is Codex's copy from a Claude Code session that is stored, or was forgotten."""
+        if not turn.copy_of:
+            return False
+        original = self.sessions.by_name.get(("claude", turn.copy_of))
+        return bool(original and original.last_seq) or session_key("claude", turn.copy_of) in self._forgotten
+
+    def _is_original(self, session: SessionRow, turn: Turn, copy: TurnRow) -> bool:
+        """Whether a stored turn was read from a fork of this session. Old forks are marked only by later times."""
+        holder = self.sessions.by_id[copy.session_id]
+        return session.name in holder.copied_from or (turn.at < copy.at and holder.name not in session.copied_from)
+
+    def _hand_back(self, fork: SessionRow, original: SessionRow) -> None:
+        """A fork is first marked on a reply, so the prompts that were stored before it are the original's first."""
+        moved = self.tx.tuples(
+            """WITH moved AS (
+                   UPDATE turns SET session_id = %(original)s, seq = seq - %(count)s WHERE session_id = %(fork)s
+                   AND NOT EXISTS (SELECT FROM turns WHERE session_id = %(fork)s AND role = 'assistant') RETURNING id, at),
+               calls AS (UPDATE calls SET session_id = %(original)s WHERE session_id = %(fork)s AND turn_id IN (SELECT id FROM moved)),
+               usage AS (UPDATE usage SET session_id = %(original)s WHERE session_id = %(fork)s AND turn_id IN (SELECT id FROM moved))
+               SELECT at FROM moved""",
+            original=original.id,
+            fork=fork.id,
+            count=fork.last_seq,
+        )
+        self._forks |= {fork.id, original.id}
+        staleness.mark(self.tx, [(session.id, at) for (at,) in moved for session in (fork, original)])
+
+    def _merge_calls(self) -> None:
+        owned = self._owned(Call)
+        kept_out = {call.key for session, call in owned if self.places.keeps_out(call, session)}
+        for session, call in owned:
+            if call.key in kept_out:
+                continue
+            turn = self.turns.get(call.turn)
+            if row := self.calls.get(call.key):
+                if turn and turn.id == row.turn_id:
+                    row.session_id, row.at = turn.session_id, min(row.at, call.at)
+            elif turn or not call.turn:  # What followed a turn that is kept out stays out with it.
+                self.calls[call.key] = CallRow(
+                    *(
+                        call.key,
+                        turn.session_id if turn else session.id,
+                        call.at,
+                        0,
+                        turn.id if turn else None,
+                        call.tool,
+                    ),
+                    *(call.origin, call.command, self.places.suite(call, session), call.paths, call.plan),
+                )
+        for result in self._all(Result):
+            if row := self.calls.get(result.key):
+                activity.finish(row, result)
+        self._number(self.calls)
+
+    def _merge_usage(self) -> None:
+        for session, usage in self._owned(Usage):
+            turn, row = self.turns.get(usage.turn), self.usage.get(usage.key)
+            if row is None:
+                self.usage[usage.key] = UsageRow(
+                    *(
+                        usage.key,
+                        turn.session_id if turn else session.id,
+                        usage.at,
+                        turn.id if turn else None,
+                        usage.model,
+                    ),
+                    *(usage.input, usage.cache_read, usage.cache_write, usage.output),
+                )
+                continue
+            # Each block of a reply repeats its usage, and the early ones may hold a placeholder.
+            row.at, row.input, row.output = (
+                min(row.at, usage.at),
+                max(row.input, usage.input),
+                max(row.output, usage.output),
+            )
+            row.cache_read, row.cache_write = (
+                max(row.cache_read, usage.cache_read),
+                max(row.cache_write, usage.cache_write),
+            )
+            if turn and (turn.key == usage.key or turn.id == row.turn_id):
+                row.session_id, row.turn_id = turn.session_id, turn.id
+
+    def _retime(self, session_ids: set[int]) -> None:
+        """Put right the span of the forks that gave turns back to their original."""
+        if session_ids:
+            self.tx.run(
+                """UPDATE sessions s SET (first_at, last_at) = (SELECT min(at), max(at) FROM turns WHERE session_id = s.id)
+                   WHERE id = ANY(%(ids)s::int[])""",
+                ids=ints(session_ids),
+            )
+
+    def _undo(self) -> list[tuple[int, datetime]]:
+        undone = []
+        for session, rollback in self._owned(Rollback):
+            undone += self.tx.tuples(
+                """UPDATE turns SET undone = true WHERE session_id = %(session)s AND NOT undone
+                   AND seq BETWEEN (SELECT seq FROM turns WHERE key = %(first)s) AND (SELECT seq FROM turns WHERE key = %(last)s)
+                   RETURNING session_id, at""",
+                session=session.id,
+                first=rollback.first,
+                last=rollback.last,
+            )
+        for session, revert in self._owned(Revert):
+            self.tx.run(
+                "INSERT INTO reverts VALUES (%(session)s, %(segment)s, %(ordinal)s, %(at)s) ON CONFLICT DO NOTHING",
+                session=session.id,
+                segment=revert.segment,
+                ordinal=revert.ordinal,
+                at=revert.at,
+            )
+        reverted = self.tx.values(
+            "SELECT DISTINCT session_id FROM reverts WHERE session_id = ANY(%(ids)s::int[])",
+            ids=ints(self.sessions.by_id),
+        )
+        if not reverted:  # What follows reads all of a session's turns.
+            return undone
+        self._order_segments(reverted)
+        return undone + self.tx.tuples(
+            """UPDATE turns t SET undone = true FROM reverts r
+               WHERE r.session_id = ANY(%(ids)s::int[]) AND t.session_id = r.session_id AND NOT t.undone
+                 AND t.segment <> r.segment AND t.ordinal >= r.ordinal AND t.at <= r.at
+               RETURNING t.session_id, t.at""",
+            ids=ints(reverted),
+        )
+
+    def _order_segments(self, session_ids: list[int]) -> None:
+        """A reverted thread has several files, whose turns may have been read in any order. Gaps are kept."""
+        self.tx.run(
+            """UPDATE turns t SET seq = place FROM (
+                   SELECT id, sum(step) OVER (PARTITION BY t.session_id ORDER BY r.at NULLS FIRST, seq) AS place
+                   FROM (SELECT id, session_id, segment, seq,
+                                seq - lag(seq, 1, 0) OVER (PARTITION BY session_id ORDER BY seq) AS step
+                         FROM turns WHERE session_id = ANY(%(ids)s::int[])) t
+                   LEFT JOIN reverts r USING (session_id, segment)
+               ) ordered WHERE t.id = ordered.id AND seq <> place""",
+            ids=ints(session_ids),
+        )
+
+
+def _append(session: SessionRow, at: datetime) -> int:
+    session.first_at, session.last_at = min(session.first_at or at, at), max(session.last_at or at, at)
+    session.last_seq += 1
+    return session.last_seq

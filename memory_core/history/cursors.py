@@ -1,0 +1,68 @@
+"""How far this machine has read each transcript, and the damage that it met."""
+
+import msgspec
+
+from ingest.masking import redact
+from ingest.records import key_of
+from ingest.sources.discovery import READERS, Transcript
+from ingest.sources.jsonl.cursor import Cursor, Piece
+from memory_core.core import Core
+from memory_core.store.transaction import Tx, as_json, ints
+
+
+class Cursors:
+    def __init__(self, core: Core) -> None:
+        self._core, self._machine = core, core.machine
+        # A better reader, or a change to what is excluded, may find more in files that were already read.
+        excluded = key_of(as_json(core.config.exclude))
+        self._editions = {source: f"{reader.version} {excluded}" for source, reader in READERS.items()}
+
+    def _key(self, transcript: Transcript) -> int:
+        return key_of(f"{self._machine} {transcript.name}")
+
+    def _signature(self, transcript: Transcript) -> int:
+        return key_of(f"{self._editions[transcript.source]} {transcript.path} {transcript.signature}")
+
+    def changed(self, transcripts: list[Transcript]) -> list[Transcript]:
+        if not transcripts:
+            return []
+        with self._core.db.begin() as tx:
+            [(seen,)] = tx.tuples("SELECT array_agg(signature) FROM cursors WHERE machine = %(m)s", m=self._machine)
+        seen = set(seen or ())
+        return [transcript for transcript in transcripts if self._signature(transcript) not in seen]
+
+    def starts(self, transcripts: list[Transcript]) -> list[tuple[Transcript, Cursor]]:
+        with self._core.db.begin() as tx:
+            keys = ints(map(self._key, transcripts))
+            rows = tx.tuples("SELECT key, edition, position FROM cursors WHERE key = ANY(%(k)s::bigint[])", k=keys)
+        stored = {(key, edition): msgspec.json.decode(position, type=Cursor) for key, edition, position in rows}
+        return [(t, stored.get((self._key(t), self._editions[t.source]), Cursor())) for t in transcripts]
+
+    def save(self, tx: Tx, pieces: list[Piece]) -> None:
+        restarted = {self._key(piece.transcript) for piece in pieces if piece.start == 0}
+        tx.run("DELETE FROM cursors WHERE key = ANY(%(keys)s::bigint[])", keys=ints(restarted))
+        with tx.driver.cursor() as statements:
+            statements.executemany(
+                """INSERT INTO cursors AS c VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s)
+                   ON CONFLICT (key) DO UPDATE SET path = excluded.path, signature = excluded.signature,
+                       position = excluded.position, read_at = excluded.read_at, puzzled = excluded.puzzled,
+                       unknown_records = c.unknown_records + excluded.unknown_records""",
+                map(self._row, pieces),
+            )
+        if damage := [(self._key(piece.transcript), d.offset, d.reason) for piece in pieces for d in piece.damage]:
+            keys, offsets, reasons = zip(*damage, strict=True)
+            tx.run(
+                """INSERT INTO damage SELECT * FROM unnest(%(keys)s::bigint[], %(offsets)s::bigint[], %(reasons)s::text[])
+                   ON CONFLICT DO NOTHING""",
+                keys=ints(keys),
+                offsets=ints(offsets),
+                reasons=list(reasons),
+            )
+
+    def _row(self, piece: Piece) -> tuple[object, ...]:
+        transcript = piece.transcript
+        return (
+            *(self._key(transcript), self._machine, transcript.source, redact(transcript.path)),
+            *(self._editions[transcript.source], self._signature(transcript) if piece.last else 0),
+            *(msgspec.json.encode(piece.cursor), self._core.now(), piece.unknown, piece.puzzled),
+        )

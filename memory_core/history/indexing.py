@@ -1,0 +1,54 @@
+"""Turns and activity as documents for the search indexes."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from ingest.activity import shell
+from memory_core.history.rows import CallRow, Merge, TurnRow
+from memory_core.index import upkeep
+from memory_core.index.documents import EXCHANGE_RANK, OTHER_RANK, Document, Kind
+from memory_core.index.packing import Packer, portions
+from memory_core.store.transaction import Tx
+
+
+def activity_text(call: CallRow) -> str:
+    """What finds a call: its commits, the ends of the paths that it changed, or its failure."""
+    if call.commits:
+        return "\n".join(f"commit {commit.sha or ''} {commit.subject}" for commit in call.commits)
+    if call.paths:
+        return (
+            "\n".join("/".join(path.replace("\\", "/").rsplit("/", 3)[-3:]) for path in call.paths) if call.ok else ""
+        )
+    failed = call.command and call.summary and False in (call.ok, call.passed) and not shell.is_probe(call.command)
+    return f"{(call.command or '')[:200]}\n{call.summary}" if failed else ""
+
+
+def turn_documents(turns: Iterable[TurnRow]) -> list[Document]:
+    return [
+        Document(t.id, t.session_id, t.at, t.text, EXCHANGE_RANK if t.final or t.role == "user" else OTHER_RANK)
+        for t in turns
+    ]
+
+
+def activity_documents(calls: Iterable[CallRow]) -> list[Document]:
+    return [Document(call.id, call.session_id, call.at, text, 0) for call in calls if (text := activity_text(call))]
+
+
+@contextmanager
+def updating(tx: Tx, turns: Merge[TurnRow], calls: Merge[CallRow], packer: Packer) -> Iterator[None]:
+    """The turns are as they will be saved. Their words are packed while the caller does the rest."""
+    changed = [
+        (old, new)
+        for old, new in turns.changed()
+        if (old.text, old.at, old.session_id) != (new.text, new.at, new.session_id)
+    ]
+    documents = turn_documents([new for _, new in changed] + turns.added())
+    with ThreadPoolExecutor(1) as aside:
+        packed = aside.submit(lambda: list(map(packer, portions(documents))))
+        yield
+    upkeep.remove(tx, Kind.TURN, turn_documents(old for old, _ in changed))
+    upkeep.add(tx, Kind.TURN, documents, packed.result())
+    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(old for old, _ in calls.changed()))
+    activity = activity_documents([new for _, new in calls.changed()] + calls.added())
+    upkeep.add(tx, Kind.ACTIVITY, activity, map(packer, portions(activity)))

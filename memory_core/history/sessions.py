@@ -1,0 +1,177 @@
+"""The sessions that a batch of records belongs to."""
+
+import os
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec import Struct, structs
+
+from ingest.activity import calls as activity
+from ingest.activity import shell, suites
+from ingest.records import Call, Run, Session, key_of
+from memory_core.projects import identity
+from memory_core.projects.exclusions import Exclusions
+from memory_core.projects.repository import Repository, within
+from memory_core.store import tombstones
+from memory_core.store.transaction import Tx, as_json, ints
+
+
+class SessionRow(Struct):
+    id: int
+    key: int
+    source: str
+    name: str
+    parent: str | None
+    copied_from: list[str]
+    project_id: int | None
+    cwd: str
+    checkout: str
+    title: str | None
+    last_seq: int
+    first_at: datetime | None
+    last_at: datetime | None
+
+
+def session_key(source: str, name: str) -> int:
+    return key_of(f"session {source} {name}")
+
+
+def title_key(session: int) -> int:
+    """Once any turn of a session is forgotten, so are its titles, which may repeat that turn."""
+    return key_of(f"title {session}")
+
+
+class Places:
+    """Folders and their projects, worked out once in a run."""
+
+    def __init__(self, machine: str, exclusions: Exclusions) -> None:
+        self.machine, self.exclusions = machine, exclusions
+        self._repositories: dict[tuple[str, str | None], Repository] = {}
+        self._projects: dict[tuple[str, str | None, bool, str | None], int] = {}
+        self._excluded: dict[tuple[str, str | None], bool] = {}
+
+    def repository(self, cwd: str, remote: str | None) -> Repository:
+        if (cwd, remote) not in self._repositories:
+            self._repositories[cwd, remote] = identity.repository_at(cwd, remote)
+        return self._repositories[cwd, remote]
+
+    def excluded(self, cwd: str | None, remote: str | None = None) -> bool:
+        if not cwd or not self.exclusions.globs:
+            return False
+        if (cwd, remote) not in self._excluded:
+            repository = self.repository(cwd, remote)
+            self._excluded[cwd, remote] = self.exclusions.cover(cwd, repository.root, repository.remote)
+        return self._excluded[cwd, remote]
+
+    def keeps_out(self, call: Call, session: SessionRow) -> bool:
+        """Whether a call ran in an excluded folder, or reached into one."""
+        if not self.exclusions.globs:
+            return False
+        named = shell.places(call.command, call.cwd) if call.command else ()
+        paths = (shell.join(path, session.checkout) for path in (call.cwd, *(call.paths or ()), *named))
+        return any(map(self.excluded, paths))
+
+    def suite(self, call: Call, session: SessionRow) -> str | None:
+        name = call.runs and suites.suite_name(
+            Run(run.suite, self._from_root(run.folder, session)) for run in call.runs
+        )
+        return name[: activity.MAX_COMMAND] if name else None
+
+    def _from_root(self, folder: str, session: SessionRow) -> str:
+        """A folder as seen from its checkout, so that a suite has one name in every session and worktree."""
+        if os.path.isabs(folder) and session.cwd:
+            here = self.repository(folder, None)
+            if here.is_git and here.root == self.repository(session.cwd, None).root:
+                return within(os.path.realpath(folder), here.checkout) or ""
+        ways = (within(folder, root) for root in (session.checkout, session.cwd) if root)
+        return next((way for way in ways if way is not None), folder)
+
+    def project_id(self, tx: Tx, session: Session) -> int:
+        key = session.cwd, session.remote, session.in_git, session.worktree_of
+        if key not in self._projects:
+            self._projects[key] = self._register(tx, session)
+        return self._projects[key]
+
+    def _register(self, tx: Tx, session: Session) -> int:
+        here = self.repository(session.cwd, session.remote)
+        origin = self.repository(session.worktree_of, None) if session.worktree_of and not here.is_git else here
+        project = identity.register(tx, self.machine, origin)
+        if origin is not here:  # Subagents' transcripts name only the worktree.
+            identity.link(tx, self.machine, here, project)
+        # Where the folder still exists, the disk knows better than the transcript.
+        if session.in_git and not os.path.isdir(session.cwd):
+            tx.run("UPDATE projects SET is_whole = true WHERE id = %(id)s", id=project.id)
+        return project.id
+
+
+class Sessions:
+    """Stored and new sessions, changed in memory and saved at the end. Excluded ones are absent."""
+
+    def __init__(self, tx: Tx, places: Places, announced: list[Session], names: Iterable[tuple[str, str]]) -> None:
+        self.tx, self.places = tx, places
+        keys = {session_key(*name) for name in {*names, *((record.source, record.id) for record in announced)}}
+        self.by_id: dict[int, SessionRow] = {}
+        self.by_name: dict[tuple[str, str], SessionRow] = {}
+        self._stored: dict[int, SessionRow] = {}
+        self._load("key = ANY(%(keys)s::bigint[])", keys)
+        refused = {
+            (s.source, s.id) for s in announced if places.excluded(s.cwd, s.remote) or places.excluded(s.worktree_of)
+        }
+        refused |= {name for name, row in self.by_name.items() if places.excluded(row.cwd)}
+        # A subagent goes with its parent.
+        parents = {(s.source, s.id): session_key(s.source, s.parent or s.id) for s in announced}
+        gone = tombstones.among(tx, {*keys, *parents.values()})
+        refused |= {name for name, parent in parents.items() if parent in gone or session_key(*name) in gone}
+        new = {(s.source, s.id) for s in announced if s.cwd or not s.copied_from} - refused - self.by_name.keys()
+        self._new_ids = iter(tx.reserve_ids("sessions", len(new)))
+        # Shorter folders first, so that a subfolder which is gone finds the project above it.
+        for record in sorted(announced, key=lambda record: (not record.cwd, len(record.cwd), not record.worktree_of)):
+            if (record.source, record.id) not in refused:
+                self._merge(record)
+        for name in refused:
+            self.by_name.pop(name, None)
+
+    def include(self, ids: Iterable[int]) -> None:
+        if missing := set(ids) - self.by_id.keys():
+            self._load("id = ANY(%(keys)s::int[])", missing, writable=False)
+
+    def _load(self, condition: str, keys: Iterable[int], *, writable: bool = True) -> None:
+        for values in self.tx.tuples(f"SELECT * FROM sessions WHERE {condition}", keys=ints(keys)):
+            row = self.by_id[values[0]] = SessionRow(*values)
+            self._stored[row.id] = structs.replace(row)
+            if writable:
+                self.by_name[row.source, row.name] = row
+
+    def _merge(self, record: Session) -> None:
+        row = self.by_name.get((record.source, record.id))
+        if row is None:
+            if record.copied_from and not record.cwd:  # More about a session that was kept out.
+                return
+            key, row_id = session_key(record.source, record.id), next(self._new_ids)
+            row = SessionRow(row_id, key, record.source, record.id, None, [], None, "", "", None, 0, None, None)
+            self.by_name[record.source, record.id] = self.by_id[row_id] = row
+        row.parent = row.parent or record.parent
+        if record.copied_from and record.copied_from not in row.copied_from:
+            row.copied_from = [*row.copied_from, record.copied_from]
+        if record.cwd and not row.cwd:
+            row.cwd, row.project_id = record.cwd, self.places.project_id(self.tx, record)
+            row.checkout = self.places.repository(record.cwd, record.remote).checkout
+
+    def unmasked_forks(self) -> list[tuple[SessionRow, SessionRow]]:
+        """Sessions with stored turns that only now turn out to be forks, each with its original."""
+        return [
+            (row, original)
+            for row in self.by_name.values()
+            if row.copied_from and row.last_seq and not self._stored[row.id].copied_from
+            if (original := self.by_name.get((row.source, row.copied_from[0])))
+        ]
+
+    def save(self) -> None:
+        self.tx.run(
+            """INSERT INTO sessions SELECT * FROM jsonb_populate_recordset(NULL::sessions, %(rows)s::jsonb)
+               ON CONFLICT (id) DO UPDATE SET parent = excluded.parent, copied_from = excluded.copied_from,
+                   project_id = excluded.project_id, cwd = excluded.cwd, checkout = excluded.checkout,
+                   title = excluded.title, last_seq = excluded.last_seq, first_at = excluded.first_at,
+                   last_at = excluded.last_at""",
+            rows=as_json([row for row in self.by_id.values() if row != self._stored.get(row.id)]),
+        )

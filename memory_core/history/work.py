@@ -1,0 +1,150 @@
+"""What a run of tool calls amounts to: files changed, commits, test results, failures and the open plan."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from ingest.activity.coverage import Unsettled
+from ingest.records import Step
+from memory_core.history.rows import CallRow, load
+from memory_core.store.transaction import Tx
+
+NOTABLE = "(r.ok AND r.paths IS NOT NULL OR r.suite IS NOT NULL OR r.commits IS NOT NULL OR r.plan IS NOT NULL)"
+"""Selects the calls that changed a file, ran tests, committed or planned."""
+
+_DONE = {"completed", "done", "deleted", "cancelled", "canceled"}
+_MARKUP = re.compile(r"\n(?: *+#++ .*| *+>(?= )|\|.*|-{3,}+(?!.))")
+_BULLET = re.compile(r"\n *+(?:[-*]|\d+\.) +")
+_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
+_LEAD_IN = re.compile(r"([.!] )(?:Here(?:'s| is| are)|Let me (?:provide|summari[sz]e))[^.:!]{0,60}: ")
+_CHEER = re.compile(r"^(?:(?:Perfect|Excellent|Great|Done|Good|Awesome|All done|Success|Sure)[!.]\s+|[✅🎉]\s*)+")
+
+
+class Fact(Struct, kw_only=True):
+    at: datetime
+    turn: int | None
+
+
+class ChangedFile(Fact):
+    path: str
+    edits: int
+
+
+class MadeCommit(Fact):
+    sha: str | None
+    subject: str
+
+
+class TestResult(Fact):
+    suite: str
+    state: Literal["green", "fixed", "red", "broken"]
+    """`fixed` went from red to green, `broken` from green to red."""
+    summary: str
+    runs: int
+
+    @property
+    def passed(self) -> bool:
+        return self.state in ("green", "fixed")
+
+
+class OpenStep(Fact):
+    text: str
+    started: bool
+
+
+def live_calls(tx: Tx, condition: str, **params: object) -> list[CallRow]:
+    """Calls in order of time, without those of undone turns."""
+    joined = f"LEFT JOIN turns t ON t.id = r.turn_id WHERE t.undone IS NOT TRUE AND {condition} ORDER BY r.at, r.id"
+    return load(tx, CallRow, joined, **params)
+
+
+def relative(path: str, checkout: str) -> str:
+    inside = checkout and path.startswith(checkout) and path[len(checkout) : len(checkout) + 1] in ("/", "\\")
+    return path[len(checkout) + 1 :] if inside else path
+
+
+def changed_files(calls: Iterable[CallRow], checkouts: dict[int, str]) -> list[ChangedFile]:
+    """Each file with its last edit, the most edited first."""
+    files: dict[str, ChangedFile] = {}
+    for call in calls:
+        for full in call.paths if call.ok and call.paths else ():
+            path = relative(full, checkouts[call.session_id])
+            edits = files[path].edits + 1 if path in files else 1
+            files[path] = ChangedFile(path, edits, at=call.at, turn=call.turn_id)
+    return sorted(files.values(), key=lambda file: -file.edits)
+
+
+def commits(calls: Iterable[CallRow]) -> list[MadeCommit]:
+    """An amended commit takes the place of its session's commit before it, or else of one with its subject."""
+    made: dict[int, MadeCommit] = {}
+    of_session: dict[int, list[int]] = defaultdict(list)
+    of_subject: dict[str, list[int]] = defaultdict(list)
+
+    def take_last(numbers: list[int]) -> MadeCommit | None:
+        while numbers:
+            if found := made.pop(numbers.pop(), None):
+                return found
+        return None
+
+    in_order = [(call, commit) for call in calls for commit in call.commits or ()]
+    for number, (call, commit) in enumerate(in_order):
+        subject = commit.subject
+        if commit.amends and (replaced := take_last(of_session[call.session_id]) or take_last(of_subject[subject])):
+            subject = subject or replaced.subject
+        made[number] = MadeCommit(commit.sha, subject, at=call.at, turn=call.turn_id)
+        of_session[call.session_id].append(number)
+        of_subject[subject].append(number)
+    return list(made.values())
+
+
+def test_results(calls: Sequence[CallRow]) -> list[TestResult]:
+    """Where each suite ended up, oldest first. A green run of a wider suite settles the narrower ones in it."""
+    results: dict[str, TestResult] = {}
+    unsettled = Unsettled(call.suite for call in calls if call.suite and call.passed)
+    for call in calls:
+        if call.suite and call.passed is not None:
+            before = results.pop(call.suite, None)
+            covered = unsettled.settle(call.suite) if call.passed else []
+            earlier = [*(results.pop(suite) for suite in covered if suite != call.suite), *filter(None, [before])]
+            unsettled.add(call.suite)
+            state: Literal["green", "fixed", "red", "broken"]
+            if call.passed:
+                state = "green" if all(result.state == "green" for result in earlier) else "fixed"
+            else:
+                state = "broken" if before and before.state != "red" else "red"
+            runs = sum(result.runs for result in earlier) + 1
+            results[call.suite] = TestResult(call.suite, state, call.summary or "", runs, at=call.at, turn=call.turn_id)
+    return list(results.values())
+
+
+def open_steps(calls: Sequence[CallRow]) -> list[OpenStep]:
+    """The unfinished items of one session's plan."""
+    plan: dict[str, tuple[Step, CallRow]] = {}
+    for call in calls:
+        if call.plan is None or call.ok is False:
+            continue
+        if not any(step.id for step in call.plan):
+            plan = {str(-number): (step, call) for number, step in enumerate(call.plan)}
+        for step in call.plan:
+            if step.id:
+                old = plan[step.id][0] if step.id in plan else step
+                plan[step.id] = Step(step.text or old.text, step.status or old.status), call
+    return [
+        OpenStep(step.text, step.status == "in_progress", at=call.at, turn=call.turn_id)
+        for step, call in plan.values()
+        if step.text and step.status not in _DONE
+    ]
+
+
+def gist(answer: str) -> str:
+    """An answer's opening prose, without headings, code blocks and cheering."""
+    prose = _LINK.sub(r"\1", " ".join(answer.split("```")[::2])).replace("**", "")
+    prose = _BULLET.sub(" · ", _MARKUP.sub("", "\n" + prose))
+    prose = " ".join(prose.split()).replace(": · ", ": ").removeprefix("· ")
+    return _LEAD_IN.sub(r"\1", prose[cheer.end() :] if (cheer := _CHEER.match(prose)) else prose) or " ".join(
+        answer.split()
+    )

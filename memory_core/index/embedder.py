@@ -1,0 +1,14 @@
+"""What a process needs to make vectors and to search them."""
+
+from dataclasses import dataclass, field
+
+from memory_core.index.embedding.model import Model
+from memory_core.index.sketches import Sketches
+from memory_core.store.database import Database
+
+
+@dataclass
+class Embedder:
+    model: Model
+    db: Database
+    sketches: Sketches = field(default_factory=Sketches)

@@ -1,0 +1,91 @@
+"""Adds candidates. What the user has decided on, or had forgotten, is not offered again."""
+
+import math
+
+from msgspec import Struct, field
+
+from ingest.records import key_of
+from memory_core.base.text import wording
+from memory_core.core import Core
+from memory_core.memories.candidates import model
+from memory_core.memories.candidates.model import Candidate, Evidence, Kind
+from memory_core.store import tombstones
+from memory_core.store.transaction import Tx, as_json
+
+MAX_EVIDENCE = 100
+_HALF_LIFE = 21
+
+
+class Offer(Struct, kw_only=True):
+    """Its texts are already masked."""
+
+    kind: Kind
+    description: str
+    source: str
+    """Completes "proposed by …"."""
+    evidence: list[Evidence]
+    counter_evidence: list[Evidence] = field(default_factory=list)
+    contexts: list[str] = field(default_factory=list)
+    confidence: float | None = None
+    project_id: int | None = None
+    subject: str | None = None
+    """What a rule's finding is about, when its wording may change. Otherwise the wording identifies it."""
+    note_type: str | None = None
+    memory_id: int | None = None
+    """The memory that it may replace, or that it asks about."""
+
+
+def key_for(tx: Tx, offer: Offer) -> int:
+    project = (
+        tx.value("SELECT key FROM projects WHERE id = %(id)s", id=offer.project_id) if offer.kind == "note" else ""
+    )
+    return key_of(f"{offer.kind} {project} {offer.subject or wording(offer.description)}")
+
+
+def offer(tx: Tx, core: Core, new: Offer) -> Candidate | None:
+    """Store a candidate, or update the pending one on its subject. The caller holds the memories lock.
+
+    Returns it, pending or decided; None if it was forgotten. A rule's evidence replaces the earlier; any other is added.
+    """
+    key = key_for(tx, new)
+    earlier = next(iter(model.where(tx, "c.key = %(key)s", key=key)), None)
+    if (earlier and earlier.status != "pending") or tombstones.among(tx, [key]):
+        return earlier
+    kept = earlier if not new.subject else None
+    evidence = distinct((kept.evidence if kept else []) + new.evidence)
+    against = distinct((kept.counter_evidence if kept else []) + new.counter_evidence)
+    values = {name: getattr(new, name) for name in new.__struct_fields__}
+    values |= {"evidence": as_json(evidence), "counter_evidence": as_json(against), "rank": _rank(evidence), "key": key}
+    candidate_id = tx.value(
+        """UPDATE candidates SET description = %(description)s, evidence = %(evidence)s::jsonb, rank = %(rank)s,
+               counter_evidence = %(counter_evidence)s::jsonb, confidence = coalesce(%(confidence)s::real, confidence),
+               project_id = CASE WHEN project_id = %(project_id)s THEN project_id END, memory_id = %(memory_id)s
+           WHERE key = %(key)s RETURNING id""",
+        **values,
+    ) or tx.value(
+        """INSERT INTO candidates (key, kind, description, evidence, counter_evidence, contexts, confidence, source,
+                                   project_id, subject, note_type, memory_id, rank, status, created_at)
+           VALUES (%(key)s, %(kind)s, %(description)s, %(evidence)s::jsonb, %(counter_evidence)s::jsonb, %(contexts)s::text[],
+                   %(confidence)s, %(source)s, %(project_id)s, %(subject)s, %(note_type)s, %(memory_id)s, %(rank)s, 'pending', %(now)s)
+           RETURNING id""",
+        now=core.now(),
+        **values,
+    )
+    return model.get(tx, candidate_id)
+
+
+def withdraw(tx: Tx, candidate: Candidate) -> None:
+    """Take back a pending candidate that has lost its grounds. It may be offered again."""
+    tx.run("DELETE FROM candidates WHERE id = %(id)s AND status = 'pending'", id=candidate.id)
+
+
+def distinct(evidence: list[Evidence]) -> list[Evidence]:
+    """One turn is one observation, however it is summarised."""
+    by_source = {(e.ref if e.ref and e.ref.startswith("turn") else (e.date, wording(e.summary))): e for e in evidence}
+    return sorted(by_source.values(), key=lambda item: item.date)[-MAX_EVIDENCE:]
+
+
+def _rank(evidence: list[Evidence]) -> float:
+    """How often and how lately: an observation counts half for every three weeks of age. As a logarithm, it never ages."""
+    ages = [item.date.toordinal() / _HALF_LIFE for item in evidence[-10:]] or [0]
+    return max(ages) + math.log2(sum(2 ** (age - max(ages)) for age in ages))

@@ -1,0 +1,191 @@
+"""Suggests preferences from what the user told their agents. It only ever makes candidates."""
+
+from collections.abc import Iterator
+from datetime import date, datetime
+from itertools import count
+from typing import NamedTuple
+
+from ingest.records import key_of
+from memory_core.core import Core
+from memory_core.history import texts
+from memory_core.index import vectors
+from memory_core.memories import queries
+from memory_core.memories.candidates import instructions, model
+from memory_core.memories.candidates.gists import Gists
+from memory_core.memories.candidates.instructions import Gist
+from memory_core.memories.candidates.model import Candidate, Evidence
+from memory_core.memories.candidates.offers import MAX_EVIDENCE, Offer, offer, withdraw
+from memory_core.memories.relevance import matches
+from memory_core.memories.writes import CLEAR_COSINE
+from memory_core.store.transaction import Tx
+
+SOURCE = "rule"
+REPEATED_IN_SESSIONS = 3
+
+_PROGRESS = "suggested up to"
+_SLICE = 500
+_PROMPTS = "FROM turns t JOIN sessions s ON s.id = session_id WHERE role = 'user' AND NOT undone"
+_REMARKED = "t.id IN (SELECT turn_id FROM remarks WHERE subject = %(subject)s)"
+
+
+class _Said(NamedTuple):
+    turn: int
+    session: int
+    project: int | None
+    at: datetime
+    text: str
+
+
+def refresh(core: Core) -> None:
+    """Look at the prompts, and the memories, that are new since the last look."""
+    known = _Known()
+    for number in count():
+        with core.db.begin() as tx:
+            if tx.fact(_PROGRESS) == _position(tx):
+                return
+            tx.lock("history", "memories")
+            if number == 0:
+                _drop_undone(tx)
+            _Suggester(tx, core, known).advance()
+
+
+def refresh_day(core: Core, day: date) -> None:
+    """The same, but after a large ingest it looks at one day only, so that a review need not wait for the rest."""
+    with core.db.begin() as tx:
+        if tx.fact(_PROGRESS) == _position(tx):
+            return
+        tx.lock("history", "memories")
+        _drop_undone(tx)
+        (suggester := _Suggester(tx, core, _Known())).advance()
+        starts, ends = core.calendar.bounds(day)
+        after = int(str(tx.fact(_PROGRESS)).split()[0])
+        suggester.look("at >= %(starts)s AND at < %(ends)s ORDER BY t.id", after, starts=starts, ends=ends)
+
+
+def is_far_behind(tx: Tx) -> bool:
+    """Whether `refresh` would take long, as after the first ingest of a large history."""
+    return int(_position(tx).split()[0]) - int((tx.fact(_PROGRESS) or "0").split()[0]) > 4 * _SLICE
+
+
+def _position(tx: Tx) -> str:
+    return str(tx.value("SELECT concat_ws(' ', coalesce(max(id), 0), (SELECT max(id) FROM memories)) FROM turns"))
+
+
+def _drop_undone(tx: Tx) -> None:
+    """Withdraw what was said only in turns that have been undone."""
+    tx.run(
+        """DELETE FROM candidates WHERE kind = 'preference' AND status = 'pending' AND source = %(source)s
+           AND NOT EXISTS (SELECT FROM jsonb_array_elements(evidence) item WHERE (
+               SELECT NOT undone FROM turns WHERE id = substring(item ->> 'ref' FROM '^turn ([0-9]+)$')::int))""",
+        source=SOURCE,
+    )
+
+
+class _Known:
+    """The preference candidates, by gist. It outlasts a transaction, so it reads again each one that it finds."""
+
+    def __init__(self) -> None:
+        self._gists, self._last_id = Gists(), 0
+
+    def repeated_by(self, tx: Tx, gist: Gist) -> Iterator[Candidate]:
+        added = "SELECT id, description FROM candidates WHERE id > %(last)s AND kind = 'preference' ORDER BY id"
+        for candidate_id, description in tx.tuples(added, last=self._last_id):
+            self._gists.add(candidate_id, Gist.of(description))
+            self._last_id = candidate_id
+        for candidate_id in self._gists.repeated_by(gist):
+            yield from model.where(tx, "c.id = %(id)s", id=candidate_id)
+
+
+class _Suggester:
+    def __init__(self, tx: Tx, core: Core, known: _Known) -> None:
+        self.tx, self.core, self.known = tx, core, known
+        self._sessions: dict[int, set[int]] = {}
+        self._weighed: set[tuple[Gist, int | None]] = set()
+
+    def advance(self) -> None:
+        turn, *memory = map(int, (self.tx.fact(_PROGRESS) or "0").split())
+        self._drop_remembered(memory[0] if memory else 0)
+        looked_at = self.look(f"true ORDER BY t.id LIMIT {_SLICE}", turn)
+        position = _position(self.tx).split()
+        self.tx.set_fact(
+            _PROGRESS, " ".join([str(looked_at[-1]), *position[1:]] if len(looked_at) == _SLICE else position)
+        )
+
+    def look(self, condition: str, after: int, **params: object) -> list[int]:
+        """Returns the ids of the prompts."""
+        turns = []
+        for said in self._prompts(f"t.id > %(after)s AND {condition}", after=after, **params):
+            turns.append(said.turn)
+            for found in instructions.find(said.text):
+                self._consider(said._replace(text=found.text), standing=found.standing)
+        return turns
+
+    def _prompts(self, condition: str, **params: object) -> Iterator[_Said]:
+        query = f"SELECT t.id, session_id, project_id, at, {texts.UNLESS_LONG} {_PROMPTS} AND {condition}"
+        for turn, session, project, at, text in self.tx.tuples(query, **params):
+            yield _Said(turn, session, project, at, texts.whole(self.tx, turn, text))
+
+    def _drop_remembered(self, last_memory: int) -> None:
+        """Withdraw what a new memory now says."""
+        for memory in queries.where(self.tx, "m.id > %(id)s AND valid_at IS NULL", id=last_memory):
+            for candidate in self.known.repeated_by(self.tx, Gist.of(memory.content)):
+                if candidate.source == SOURCE and memory.project_id in (None, candidate.project_id):
+                    withdraw(self.tx, candidate)
+
+    def _consider(self, said: _Said, *, standing: bool) -> None:
+        gist = Gist.of(said.text)
+        earlier = next(self.known.repeated_by(self.tx, gist), None)
+        if earlier is None:
+            self._suggest([said] if standing else self._repeats(said, gist), gist)
+        elif earlier.status == "pending":
+            self._offer(earlier.description, [said], earlier.memory_id)
+
+    def _repeats(self, said: _Said, gist: Gist) -> list[_Said]:
+        """The latest times that this was said, once that is in enough sessions."""
+        subject = key_of(repr(gist.wanted or ("not", gist.unwanted)))
+        self.tx.run(
+            "INSERT INTO remarks VALUES (%(subject)s, %(turn)s) ON CONFLICT DO NOTHING", subject=subject, turn=said.turn
+        )
+        if subject not in self._sessions:
+            query = f"SELECT DISTINCT session_id {_PROMPTS} AND {_REMARKED} LIMIT {REPEATED_IN_SESSIONS}"
+            self._sessions[subject] = set(self.tx.values(query, subject=subject))
+        self._sessions[subject].add(said.session)
+        # What was weighed and made no candidate is in a memory already, or was forgotten.
+        if len(self._sessions[subject]) < REPEATED_IN_SESSIONS or (gist, said.project) in self._weighed:
+            return []
+        self._weighed.add((gist, said.project))
+        return [
+            prompt._replace(text=found.text)
+            for prompt in self._prompts(f"{_REMARKED} ORDER BY at DESC LIMIT {MAX_EVIDENCE}", subject=subject)
+            for found in instructions.find(prompt.text)
+            if gist.repeats(Gist.of(found.text))
+        ][::-1]
+
+    def _suggest(self, times: list[_Said], gist: Gist) -> None:
+        if not times:
+            return
+        text, selection = (
+            times[-1].text,
+            queries.Selection("operational", one_project=True, project_id=times[-1].project),
+        )
+        has_memories = self.tx.value("SELECT EXISTS (TABLE memories)")
+        nearby = (
+            matches(self.tx, self.core, text, vectors.embed(self.core.embedder, text, english=True), selection)[:10]
+            if has_memories
+            else []
+        )
+        if any(gist.repeats(Gist.of(match.memory.content)) for match in nearby):
+            return
+        rivals = (
+            m
+            for m in nearby
+            if m.cosine >= CLEAR_COSINE or (m.words > 0.2 and gist.clashes_with(Gist.of(m.memory.content)))
+        )
+        self._offer(text, times, next((match.memory.id for match in rivals), None))
+
+    def _offer(self, description: str, times: list[_Said], rival: int | None) -> None:
+        evidence = [Evidence(self.core.calendar.day(said.at), said.text, f"turn {said.turn}") for said in times]
+        projects = {said.project for said in times}
+        new = Offer(kind="preference", description=description, source=SOURCE, evidence=evidence, memory_id=rival)
+        new.project_id = projects.pop() if len(projects) == 1 else None
+        offer(self.tx, self.core, new)

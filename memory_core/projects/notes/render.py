@@ -1,0 +1,55 @@
+"""Notes and checkpoints as text."""
+
+from memory_core.base.days import Calendar
+from memory_core.base.text import MAX_STATEMENT, count, line, quote
+from memory_core.projects.notes.checkpoints import Checkpoint, Diff
+from memory_core.projects.notes.store import Note
+from memory_core.projects.notes.writes import Written
+
+
+def author(note: Note) -> str:
+    if note.test:
+        return "observed by memcore test" if note.test.observed else "reported by an agent"
+    return {"user": "the user", "agent": "an agent"}.get(note.source) or line(note.source, 60)
+
+
+def note_line(note: Note, calendar: Calendar, limit: int = MAX_STATEMENT) -> str:
+    details = [f"{author(note)}, {calendar.day(note.created_at)}"]
+    if note.files:
+        details.append(
+            "files: " + line(", ".join(name + " (missing)" * (seen is None) for name, seen in note.files.items()), 300)
+        )
+    if note.closed_at:
+        details.append(
+            f"{f'superseded by note {note.superseded_by}' if note.superseded_by else 'closed'} on {calendar.day(note.closed_at)}"
+        )
+    return f"[note {note.id}] {note.type.replace('_', ' ')}: {quote(note.content, limit)} ({'; '.join(details)})"
+
+
+def written(result: Written, calendar: Calendar) -> str:
+    rows = [f"{'Stored' if result.is_new else 'Already stored as'} {note_line(result.note, calendar, 300)}"]
+    return "\n".join(rows + [f"It replaces {note_line(closed, calendar, 300)}" for closed in [result.closed] if closed])
+
+
+def checkpoint_line(checkpoint: Checkpoint, calendar: Calendar) -> str:
+    place = " at ".join(filter(None, [checkpoint.branch, checkpoint.commit and checkpoint.commit[:7]]))
+    details = [calendar.stamp(checkpoint.created_at), line(place), count(len(checkpoint.note_ids), "open note")]
+    return f"{quote(checkpoint.name)} ({'; '.join(filter(None, details))})"
+
+
+def checkpoint_list(checkpoints: list[Checkpoint], calendar: Calendar) -> str:
+    return "\n".join("- " + checkpoint_line(checkpoint, calendar) for checkpoint in checkpoints) or "No checkpoints."
+
+
+def diff_text(diff: Diff, calendar: Calendar) -> str:
+    def brief(note: Note) -> str:
+        return note_line(note, calendar, 400)
+
+    sections = {
+        "Added": [f"- {brief(note)}" for note in diff.added],
+        "Removed": [f"- {brief(note)}" for note in diff.removed],
+        "Superseded": [f"- {brief(old)}\n  by {brief(new)}" for old, new in diff.superseded],
+    }
+    rows = [row for title, listed in sections.items() if listed for row in (f"{title}:", *listed)]
+    heading = f"From {checkpoint_line(diff.before, calendar)} to {checkpoint_line(diff.after, calendar)}"
+    return "\n".join([heading, *(rows or ["No note changed."])])

@@ -1,0 +1,1 @@
+"""What is given back: searches, handoffs, reviews and citations."""

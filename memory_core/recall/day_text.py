@@ -1,0 +1,59 @@
+"""A day's entry as prose."""
+
+from memory_core.base.days import DAY, Calendar
+from memory_core.base.text import count, duration, line, quote
+from memory_core.cards.narrative import BY_MODEL
+from memory_core.cards.render import BRIEF_ITEMS, body, cite_card, long_date, narrative_rows, overview, some
+from memory_core.memories.candidates.model import Candidate
+from memory_core.recall.day import Entry
+
+
+def day_entry(entry: Entry, calendar: Calendar, *, full: bool = False) -> str:
+    assert entry.day
+    if entry.card is None:
+        hint = f" The latest day with work is {entry.latest}." if entry.latest else ""
+        where = " in this project" if entry.other_projects else ""
+        nothing = f"No work is recorded{where} on {long_date(entry.day)} ({entry.day}).{hint}"
+        return "\n".join([nothing, *_learned(entry), *_left_out(entry)])
+    facts = entry.card.facts
+    heading = f"{long_date(entry.day)} ({entry.day}){cite_card(entry.card)}, written by rule from your transcripts"
+    opening = " ".join(filter(None, [overview(facts, calendar), lateness(entry, calendar)]))
+    told = narrative_rows(entry.narrative, calendar, full=full)
+    return "\n".join([heading, opening, *body(facts, calendar, full=full), *_learned(entry), *told, *_left_out(entry)])
+
+
+def _left_out(entry: Entry) -> list[str]:
+    if not entry.other_projects:
+        return []
+    return [f"Left out: {count(entry.other_projects, 'other project')}. Call get_daily_card with project=all for more."]
+
+
+def lateness(entry: Entry, calendar: Calendar) -> str:
+    if not (entry.stopped and entry.day):
+        return "That was the small hours of the night before."
+    stopped = calendar.local(entry.stopped)
+    said = f"You went on past midnight, until {stopped:%H:%M}" if stopped.date() > entry.day else ""
+    if not entry.stopped_day_before:
+        return said and said + "."
+    before = calendar.local(entry.stopped_day_before)
+    later = (stopped.replace(tzinfo=None) - DAY - before.replace(tzinfo=None)).total_seconds()
+    change = (
+        f"{duration(abs(later))} {'later' if later > 0 else 'earlier'} than"
+        if abs(later) >= 600
+        else "at about the same time as"
+    )
+    small_hours = ", past midnight" * (before.date() == entry.day)
+    return f"{said + ',' if said else 'You stopped'} {change} the day before ({before:%H:%M}{small_hours})."
+
+
+def _learned(entry: Entry) -> list[str]:
+
+    learned = some(entry.learned, BRIEF_ITEMS, lambda m: f"{quote(m.content, 120)} [memory {m.id}]", "; ")
+    stated = some(entry.new_preferences, BRIEF_ITEMS, _preference, "; ")
+    return [f"{title}: {text}." for title, text in [("Learned that day", learned), ("New preferences", stated)] if text]
+
+
+def _preference(candidate: Candidate) -> str:
+    state = "awaits your decision" if candidate.status == "pending" else "accepted"
+    author = f"; proposed by {line(candidate.source, 120)}" * candidate.source.startswith(BY_MODEL)
+    return f"{quote(candidate.description, 140)} [candidate {candidate.id}] ({state}{author})"

@@ -1,0 +1,140 @@
+"""Checks a claim against the repository. `verified` always says what was checked, and claims no more."""
+
+import re
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from memory_core.base.text import line
+from memory_core.history.work import MadeCommit
+from memory_core.projects.notes import mentions
+from memory_core.projects.notes.store import Note
+from memory_core.projects.workspace import Standing, Workspace
+from memory_core.recall.handoff.runs import Run
+
+Name = Literal["verified", "unverified", "assumption", "stale"]
+
+
+class Label(NamedTuple):
+    name: Name
+    reason: str
+
+
+NOTHING_TO_CHECK = Label("unverified", "nothing to check")
+NO_FOLDER = Label("unverified", "the folder is not on this machine")
+NO_GIT = Label("unverified", "git is not available here")
+_WRITE_SLACK, _CLOCK_SLACK = 2, 300
+_PLANS = ("objective", "task")
+_INTENTIONS = (*_PLANS, "constraint")
+_SAYS_GONE = re.compile(
+    r"(?i)\b(?:delet|remov|dropp|renam|mov|replac)(?:e|ed|ing)\b|\b(?:missing|no longer|there is no)\b"
+)
+_COMMIT_STANDINGS = {"reverted": "was reverted", "elsewhere": "is not in this branch's history"}
+
+
+def _some(names: list[str]) -> str:
+    return line(", ".join(names[:2]), 160) + f" and {len(names) - 2} more" * (len(names) > 2)
+
+
+def of_note(note: Note, workspace: Workspace | None) -> Label:
+    if note.closed_at:
+        return Label(
+            "stale", f"since superseded by note {note.superseded_by}" if note.superseded_by else "since closed"
+        )
+    label = _checked(note, workspace)
+    return Label("assumption", "never confirmed") if note.type == "assumption" and label.name != "stale" else label
+
+
+def _checked(note: Note, workspace: Workspace | None) -> Label:
+    commits = mentions.commits_in(note.content)
+    if workspace is None:
+        return NO_FOLDER if note.files or commits else NOTHING_TO_CHECK
+    now = {name: workspace.fingerprint(name) for name in note.files}
+    standings = {sha[:7]: workspace.standing(sha) for sha in commits}
+    if doubt := _lost(note, now, standings) or _changed(note, now, workspace):
+        # That its code is gone is what a failed attempt says.
+        return Label("unverified", doubt.reason) if note.type == "failed_attempt" else doubt
+    if absent := [name for name in now if now[name] is None]:
+        return Label("unverified", f"{_some(absent)} not there{' yet' * (note.type in _PLANS)}")
+    if unknown := [sha for sha, standing in standings.items() if standing == "unknown"]:
+        return Label("unverified", f"{_some(unknown)} is no commit here") if workspace.status else NO_GIT
+    checked = {
+        "unchanged": [name for name in now if now[name] != "folder"],
+        "present": [name for name in now if now[name] == "folder"],
+        "in this branch": list(standings),
+    }
+    found = [f"{_some(names)} {state}" for state, names in checked.items() if names]
+    return Label("verified", f"{', '.join(found)}; the claim itself is not checked") if found else NOTHING_TO_CHECK
+
+
+def _lost(note: Note, now: dict[str, str | None], standings: dict[str, Standing]) -> Label | None:
+    """A note may be about a file that is yet to come, or about something having gone."""
+    says_gone = bool(_SAYS_GONE.search(note.content))
+    expected = says_gone or note.type in _INTENTIONS
+    if missing := [name for name, then in note.files.items() if now[name] is None and not (then is None and expected)]:
+        return Label("stale", f"{_some(missing)} missing")
+    for sha, standing in standings.items():
+        if standing in _COMMIT_STANDINGS:
+            says_so = standing == "reverted" and "revert" in note.content.lower()
+            return Label("unverified" if says_so else "stale", f"commit {sha} {_COMMIT_STANDINGS[standing]}")
+    return None
+
+
+def _changed(note: Note, now: dict[str, str | None], workspace: Workspace) -> Label | None:
+    """An imported note has no fingerprints of its time, so there the files' times must do."""
+    written = note.created_at.timestamp()
+    changed = [
+        name
+        for name, then in note.files.items()
+        if ((workspace.modified(name) or 0) > written if then == "" else now[name] != then)
+    ]
+    # An edit outdates a description of a file, but neither lifts a rule nor finishes a task.
+    name: Name = "unverified" if note.type in _INTENTIONS else "stale"
+    return Label(name, f"{_some(changed)} changed since") if changed else None
+
+
+def of_edit(path: str, ended: datetime, workspace: Workspace | None) -> Label:
+    if workspace is None:
+        return NO_FOLDER
+    if (modified := workspace.modified(path)) is None:
+        return Label("stale", "missing")
+    if modified > ended.timestamp() + _WRITE_SLACK:
+        return Label("stale", "changed since")
+    return Label("verified", "exists, not written since")
+
+
+def of_commit(commit: MadeCommit, workspace: Workspace | None) -> Label:
+    if workspace is None or workspace.status is None:
+        return NO_GIT if workspace else NO_FOLDER
+    since = (other for other in workspace.commits if other.time >= commit.at.timestamp() - _CLOCK_SLACK)
+    namesake = next((other.sha for other in since if other.subject == commit.subject), None)
+    standing = workspace.standing(commit.sha or namesake or "")
+    if standing == "present":
+        return Label(
+            "verified", "in this branch's history" if commit.sha else "this branch has a commit with that subject"
+        )
+    if not (commit.sha or namesake):
+        return Label("unverified", "its hash was not shown, and no recent commit has that subject")
+    if standing != "reverted" and namesake:
+        return Label("stale", f"rewritten: this branch has {namesake[:7]} with that subject")
+    return Label("stale", _COMMIT_STANDINGS.get(standing, "is not in this repository").removeprefix("is "))
+
+
+def of_test(run: Run, before: list[str], after: list[str], workspace: Workspace | None) -> Label:
+    """`before` and `after` are the files that the transcripts show were edited on either side of the run."""
+    status = workspace.status if workspace else None
+    other_branch = status and run.branch and run.branch not in (status.branch, "HEAD")
+    away = f"it ran on {line(run.branch or '', 60)}, not this branch"
+    if run.elsewhere:
+        return Label("stale", away) if other_branch else Label("unverified", "it ran in another worktree or clone")
+    changed = workspace.changed_after(run.ended, [*before, *run.untracked]) if workspace else None
+    if names := list(dict.fromkeys(after + (changed or []))):
+        return Label("stale", away if other_branch else f"{_some(names)} changed after it")
+    if changed is None:
+        return Label("unverified", "too many files to check without git") if workspace else NO_FOLDER
+    if workspace and (names := workspace.tracked_written_after(run.began)):
+        return Label("unverified", f"{_some(names)} changed while its command ran")
+    if other_branch:
+        return Label("unverified", f"{away}; no file has changed since")
+    if not run.observed:
+        return Label("unverified", "only reported; no file has changed since")
+    return Label("verified", "no file has changed since")

@@ -1,0 +1,1 @@
+"""Jobs on the store as a whole: the nightly job, forgetting, backups, import, export and checks."""

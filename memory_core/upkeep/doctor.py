@@ -1,0 +1,149 @@
+"""Checks each part that capture and recall depend on. Every finding comes with its fix."""
+
+import shutil
+import time
+from collections.abc import Iterator
+
+from ingest.sources.discovery import READERS, discover
+from memory_core import clients
+from memory_core.base.checks import Check
+from memory_core.base.errors import MemcoreError
+from memory_core.base.text import count, duration, line
+from memory_core.core import Core
+from memory_core.history import health
+from memory_core.history.cursors import Cursors
+from memory_core.index import upkeep
+from memory_core.store import schema, space
+
+_LAG = 60
+_SHOWN_DAMAGE = 5
+
+
+def examine(core: Core, service: Check, *, with_clients: bool = True) -> list[Check]:
+    checks = [_config(core), _disk(core)]
+    try:
+        checks += [*_database(core), _model(core), *_capture(core), *_records(core)]
+    except MemcoreError as error:
+        checks.append(Check("database", "failed", str(error), "Do as that says, then run `memcore doctor` again."))
+    git = (
+        Check("git", "ok", "found")
+        if shutil.which("git")
+        else Check("git", "warning", "not found, so handoffs cannot check commits", "Install git.")
+    )
+    return [*checks, service, *(clients.checks(core.settings) if with_clients else ()), git]
+
+
+def _config(core: Core) -> Check:
+    try:
+        core.refresh()
+    except MemcoreError as error:
+        return Check("config", "failed", str(error), "Correct the file. Nothing is captured until then.")
+    return Check(
+        "config",
+        "ok",
+        str(core.settings.home / "config.toml") + " (absent: defaults)" * (not core.settings.config_stamp),
+    )
+
+
+def _database(core: Core) -> Iterator[Check]:
+    with core.db.begin() as tx:
+        version, vector = (
+            tx.value("SHOW server_version"),
+            tx.value("SELECT extversion FROM pg_extension WHERE extname = 'vector'"),
+        )
+        yield Check(
+            "database", "ok", f"{'external' if core.db.url else 'embedded'} Postgres {version}, pgvector {vector}"
+        )
+        schema.require_known(revision := schema.current(tx), "This database")
+        yield Check("schema", "ok", f"revision {revision}")
+
+
+def _model(core: Core) -> Check:
+    with core.db.begin() as tx:
+        waiting, stored = upkeep.waiting(tx, core.embedder), tx.fact("model")
+    if not core.model.ready:
+        return Check(
+            "model",
+            "warning",
+            f"{core.model.name} is not fetched, so search goes by words alone",
+            "Run `memcore index`.",
+        )
+    if stored not in (None, core.model.name):
+        return Check(
+            "model", "warning", f"the store's vectors are from {stored}, not {core.model.name}", "Run `memcore index`."
+        )
+    return Check("model", "ok", f"{core.model.name}; {waiting:,} waiting to be embedded")
+
+
+def _disk(core: Core) -> Check:
+    free = f"{shutil.disk_usage(core.settings.home).free / 1e6:,.0f} MB free in {core.settings.home}"
+    if space.has_room(core.settings.home):
+        return Check("disk", "ok", free)
+    return Check("disk", "failed", f"only {free}, so nothing more is stored", "Free at least 50 MB of space.")
+
+
+def _capture(core: Core) -> Iterator[Check]:
+    errors: list[OSError] = []
+    transcripts = discover(core.settings.client_homes, errors)
+    behind = [t for t in Cursors(core).changed(transcripts) if time.time() - t.modified > _LAG]
+    if not transcripts:
+        homes = ", ".join(str(home) for homes in core.settings.client_homes.values() for home in homes)
+        yield Check(
+            "capture",
+            "warning",
+            f"no transcripts in {homes}",
+            "Set CLAUDE_CONFIG_DIR or CODEX_HOME, or `homes` in config.toml.",
+        )
+    elif behind:
+        lag = duration(time.time() - min(transcript.modified for transcript in behind))
+        yield Check(
+            "capture",
+            "warning",
+            f"{count(len(behind), 'transcript')} not read yet; the lag is {lag}",
+            "Run `memcore ingest`.",
+        )
+    else:
+        yield Check("capture", "ok", f"{count(len(transcripts), 'transcript')}, no lag")
+    for error in errors[:_SHOWN_DAMAGE]:
+        yield Check("capture", "warning", f"{error.filename}: {error.strerror}", "Make it readable, or remove it.")
+
+
+def _records(core: Core) -> Iterator[Check]:
+    if warning := health.replaced_store(core):
+        yield Check("store", "failed", warning, "Restore the earlier store, or accept this one.")
+    for alert in health.alerts(core):
+        yield Check("format", "failed", alert, "Upgrade Memory Core. Keep the transcripts until then.")
+    with core.db.begin() as tx:
+        damage = tx.tuples(
+            """SELECT path, byte_offset, reason, count(*) OVER () FROM damage JOIN cursors ON key = cursor_key
+               ORDER BY read_at DESC LIMIT %(n)s""",
+            n=_SHOWN_DAMAGE,
+        )
+        unknown = tx.tuples(
+            "SELECT source, sum(unknown_records) FROM cursors WHERE unknown_records > 0 GROUP BY source"
+        )
+    places = "; ".join(f"{line(path, 300)} at byte {offset}: {reason}" for path, offset, reason, _ in damage)
+    if damage:
+        yield Check(
+            "records",
+            "warning",
+            f"{count(damage[0][3], 'damaged line')} skipped: {places}",
+            "None is needed: all other lines were read.",
+        )
+    for source, number in unknown:
+        detail = f"{count(number, 'record')} of unknown types from {READERS[source].label}"
+        yield Check(
+            "records",
+            "warning",
+            detail,
+            "Usually harmless. A release that knows them reads those files again by itself.",
+        )
+    if not damage and not unknown:
+        yield Check("records", "ok", "none damaged or unknown")
+
+
+def report(checks: list[Check]) -> str:
+    return "\n".join(
+        f"{c.state:<7} {c.name}: {c.detail}" + f"\n        Fix: {c.fix}" * bool(c.fix and c.state != "ok")
+        for c in checks
+    )

@@ -1,0 +1,199 @@
+"""Takes rows out of every table that holds them, or anything made from them."""
+
+from collections.abc import Collection, Mapping
+
+from msgspec import Struct, field, structs
+
+from memory_core.history import exchanges
+from memory_core.history.indexing import activity_documents
+from memory_core.history.rows import CallRow, load
+from memory_core.history.sessions import title_key
+from memory_core.index import upkeep
+from memory_core.index.documents import EMBEDDED, Document, Kind
+from memory_core.memories.candidates import model as candidates
+from memory_core.memories.candidates.model import Candidate, Evidence
+from memory_core.projects.notes.store import import_key
+from memory_core.store import staleness, tombstones
+from memory_core.store.transaction import Tx, as_json, ints
+
+REWRITE_DUE = "rewrite due"
+_SLICE = 5_000
+_TELLING = 12
+"""A text this long is recognised where an agent has repeated it as evidence without citing it."""
+
+
+class Doomed(Struct):
+    """Ids, by table."""
+
+    projects: list[int] = field(default_factory=list)
+    sessions: list[int] = field(default_factory=list)
+    turns: list[int] = field(default_factory=list)
+    notes: list[int] = field(default_factory=list)
+    memories: list[int] = field(default_factory=list)
+    candidates: list[int] = field(default_factory=list)
+
+
+def resurfaced(tx: Tx, keys: Collection[int]) -> Doomed:
+    """What a restored backup holds of the things with these keys."""
+    found = {
+        t: tx.values(f"SELECT id FROM {t} WHERE key = ANY(%(k)s::bigint[])", k=ints(keys))
+        for t in Doomed.__struct_fields__
+    }
+    return with_dependants(tx, Doomed(**found))
+
+
+def with_dependants(tx: Tx, doomed: Doomed) -> Doomed:
+    """Adds what belongs to each thing, or repeats it."""
+
+    def widen(ids: list[int], query: str, of: list[int]) -> list[int]:
+        return sorted({*ids, *tx.values(query, ids=ints(of))}) if of else ids
+
+    d = structs.replace(doomed)
+    for table in ("sessions", "notes", "memories", "candidates"):
+        setattr(
+            d,
+            table,
+            widen(getattr(d, table), f"SELECT id FROM {table} WHERE project_id = ANY(%(ids)s::int[])", d.projects),
+        )
+    d.sessions = widen(d.sessions, _SUBAGENTS, d.sessions)
+    d.turns = widen(d.turns, "SELECT id FROM turns WHERE session_id = ANY(%(ids)s::int[])", d.sessions)
+    d.notes = widen(d.notes, _REPEATED_NOTES, d.notes)
+    d.candidates = widen(d.candidates, _CANDIDATES_OF_MEMORIES, d.memories)
+    d.candidates = widen(d.candidates, "SELECT candidate_id FROM receipts WHERE note_id = ANY(%(ids)s::int[])", d.notes)
+    cited = {f"turn {turn}" for turn in d.turns}
+    quoting = [c.id for c in candidates.where(tx, "kind <> 'pattern'") if any(e.ref in cited for e in c.evidence)]
+    d.candidates = sorted({*d.candidates, *quoting})
+    return d
+
+
+_SUBAGENTS = """WITH RECURSIVE family AS (
+    SELECT id, name, source FROM sessions WHERE id = ANY(%(ids)s::int[])
+    UNION SELECT c.id, c.name, c.source FROM sessions c JOIN family p ON (c.parent, c.source) = (p.name, p.source))
+    SELECT id FROM family"""
+_REPEATED_NOTES = """SELECT id FROM notes
+    WHERE (project_id, wording) IN (SELECT project_id, wording FROM notes WHERE id = ANY(%(ids)s::int[]))"""
+_CANDIDATES_OF_MEMORIES = """SELECT candidate_id FROM receipts WHERE memory_id = ANY(%(ids)s::int[])
+    UNION SELECT id FROM candidates WHERE kind = 'recheck' AND memory_id = ANY(%(ids)s::int[])
+    UNION SELECT id FROM candidates WHERE description IN (SELECT content FROM memories WHERE id = ANY(%(ids)s::int[]))"""
+
+
+def keys_of(tx: Tx, doomed: Doomed) -> set[int]:
+    tables = structs.asdict(doomed).items()
+    keys = {
+        key
+        for t, ids in tables
+        for key in tx.values(f"SELECT key FROM {t} WHERE id = ANY(%(ids)s::int[])", ids=ints(ids))
+    }
+    notes = tx.tuples(
+        "SELECT p.key, type, wording FROM notes n JOIN projects p ON p.id = project_id WHERE n.id = ANY(%(ids)s::int[])",
+        ids=ints(doomed.notes),
+    )
+    return keys | {import_key(*note) for note in notes} | set(map(title_key, _sessions_of(tx, doomed.turns).values()))
+
+
+def _sessions_of(tx: Tx, turns: list[int]) -> dict[int, int]:
+    query = "SELECT id, key FROM sessions WHERE id IN (SELECT session_id FROM turns WHERE id = ANY(%(ids)s::int[]))"
+    return dict(tx.tuples(query, ids=ints(turns)))
+
+
+def _parameters(tx: Tx, doomed: Doomed) -> dict[str, object]:
+    ids = structs.asdict(doomed) | {"retitled": _sessions_of(tx, doomed.turns)}
+    return {name: ints(numbers) for name, numbers in ids.items()}
+
+
+def calls_of(tx: Tx, doomed: Doomed) -> list[CallRow]:
+    return load(tx, CallRow, f"{_THEIR_CALLS} ORDER BY id", **_parameters(tx, doomed))
+
+
+def erase(tx: Tx, doomed: Doomed, keys: Collection[int]) -> None:
+    """The caller holds the history and memories locks."""
+    tombstones.add(tx, keys)
+    if doomed == Doomed():
+        return
+    ids = _parameters(tx, doomed)
+    cards = _outdate_cards(tx, ids)
+    turns = _unindex(tx, Kind.TURN, doomed.turns)
+    statements = _unindex(tx, Kind.NOTE, doomed.notes) + _unindex(tx, Kind.MEMORY, doomed.memories)
+    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(calls_of(tx, doomed)))
+    cited = {"turn": doomed.turns, "note": doomed.notes, "memory": doomed.memories, "card": cards}
+    _drop_evidence(tx, {f"{kind} {number}" for kind in cited for number in cited[kind]}, turns + statements)
+    tx.run(
+        "UPDATE memory_events SET wording = NULL WHERE action <> 'edited' AND left(wording, 60) IN (SELECT unnest(%(texts)s::text[]))",
+        texts=turns + statements,
+    )
+    exchanges.close_up(tx, _sessions_of(tx, doomed.turns).keys() - set(doomed.sessions), doomed.turns)
+    for statement in _STATEMENTS:
+        tx.run(statement, **ids)
+    tx.set_fact(REWRITE_DUE, "yes")
+
+
+def _outdate_cards(tx: Tx, ids: Mapping[str, object]) -> list[int]:
+    """Empties the cards that were made from these turns and calls. Returns their ids."""
+    written = "SELECT id FROM cards WHERE facts IS NOT NULL"
+    before = set(tx.values(written))
+    moments = f"""SELECT session_id, at FROM turns WHERE id = ANY(%(turns)s::int[])
+                  UNION SELECT session_id, at FROM calls {_THEIR_CALLS}"""
+    staleness.mark(tx, tx.tuples(moments, **ids))
+    return sorted(before - set(tx.values(written)))
+
+
+_THEIR_CALLS = """WHERE session_id = ANY(%(sessions)s::int[])
+    OR session_id = ANY(%(retitled)s::int[]) AND turn_id = ANY(%(turns)s::int[])"""
+_STATEMENTS = (
+    f"DELETE FROM calls {_THEIR_CALLS}",
+    "DELETE FROM usage WHERE session_id = ANY(%(sessions)s::int[])",
+    "UPDATE sessions SET title = NULL WHERE id = ANY(%(retitled)s::int[])",
+    "UPDATE memories SET source_turn = NULL WHERE source_turn = ANY(%(turns)s::int[])",
+    "DELETE FROM remarks WHERE turn_id = ANY(%(turns)s::int[])",
+    # A model may repeat any turn that it was shown, whichever it cites.
+    """WITH gone AS (DELETE FROM narratives WHERE id IN (
+                         SELECT id FROM narratives, unnest(turn_ids) turn WHERE turn IN (SELECT unnest(%(turns)s::int[])))
+                     RETURNING candidate_ids)
+       DELETE FROM candidates WHERE status = 'pending' AND id IN (SELECT unnest(candidate_ids) FROM gone)""",
+    "DELETE FROM turns WHERE id = ANY(%(turns)s::int[])",
+    "DELETE FROM sessions WHERE id = ANY(%(sessions)s::int[])",
+    """UPDATE sessions s SET (first_at, last_at) = (SELECT min(at), max(at) FROM turns WHERE session_id = s.id)
+       WHERE id = ANY(%(retitled)s::int[])""",
+    "DELETE FROM candidates WHERE id = ANY(%(candidates)s::int[])",
+    "DELETE FROM memories WHERE id = ANY(%(memories)s::int[])",
+    "DELETE FROM notes WHERE id = ANY(%(notes)s::int[])",
+    "DELETE FROM checkpoints WHERE project_id = ANY(%(projects)s::int[])",
+    "UPDATE checkpoints SET note_ids = ARRAY(SELECT id FROM notes WHERE id = ANY(note_ids)) WHERE note_ids && %(notes)s::int[]",
+    "DELETE FROM projects WHERE id = ANY(%(projects)s::int[])",
+)
+
+
+def _unindex(tx: Tx, kind: Kind, ids: list[int]) -> list[str]:
+    """Returns how each text begins."""
+    beginnings = []
+    for start in range(0, len(ids), _SLICE):
+        rows = tx.tuples(
+            f"SELECT * FROM ({EMBEDDED[kind]}) d WHERE id = ANY(%(ids)s::int[])", ids=ints(ids[start : start + _SLICE])
+        )
+        upkeep.remove(tx, kind, documents := [Document(*row) for row in rows])
+        beginnings += [document.text[:60] for document in documents]
+    return beginnings
+
+
+def _drop_evidence(tx: Tx, refs: set[str], texts: list[str]) -> None:
+    telling = {text for text in texts if len(text) >= _TELLING}
+    openings, lengths = {text[:_TELLING] for text in telling}, set(map(len, telling))
+
+    def quotes(summary: str) -> bool:
+        starts = (at for at in range(len(summary)) if summary[at : at + _TELLING] in openings)
+        return any(summary[at : at + length] in telling for at in starts for length in lengths)
+
+    def kept(evidence: list[Evidence]) -> list[Evidence]:
+        return [item for item in evidence if item.ref not in refs and not quotes(item.summary)]
+
+    def rewrite(candidate: Candidate) -> None:
+        tx.run(
+            "UPDATE candidates SET evidence = %(evidence)s::jsonb, counter_evidence = %(against)s::jsonb WHERE id = %(id)s",
+            evidence=as_json(kept(candidate.evidence)),
+            against=as_json(kept(candidate.counter_evidence)),
+            id=candidate.id,
+        )
+
+    for candidate in candidates.where(tx, "true"):
+        if (both := candidate.evidence + candidate.counter_evidence) != kept(both):
+            rewrite(candidate)

@@ -1,0 +1,70 @@
+"""What the store holds."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from memory_core.base.text import count
+from memory_core.core import Core
+from memory_core.index import upkeep
+
+
+class Status(Struct):
+    sessions: int
+    subagents: int
+    projects: int
+    turns: int
+    prompts: int
+    last_turn_at: datetime | None
+    output_tokens: int
+    cards: int
+    memories: int
+    pending_candidates: int
+    skipped_lines: int
+    database_bytes: int
+    unembedded: int
+    model: str
+    model_ready: bool
+    database: str
+    home: str
+
+
+def status(core: Core) -> Status:
+    with core.db.begin() as tx:
+        [counts] = tx.rows(
+            """SELECT s.*, (SELECT count(*) FROM projects) AS projects, t.*,
+                      (SELECT coalesce(sum(output), 0) FROM usage) AS output_tokens,
+                      (SELECT count(*) FROM cards WHERE day IS NOT NULL) AS cards,
+                      (SELECT count(*) FROM memories WHERE valid_at IS NULL) AS memories,
+                      (SELECT count(*) FROM candidates WHERE status = 'pending') AS pending_candidates,
+                      (SELECT count(*) FROM damage) AS skipped_lines, pg_database_size(current_database()) AS database_bytes
+               FROM (SELECT count(*) FILTER (WHERE parent IS NULL) AS sessions, count(parent) AS subagents
+                     FROM sessions WHERE last_at IS NOT NULL) s,
+                    (SELECT count(*) AS turns, count(*) FILTER (WHERE role = 'user') AS prompts, max(at) AS last_turn_at
+                     FROM turns) t"""
+        )
+        return Status(
+            **counts._asdict(),
+            unembedded=upkeep.waiting(tx, core.embedder),
+            model=core.model.name,
+            model_ready=core.model.ready,
+            database="external" if core.db.url else "embedded",
+            home=str(core.settings.home),
+        )
+
+
+def status_text(core: Core, s: Status) -> str:
+    last = f", the last on {core.calendar.stamp(s.last_turn_at)}" if s.last_turn_at else ""
+    backlog = (
+        f"{s.unembedded:,} waiting to be embedded; `memcore index` does it now" if s.unembedded else "nothing waiting"
+    )
+    return "\n".join(
+        [
+            f"History:    {count(s.sessions, 'session')} and {count(s.subagents, 'subagent')} in {count(s.projects, 'project')}",
+            f"Turns:      {s.turns:,} ({count(s.prompts, 'prompt')}){last}; {s.output_tokens:,} output tokens",
+            f"Damage:     {count(s.skipped_lines, 'skipped line')}",
+            f"Memory:     {count(s.memories, 'memory', 'memories')}, {count(s.pending_candidates, 'pending candidate')}",
+            f"Embeddings: {s.model}{' (not fetched yet)' * (not s.model_ready)}; {backlog}",
+            f"Store:      {s.database} Postgres, {s.database_bytes / 1e6:,.0f} MB; home {s.home}",
+        ]
+    )

@@ -1,0 +1,166 @@
+import re
+from datetime import timedelta
+
+import pytest
+
+from eval.habits import PLANTED, write_days
+from memory_core.memories.candidates import instructions
+from tests.support.chats import tell
+from tests.support.harness import MONDAY
+from tests.support.memories import holding
+
+
+def pending(user):
+    return [candidate["description"] for candidate in user.json("candidates", "list")]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "sentence"),
+    [
+        ("Fix the login bug. From now on, run ruff before committing.", "From now on, run ruff before committing."),
+        ("no, we use uv here", "no, we use uv here"),
+        ("Don't use mocks in integration tests", "Don't use mocks in integration tests"),
+        ("修一下这个。以后都用 pnpm。", "以后都用 pnpm。"),
+        ("Никогда не коммить в master.", "Никогда не коммить в master."),
+        ("Use uv here.", "Use uv here."),
+        ("Never use mocks. Except for the gateway.", "Never use mocks. Except for the gateway."),
+        ("Never push to main. Unless I say so. Now fix the bug.", "Never push to main. Unless I say so."),
+        ("And remember: always run make lint first.", "And remember: always run make lint first."),
+        ("Никогда не видел такой ошибки", None),
+        ("From now on the API returns 404 for deleted users, update the test", None),
+        ("Write a system prompt for a support bot. Always be polite.", None),
+        ("Wait here.", None),
+        ("Try one-page checkout here.", None),
+        ("It always crashes on start", None),
+        ("Should we always use uv?", None),
+        ("Don't use the cache for now", None),
+        ('The README says "always use pip".', None),
+        ("Why this?\n```\n# always use a lock here\n```", None),
+        ("Here is their guide:\nAlways use tabs.\nNever use spaces.", None),
+        ("> Never commit secrets", None),
+        ("登录以后页面是空白的", None),
+    ],
+)
+def test_only_standing_instructions_in_the_users_own_words_are_found(prompt, sentence):
+    assert [found.text for found in instructions.find(prompt) if found.standing] == [sentence] * bool(sentence)
+
+
+def test_repeats_group_and_the_most_said_comes_first(user):
+    tell(
+        user,
+        "Always use uv.",
+        "no, we use uv here",
+        "From now on use uv instead of pip",
+        "Never use uv.",
+        "Always write docstrings.",
+    )
+    user.claude(at=MONDAY + timedelta(hours=1)).ask("Hello").say("Always use yarn.").save()
+    first, *others = user.json("candidates", "list")
+    assert (first["description"], [item["ref"] for item in first["evidence"]]) == (
+        "Always use uv.",
+        ["turn 1", "turn 2", "turn 3"],
+    )
+    assert {other["description"] for other in others} == {"Never use uv.", "Always write docstrings."}
+    assert "New preferences: “Always use uv.” [candidate 1]" in user.tool("get_daily_review")
+    assert holding(user) == []
+
+
+def test_a_plain_instruction_needs_three_sessions_and_a_task_never_counts(user):
+    tell(user, *["Add a button. Answer in Russian.", "Run the tests"] * 2)
+    assert pending(user) == []
+    tell(user, "answer in russian", "Run the tests", at=MONDAY + timedelta(days=1))
+    [candidate] = user.json("candidates", "list")
+    assert (candidate["description"], len(candidate["evidence"])) == ("answer in russian", 3)
+
+
+def test_what_was_rejected_does_not_come_back(user):
+    tell(user, "Always use uv.")
+    user.tool("review_pattern_candidates")
+    user.tool("resolve_pattern", candidate_id=1, decision="reject")
+    tell(user, "From now on use uv please", at=MONDAY + timedelta(days=1))
+    user.cli("ingest", "--full")
+    assert pending(user) == []
+
+
+def test_what_memory_holds_is_skipped_and_what_it_contradicts_is_named(embedding_user):
+    user = embedding_user
+    for content in ("Use pnpm, not npm.", "Indent with tabs."):
+        user.tool("upsert_preference", content=content)
+    tell(user, "Always use pnpm", "From now on indent with spaces, not tabs.", "Never push to main.")
+    assert "may replace memory 2" in user.tool("review_pattern_candidates")
+    user.tool("upsert_preference", content="Do not push to main")
+    assert pending(user) == ["From now on indent with spaces, not tabs."]
+
+
+def test_review_takes_one_key_for_each(user):
+    for days, text in enumerate(
+        ["Always use uv.", "Never use yarn.", "Always write docstrings.", "In this repo we use tabs."]
+    ):
+        tell(user, text, at=MONDAY - timedelta(days=days))
+    user.cli("candidates", "review", stdin="pnsy")
+    memories = {memory["content"]: memory for memory in user.json("memory", "list")}
+    assert {content: memory["project"] for content, memory in memories.items()} == {
+        "Always use uv.": "shop",
+        "In this repo we use tabs.": "shop",
+    }
+    assert (memories["Always use uv."]["namespace"], pending(user)) == ("operational", ["Always write docstrings."])
+    user.tool("resolve_pattern", candidate_id=user.json("candidates", "list")[0]["id"], decision="confirm")
+    assert user.json("memory", "list")[0]["project"] is None
+
+
+def test_forgetting_the_turn_erases_its_suggestion(user):
+    tell(user, "Always use zebrafish.")
+    assert pending(user)
+    user.cli("forget", "turn 1", "--yes")
+    assert "zebrafish" not in user.everything_stored()
+
+
+@pytest.mark.parametrize("habit", [*PLANTED, None])
+def test_planted_habits_are_found_with_the_days_against_them(user, habit):
+    write_days(user.claude_home, user.codex_home, 1, habit)
+    found = user.json("candidates", "discover")
+    if habit is None:
+        assert found == []
+        return
+    [candidate] = [candidate for candidate in found if PLANTED[habit] in candidate["description"]]
+    holds, against = len(candidate["evidence"]), len(candidate["counter_evidence"])
+    assert f"({holds} of {holds + against} " in candidate["description"]
+    assert against > 0
+    assert [c["id"] for c in user.json("candidates", "discover")] == [c["id"] for c in found]
+    assert holding(user) == []
+
+
+def test_a_confirmed_pattern_that_stops_holding_is_asked_about(user):
+    write_days(user.claude_home, user.codex_home, 1, "early start", range(-90, -30))
+    user.now = MONDAY - timedelta(days=31)
+    [pattern] = user.json("candidates", "discover")
+    user.cli("candidates", "confirm", pattern["id"])
+    write_days(user.claude_home, user.codex_home, 2, "late nights", range(-30, 0))
+    user.now = MONDAY
+    user.cli("nightly")
+    [question] = [candidate for candidate in user.json("candidates", "list") if candidate["kind"] == "recheck"]
+    assert len(holding(user)) == 1
+    assert "Archived [memory 1]" in user.tool("resolve_pattern", candidate_id=question["id"], decision="reject")
+
+
+def test_a_review_after_a_large_ingest_has_its_days_suggestions_and_the_inbox_has_each_once(user):
+    chat = user.claude(pace=1)
+    for number in range(600):
+        chat.ask(f"Step {number}")
+    chat.ask("Always use uv.").save()
+    user.claude(at=MONDAY + timedelta(3)).ask("Always write docstrings.").save()
+    assert "New preferences: “Always write docstrings.”" in user.tool("get_daily_review")
+    assert [(c["description"], len(c["evidence"])) for c in user.json("candidates", "list")] == [
+        ("Always write docstrings.", 1),
+        ("Always use uv.", 1),
+    ]
+
+
+def test_a_suggestion_says_where_accepting_it_would_make_it_hold(user):
+    tell(user, "Always use the staging key for tests.", "In this repo, never commit lock files.")
+    listed = user.cli("candidates", "list")
+    assert re.search("staging key.*said in project shop; for all projects", listed)
+    assert re.search("lock files.*for project shop only", listed)
+    for candidate in (1, 2):
+        user.cli("candidates", "confirm", candidate)
+    assert {m["content"][:6]: m["project"] for m in user.json("memory", "list")} == {"Always": None, "In thi": "shop"}

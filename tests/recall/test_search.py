@@ -1,0 +1,276 @@
+import re
+from datetime import date, timedelta
+
+import pytest
+
+from memory_core.index import upkeep
+from memory_core.index.embedding.model import Model
+from memory_core.recall.search import dates
+from tests.support.chats import tell
+from tests.support.harness import MONDAY, repository
+from tests.support.recorded import install
+
+CHATTER = [
+    "Please look over the checkout page and tell me what you would change about the layout.",
+    "The user list loads slowly when there are many accounts, so we should page it.",
+    "I moved the order confirmation email into a template and added a plain text version.",
+    "Let us get the release notes ready and check that the version number was raised.",
+]
+NEEDLES = {
+    "getUserById": "Renamed fetch_account to getUserById.",
+    "ERR_PNPM_NO_LOCKFILE": "CI fails with ERR_PNPM_NO_LOCKFILE",
+    "src/billing/invoice_pdf.py": "see /home/dev/shop/src/billing/invoice_pdf.py:120",
+    "数据库连接池": "我们把数据库连接池改成了二十个连接。",
+    "キャッシュ": "ビルドのキャッシュを削除しました。",
+    "데이터베이스": "어제 데이터베이스를 백업했습니다.",
+    "миграция": "Мы откатили миграции после сбоя.",
+}
+
+
+def found(user, query, *options):
+    return [hit["text"] for hit in user.json("search", query, *options) if hit["kind"] == "turn"]
+
+
+@pytest.mark.parametrize("embedded", [0, 5, 99])
+def test_exact_words_come_first_at_every_stage_of_the_backlog(embedding_user, embedded):
+    user = embedding_user
+    tell(user, *NEEDLES.values(), *CHATTER)
+    user.cli("ingest")
+    upkeep.embed_some(user.core.embedder, batch=embedded)
+    assert user.json("status")["unembedded"] == max(11 - embedded, 0)
+    for query, text in NEEDLES.items():
+        assert found(user, query)[0] == text
+
+
+@pytest.mark.parametrize(
+    ("query", "whole"),
+    [
+        ("get_user_by_id", "getUserById"),
+        ("lockfile", "ERR_PNPM_NO_LOCKFILE"),
+        ("invoice_pdf.py", "src/billing/invoice_pdf.py"),
+        ("连接", "数据库连接池"),
+    ],
+)
+def test_identifiers_match_in_parts(user, query, whole):
+    tell(user, *NEEDLES.values(), *CHATTER)
+    assert found(user, query)[0] == NEEDLES[whole]
+
+
+def test_a_question_finds_its_answer_in_other_words_and_languages(embedding_user):
+    user = embedding_user
+    tell(user, *NEEDLES.values(), *CHATTER)
+    user.cli("ingest")
+    user.cli("index")
+    assert found(user, "how big is the database connection pool")[0] == NEEDLES["数据库连接池"]
+    assert found(user, "rolled back the schema migrations")[0] == NEEDLES["миграция"]
+    assert found(user, "pagination for sluggish member directory")[0] == CHATTER[1]
+
+
+def test_text_deep_in_a_long_turn_is_found_and_shown(embedding_user):
+    user = embedding_user
+    filler = " ".join(CHATTER) + "\n"
+    tell(
+        user,
+        filler * 20
+        + "Our espresso machine leaks hot water whenever the descaling programme runs. " * 4
+        + filler * 2000
+        + "Zanzibar ends it.",
+        *CHATTER,
+    )
+    user.cli("ingest")
+    user.cli("index")
+    [snippet, *_] = found(user, "zanzibar")
+    assert "Zanzibar ends it" in snippet
+    assert len(snippet) < 300
+    assert "espresso" in found(user, "咖啡机漏水")[0]
+
+
+def test_a_pasted_log_does_not_beat_the_answer(user):
+    log = "\n".join(
+        f"worker {n} {word} step finished ok " * 30 for n, word in enumerate(["redis", "queue", "dropped"] * 40)
+    )
+    tell(user, log, "We dropped the redis queue because it lost jobs.", *CHATTER)
+    assert found(user, "why was the redis queue dropped")[0].startswith("We dropped")
+
+
+def test_quoted_phrases_match_exactly(user):
+    tell(
+        user,
+        "The pool of each connection is shared",
+        "Raise the Connection\npool size",
+        "connection pooling",
+        "To be or not to be",
+        "Это Важная задача",
+        "a.b* (x)",
+    )
+    assert found(user, '"connection pool"') == ["Raise the Connection pool size"]
+    assert found(user, '"not to be"') == ["To be or not to be"]
+    assert found(user, "«важная задача»") == ["Это Важная задача"]
+    assert found(user, '"a.b* (x)"') == ["a.b* (x)"]
+    assert found(user, '"pool connection"') == []
+
+
+def test_a_search_keeps_to_its_project_and_counts_hits_elsewhere(user):
+    shop, blog = repository(user.root / "shop"), repository(user.root / "blog")
+    tell(user, "deploy the shop", cwd=shop)
+    user.codex(blog, MONDAY + timedelta(days=3)).ask("deploy the blog").save()
+    assert len(found(user, "deploy")) == 2
+    user.folder = shop
+    reply = user.tool("context_search", query="deploy")
+    assert "1 more hit in other projects" in reply
+    assert "blog" not in reply
+    everywhere = ("deploy", "--project", "all")
+    assert (
+        found(user, *everywhere, "--source", "codex")
+        == found(user, *everywhere, "--since", "2026-03-05")
+        == ["deploy the blog"]
+    )
+    assert found(user, *everywhere, "--until", "2026-03-02") == ["deploy the shop"]
+    assert "shop" in user.tool_error("context_search", query="deploy", project="shpo")
+
+
+def test_dates_in_the_query_count(user):
+    for days, what in [(0, "today"), (1, "the cart"), (5, "the tax"), (40, "the logo")]:
+        tell(user, f"We fixed a bug in {what}", at=MONDAY - timedelta(days=days))
+    user.now = MONDAY + timedelta(hours=5)
+    for when, what in [("yesterday", "cart"), ("in January", "logo"), ("on 25 Feb", "tax"), ("昨天", "cart")]:
+        assert found(user, f"which bug was fixed {when}")[0].endswith(what)
+    assert found(user, "what did we do yesterday")[0].endswith("cart")
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "days"),
+    [
+        ("last week", "2026-02-23", 7),
+        ("in March", "2026-03-01", 31),
+        ("in December", "2025-12-01", 31),
+        ("since February", "2026-02-01", 32),
+        ("after 2026-03-01", "2026-03-02", 3),
+        ("before March 2026", "1998-10-14", 10_000),
+        ("the week before 20 February", "2026-02-06", 14),
+        ("May 8th, 2023", "2023-05-08", 1),
+        ("two days ago", "2026-03-02", 1),
+        ("last Friday", "2026-02-27", 1),
+        ("last month", "2026-02-01", 28),
+        ("2025年7月", "2025-07-01", 31),
+        ("5 мая 2025", "2025-05-05", 1),
+        ("в марте", "2026-03-01", 31),
+        ("3天前", "2026-03-01", 1),
+    ],
+)
+def test_dates_are_read(text, first, days):
+    start = date.fromisoformat(first)
+    assert dates.extract(text, date(2026, 3, 4))[0] == [(start, start + timedelta(days))]
+
+
+@pytest.mark.parametrize("text", ["we may march on", "error 2026-13-45", "port 2024", "the marching band"])
+def test_other_words_are_no_dates(text):
+    assert dates.extract(text, date(2026, 3, 4))[0] == []
+
+
+def test_near_identical_hits_collapse_into_the_newest(user):
+    tell(
+        user,
+        *(f"Run the nightly export again, attempt number {n}." for n in range(150)),
+        "The export needs a header row",
+    )
+    first, second = (hit for hit in user.json("search", "nightly export") if hit["kind"] == "turn")
+    assert first["text"].endswith("number 149.")
+    assert len(first["similar"]) > 100
+    assert second["text"] == "The export needs a header row"
+
+
+def test_activity_and_cards_are_listed_apart(user):
+    session = user.claude().ask("Ship it").edit("billing/tax_rates.py").commit("abc1234", "Add Norwegian VAT")
+    session.run("make deploy", "error: certificate has expired", 2).save()
+    for query, kind in [
+        ("norwegian vat", "commit"),
+        ("abc1234", "commit"),
+        ("tax_rates.py", "change"),
+        ("expired certificate", "failure"),
+    ]:
+        assert [hit["kind"] for hit in user.json("search", query)] == [kind]
+    assert re.search(
+        r"1\. \[turn 1\] 2026-03-02, shop, Claude Code.*\nAlso found:\n- \[card 1\]",
+        user.tool("context_search", query="ship"),
+    )
+
+
+def test_undone_turns_are_found_only_on_request(user):
+    install(user)
+    assert not [text for text in found(user, "trolley") if "trolley" in text]
+    assert "Actually call it trolley." in found(user, "trolley", "--include-undone")
+
+
+def test_a_reply_that_grows_is_found_by_all_its_words(user):
+    session = user.claude().say("Alpha.", final=False).save()
+    assert found(user, "alpha") == ["Alpha."]
+    session.say("Omega.").save()
+    assert found(user, "alpha") == found(user, "omega") == ["Alpha. Omega."]
+    assert user.json("status")["unembedded"] == 1
+
+
+def test_read_opens_a_turn_with_its_neighbours_or_a_whole_session(user):
+    session = user.claude()
+    for number in range(1, 41):
+        session.ask(f"prompt {number} " + "filler " * 100)
+    session.save()
+    assert re.findall(r"\[turn (\d+)\]", user.tool("context_read", ref="[turn 7]")) == ["5", "6", "7", "8", "9"]
+    pages = [user.tool("context_read", ref=f"session {session.id[:8]}", page=page) for page in (1, 2, 3)]
+    assert re.findall(r"> prompt (\d+)", "".join(pages)) == [str(number) for number in range(1, 41)]
+    assert "turn 12" in user.tool_error("context_read", ref="12")
+
+
+def test_changing_the_model_embeds_again_and_never_mixes(embedding_user, monkeypatch):
+    user = embedding_user
+    tell(user, NEEDLES["数据库连接池"], *CHATTER)
+    user.cli("ingest")
+    user.cli("index")
+
+    class Mirrored(Model):
+        def embed(self, texts, *, query=False, threads=1):
+            return -super().embed(texts, query=query)[:, :300]
+
+    user.core.model = Mirrored(user.core.model.name, user.core.settings.model_dir)
+    user.core.model.name = "mirrored"
+    monkeypatch.setattr("memory_core.index.embedding.model.DEFAULT_MODEL", "mirrored")
+    assert user.json("status")["unembedded"] == 5
+    assert found(user, "checkout")[0] == CHATTER[0]
+    user.cli("index")
+    assert user.sql("SELECT vector_dims(embedding::vector), count(*) FROM vectors GROUP BY 1") == [(300, 5)]
+    assert found(user, "how big is the database connection pool")[0] == NEEDLES["数据库连接池"]
+
+
+def test_words_that_no_turn_has_are_named(user):
+    tell(user, "The tests are failing")
+    assert "No turn has the words: flaky, login." in user.tool("context_search", query="the flaky login test")
+    assert "No turn has" not in user.tool("context_search", query="failed test")
+
+
+def test_the_nightly_job_shrinks_a_scattered_word_index_and_changes_no_answer(user):
+    words = [f"{a}{b}{c}x" for a in "bcdfghjklmnpqrstvw" for b in "bcdfghjklmnpqrstvw" for c in "bcdfghjklmnpqrstvw"]
+    for number in range(6):
+        user.claude(f"/home/dev/shop{number}").ask(" ".join(words[number:])).save()
+        user.cli("ingest")
+    size = "SELECT pg_total_relation_size('postings')"
+    before, hits = (
+        user.sql(size)[0][0],
+        [hit["turn_id"] for hit in user.json("search", words[3]) if hit["kind"] == "turn"],
+    )
+    user.cli("nightly")
+    assert user.sql(size)[0][0] < before * 0.7
+    assert [hit["turn_id"] for hit in user.json("search", words[3]) if hit["kind"] == "turn"] == hits
+    assert sorted(hits) == [1, 2, 3, 4]
+
+
+def test_a_phrase_matches_either_kind_of_apostrophe(user):
+    tell(user, "It doesn’t work at all")
+    assert found(user, '"doesn\'t work"') == ["It doesn’t work at all"]
+
+
+def test_a_turn_is_read_with_what_it_went_on_to_do(user):
+    user.claude().ask("Ship it").run("make docs", "error: no sphinx", 2).edit("cart.py").commit(
+        "abc1234", "Fix the cart"
+    ).save()
+    text = user.tool("context_read", ref="turn 1")
+    assert all(part in text for part in ("`make docs`: “error: no sphinx”", "shop/cart.py", "abc1234 “Fix the cart”"))

@@ -1,0 +1,131 @@
+"""Migrations, external servers and backups."""
+
+import os
+import shutil
+import socket
+import stat
+import subprocess
+import tempfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from memory_core.store import archive
+from memory_core.store.programs import program
+from tests.support.stores import fill, tables
+
+
+def test_five_first_commands_at_once_share_one_server_and_one_migration(new_user):
+    user = new_user("embedded", "Application Support/记忆")
+    user.claude().ask("one").say("two").save()
+    children = [user.start("review") for _ in range(5)]
+    outputs = [child.communicate(timeout=120) for child in children]
+    assert all("“one” [turn 1]" in out for out, _ in outputs), outputs
+    assert user.json("status")["turns"] == 2
+    assert stat.S_IMODE(user.home.stat().st_mode) == 0o700
+    assert "Stopped" in user.cli("stop")
+    assert user.json("status")["turns"] == 2
+
+
+def test_a_newer_releases_database_is_refused(user):
+    user.sql("UPDATE alembic_version SET version_num = '9999' RETURNING 1")
+    user.close()
+    assert "newer release" in user.fails("status")
+
+
+def test_an_unreachable_database_is_one_sentence_without_the_password(new_user, tmp_path):
+    for url in (f"postgresql://me:hunter2@/x?host={tmp_path}", "postgres:/me:hunter2@nowhere"):
+        error = new_user(url).fails("status")
+        assert "MEMCORE_DATABASE_URL" in error
+        assert "hunter2" not in error
+
+
+def test_a_backup_covers_every_table(user):
+    with user.core.db.begin() as tx:
+        assert {*archive.tables(tx), "alembic_version"} == set(
+            tx.values("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+        )
+
+
+def test_restore_brings_back_every_table_and_reuses_no_id(user):
+    fill(user)
+    before, backup = tables(user), user.root / "backup.zip"
+    user.cli("db", "backup", backup)
+    assert stat.S_IMODE(backup.stat().st_mode) == 0o600
+    user.cli("memory", "add", "Written after the backup")
+    assert "Nothing was changed" in user.fails("db", "restore", backup)
+    assert "before-restore" in user.cli("db", "restore", backup, "--replace", "--yes")
+    assert tables(user) == before
+    assert "[memory 4]" in user.cli("memory", "add", "Written after the restore")
+
+
+def test_a_damaged_backup_changes_nothing(user):
+    fill(user)
+    before, backup = tables(user), user.root / "backup.zip"
+    user.cli("db", "backup", backup)
+    with zipfile.ZipFile(backup) as opened:
+        member = opened.getinfo("memories")
+    data = bytearray(backup.read_bytes())
+    data[member.header_offset + 80] ^= 0xFF
+    for damaged in (data, data[: len(data) // 2], b"hello"):
+        backup.write_bytes(damaged)
+        assert "damaged" in user.fails("db", "restore", backup, "--yes")
+    assert tables(user) == before
+
+
+@pytest.fixture
+def other_server():
+    """Another Postgres, over TCP with a password: the one in MEMCORE_TEST_PG_BIN, else the bundled version 16."""
+    programs = Path(os.environ.get("MEMCORE_TEST_PG_BIN") or program("pg_ctl", 16).parent)
+    if os.geteuid() == 0 and not all(parent.stat().st_mode & stat.S_IXOTH for parent in programs.parents):
+        pytest.skip("Postgres does not run as root, and no other user can reach these programs")
+    as_nobody = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+        probe.close()
+        (Path(folder) / "password").write_text("p@ss word", encoding="utf-8")
+        if as_nobody:
+            shutil.chown(folder, "nobody")
+
+        def run(name, *arguments):
+            subprocess.run(
+                [programs / name, "-D", f"{folder}/data", *arguments],
+                check=True,
+                stdout=subprocess.DEVNULL,
+                **as_nobody,
+            )
+
+        run(
+            "initdb",
+            "-U",
+            "me",
+            "-A",
+            "scram-sha-256",
+            "--pwfile",
+            f"{folder}/password",
+            "-E",
+            "UTF8",
+            "--locale=C",
+            "-N",
+        )
+        run("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-p {port} -h 127.0.0.1 -k {folder}")
+        yield f"postgresql+psycopg://me:p%40ss%20word@127.0.0.1:{port}/postgres"
+        run("pg_ctl", "stop", "-m", "immediate")
+
+
+def test_a_store_moves_from_embedded_to_external_postgres(new_user, other_server, models):
+    user = new_user("embedded").configure(MEMCORE_MODEL_DIR=models)
+    fill(user)
+    user.cli("index")
+    before = tables(user)
+    user.cli("db", "backup", user.root / "move.zip")
+    moved = user.configure(MEMCORE_DATABASE_URL=other_server).attempt("db", "restore", user.root / "move.zip")
+    assert (moved.code, moved.err, user.attempt("status").err) == (0, "", "")
+    assert tables(user) == before
+    assert user.json("status")["database"] == "external"
+    user.codex().ask("More work").save()
+    assert "More work" in user.tool("get_daily_review")
+    assert "[memory 2]" in user.tool("temporal_query", query_string="spaces or tabs?")
+    user.close()
