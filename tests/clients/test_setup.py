@@ -34,7 +34,7 @@ FILES = {
 
 @pytest.fixture
 def user(user):
-    return without_programs(user)
+    return without_programs(user.enter_project())
 
 
 def test_setup_registers_the_server_in_every_installed_client(user):
