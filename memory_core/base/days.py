@@ -37,7 +37,7 @@ class Calendar:
     def parse(self, text: str) -> date:
         word = text.strip().lower()
         if word in ("today", "yesterday"):
-            return self.today() - (word == "yesterday") * DAY
+            return self.today() if word == "today" else self.today() - DAY
         try:
             moment = datetime.fromisoformat(word.upper())
             if 1971 <= moment.year <= 2999:

@@ -103,9 +103,19 @@ def listing(items: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def first_few(names: list[str], shown: int = 2, limit: int = 160) -> str:
+    listed = line(", ".join(names[:shown]), limit)
+    return f"{listed} and {len(names) - shown:,} more" if len(names) > shown else listed
+
+
+def aside(text: str) -> str:
+    """The text in brackets, to follow other text; nothing if it is empty."""
+    return f" ({text})" if text else ""
+
+
 def duration(seconds: float) -> str:
     hours, minutes = divmod(max(round(seconds / 60), 1), 60)
-    return " ".join(filter(None, [f"{hours} h" * bool(hours), f"{minutes} min" * bool(minutes)]))
+    return " ".join(f"{number} {unit}" for number, unit in ((hours, "h"), (minutes, "min")) if number)
 
 
 def page_of(text: str, page: int, size: int = PAGE) -> str:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ingest.sources.discovery import READERS
 from memory_core.base.days import Calendar
-from memory_core.base.text import count, duration, line, listing, quote
+from memory_core.base.text import aside, count, duration, line, listing, quote
 from memory_core.cards.facts import Facts, ProjectFacts, Request
 from memory_core.cards.narrative import Narrative, Point
 from memory_core.cards.store import Card
@@ -54,7 +54,7 @@ def narrative_rows(narrative: Narrative | None, calendar: Calendar, *, full: boo
     heading = (
         f"### Narrative, written by the model {line(narrative.model, 100)} on {calendar.day(narrative.written_at)}"
     )
-    outdated = " (out of date: the turns have changed since)" * narrative.outdated
+    outdated = " (out of date: the turns have changed since)" if narrative.outdated else ""
     rows = ["", heading + outdated, quote(narrative.summary, 1_500 if full else 700)]
     for title, points in (("Highlights:", narrative.highlights), ("Open threads:", narrative.open_threads)):
         rows += [title, *map(point, points)] if points else []
@@ -101,7 +101,7 @@ def effort(facts: Facts) -> str:
     tools = f" The agents made {count(calls, 'tool call')}{', mostly' if len(facts.tools) > 4 else ':'} {favourites}."
     read = tokens.input + tokens.cache_read + tokens.cache_write
     spent = f" {'They' if calls else 'The agents'} wrote {tokens.output:,} tokens and read {read:,} ({tokens.cache_read:,} from cache)."
-    return f"In all, you wrote {count(facts.prompts, 'prompt')}.{tools * bool(calls)}{spent * bool(read)}"
+    return f"In all, you wrote {count(facts.prompts, 'prompt')}.{tools if calls else ''}{spent if read else ''}"
 
 
 def setting(project: ProjectFacts) -> str:
@@ -129,7 +129,9 @@ def _project(project: ProjectFacts, calendar: Calendar, requests: int, items: in
         rows.append(f"Committed {some(project.commits, items, describe_commit)}.")
     if project.tests:
         rows.append(f"Tests: {some(by_urgency(project.tests), items, describe_test, '; ')}.")
-    threads = [f"{quote(step.text, 100)}{' (under way)' * step.started}{cite(step)}" for step in project.open_steps]
+    threads = [
+        f"{quote(step.text, 100)}{' (under way)' if step.started else ''}{cite(step)}" for step in project.open_steps
+    ]
     threads += [f"no final answer to {quote(request.text, 80)}{cite(request)}" for request in project.unanswered]
     if threads:
         rows.append(f"Left open: {some(threads, items, str, '; ')}.")
@@ -153,7 +155,7 @@ def some(items: Sequence[T], limit: int, describe: Callable[[T], str], separator
 
 
 def _file(file: ChangedFile) -> str:
-    return f"{line(file.path, 120)}{f' ({file.edits} edits)' * (file.edits > 1)}{cite(file)}"
+    return f"{line(file.path, 120)}{f' ({file.edits} edits)' if file.edits > 1 else ''}{cite(file)}"
 
 
 def describe_commit(commit: MadeCommit) -> str:
@@ -166,4 +168,4 @@ def describe_test(test: TestResult) -> str:
 
 def test_outcome(test: TestResult) -> str:
     state = "failed" if test.state == "red" and test.runs == 1 else TEST_STATES[test.state]
-    return f"`{line(test.suite, 90)}` {state}{f' ({line(test.summary, 80)})' * bool(test.summary)}"
+    return f"`{line(test.suite, 90)}` {state}{aside(line(test.summary, 80))}"

@@ -145,8 +145,10 @@ def _requests(tx: Tx, turns: list[_Turn]) -> list[Request]:
     requests = [(turn, answers.get(turn.id)) for turn in turns if turn.role in ("user", "command")]
     return [
         Request(
-            *(line(asked.text, _EXCERPT), asked.session_id),
-            *(answer and line(work.gist(answer.text), _EXCERPT), answer and answer.id),
+            text=line(asked.text, _EXCERPT),
+            session=asked.session_id,
+            answer=line(work.gist(answer.text), _EXCERPT) if answer else None,
+            answer_turn=answer.id if answer else None,
             at=asked.at,
             turn=asked.id,
         )
@@ -175,7 +177,7 @@ def _tested_commits(calls: list[CallRow]) -> int:
     tested, count = False, 0
     for call in calls:
         tested = call.passed is not None or (tested and not call.paths)
-        count += len(call.commits or ()) * tested
+        count += len(call.commits or ()) if tested else 0
     return count
 
 

@@ -42,7 +42,7 @@ def lateness(entry: Entry, calendar: Calendar) -> str:
         if abs(later) >= 600
         else "at about the same time as"
     )
-    small_hours = ", past midnight" * (before.date() == entry.day)
+    small_hours = ", past midnight" if before.date() == entry.day else ""
     return f"{said + ',' if said else 'You stopped'} {change} the day before ({before:%H:%M}{small_hours})."
 
 
@@ -55,5 +55,5 @@ def _learned(entry: Entry) -> list[str]:
 
 def _preference(candidate: Candidate) -> str:
     state = "awaits your decision" if candidate.status == "pending" else "accepted"
-    author = f"; proposed by {line(candidate.source, 120)}" * candidate.source.startswith(BY_MODEL)
+    author = f"; proposed by {line(candidate.source, 120)}" if candidate.source.startswith(BY_MODEL) else ""
     return f"{quote(candidate.description, 140)} [candidate {candidate.id}] ({state}{author})"

@@ -21,7 +21,7 @@ from memory_core.projects.notes.store import Note
 from memory_core.projects.workspace import Workspace
 from memory_core.recall.handoff import labels, recent, runs
 from memory_core.recall.handoff.labels import Label
-from memory_core.recall.handoff.recent import Said, Session
+from memory_core.recall.handoff.recent import RecentSession, Said
 
 # In the order shown: each section's title, its first item's priority, and how much each further item gives up.
 SECTIONS = {
@@ -55,13 +55,14 @@ class Item(Struct):
     reason: str
 
     def __str__(self) -> str:
-        return f"- {self.text}{f' [{self.citation}]' * bool(self.citation)} ({self.source}, {self.day}; {self.label}: {self.reason})"
+        cited = f" [{self.citation}]" if self.citation else ""
+        return f"- {self.text}{cited} ({self.source}, {self.day}; {self.label}: {self.reason})"
 
 
 class Items:
     """Each method yields one section's items, the most useful first."""
 
-    def __init__(self, sessions: list[Session], workspace: Workspace | None, calendar: Calendar) -> None:
+    def __init__(self, sessions: list[RecentSession], workspace: Workspace | None, calendar: Calendar) -> None:
         self.sessions, self.workspace, self.calendar = sessions, workspace, calendar
         self._by_id = {session.id: session for session in sessions}
         self._calls = sorted((call for session in sessions for call in session.calls), key=lambda call: call.at)
@@ -104,7 +105,7 @@ class Items:
             source,
             day,
             "unverified",
-            "a stated preference" + f"; {overridden_by(newer)}" * bool(newer),
+            f"a stated preference; {overridden_by(newer)}" if newer else "a stated preference",
         )
 
     def messages(self) -> Iterator[Item]:
@@ -125,7 +126,7 @@ class Items:
         text: str,
         turn: int | None,
         at: datetime,
-        session: Session,
+        session: RecentSession,
         label: Label,
         who: str = "observed",
     ) -> Item:
@@ -167,7 +168,7 @@ class Items:
         planned = [session for session in self._working if any(call.plan is not None for call in session.calls)]
         for session in sorted({s.branch: s for s in reversed(planned)}.values(), key=planned.index):
             for step in work.open_steps(session.calls):
-                text = quote(step.text) + " (under way)" * step.started
+                text = quote(step.text) + (" (under way)" if step.started else "")
                 yield self._item(
                     "step",
                     text,

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from memory_core.base.text import line
+from memory_core.base.text import first_few, line
 from memory_core.history.work import MadeCommit
 from memory_core.projects.notes import mentions
 from memory_core.projects.notes.store import Note
@@ -31,10 +31,6 @@ _SAYS_GONE = re.compile(
 _COMMIT_STANDINGS = {"reverted": "was reverted", "elsewhere": "is not in this branch's history"}
 
 
-def _some(names: list[str]) -> str:
-    return line(", ".join(names[:2]), 160) + f" and {len(names) - 2} more" * (len(names) > 2)
-
-
 def of_note(note: Note, workspace: Workspace | None) -> Label:
     if note.closed_at:
         return Label(
@@ -54,15 +50,15 @@ def _checked(note: Note, workspace: Workspace | None) -> Label:
         # That its code is gone is what a failed attempt says.
         return Label("unverified", doubt.reason) if note.type == "failed_attempt" else doubt
     if absent := [name for name in now if now[name] is None]:
-        return Label("unverified", f"{_some(absent)} not there{' yet' * (note.type in _PLANS)}")
+        return Label("unverified", f"{first_few(absent)} not there{' yet' if note.type in _PLANS else ''}")
     if unknown := [sha for sha, standing in standings.items() if standing == "unknown"]:
-        return Label("unverified", f"{_some(unknown)} is no commit here") if workspace.status else NO_GIT
+        return Label("unverified", f"{first_few(unknown)} is no commit here") if workspace.status else NO_GIT
     checked = {
         "unchanged": [name for name in now if now[name] != "folder"],
         "present": [name for name in now if now[name] == "folder"],
         "in this branch": list(standings),
     }
-    found = [f"{_some(names)} {state}" for state, names in checked.items() if names]
+    found = [f"{first_few(names)} {state}" for state, names in checked.items() if names]
     return Label("verified", f"{', '.join(found)}; the claim itself is not checked") if found else NOTHING_TO_CHECK
 
 
@@ -71,7 +67,7 @@ def _lost(note: Note, now: dict[str, str | None], standings: dict[str, Standing]
     says_gone = bool(_SAYS_GONE.search(note.content))
     expected = says_gone or note.type in _INTENTIONS
     if missing := [name for name, then in note.files.items() if now[name] is None and not (then is None and expected)]:
-        return Label("stale", f"{_some(missing)} missing")
+        return Label("stale", f"{first_few(missing)} missing")
     for sha, standing in standings.items():
         if standing in _COMMIT_STANDINGS:
             says_so = standing == "reverted" and "revert" in note.content.lower()
@@ -89,7 +85,7 @@ def _changed(note: Note, now: dict[str, str | None], workspace: Workspace) -> La
     ]
     # An edit outdates a description of a file, but neither lifts a rule nor finishes a task.
     name: Name = "unverified" if note.type in _INTENTIONS else "stale"
-    return Label(name, f"{_some(changed)} changed since") if changed else None
+    return Label(name, f"{first_few(changed)} changed since") if changed else None
 
 
 def of_edit(path: str, ended: datetime, workspace: Workspace | None) -> Label:
@@ -128,11 +124,11 @@ def of_test(run: Run, before: list[str], after: list[str], workspace: Workspace 
         return Label("stale", away) if other_branch else Label("unverified", "it ran in another worktree or clone")
     changed = workspace.changed_after(run.ended, [*before, *run.untracked]) if workspace else None
     if names := list(dict.fromkeys(after + (changed or []))):
-        return Label("stale", away if other_branch else f"{_some(names)} changed after it")
+        return Label("stale", away if other_branch else f"{first_few(names)} changed after it")
     if changed is None:
         return Label("unverified", "too many files to check without git") if workspace else NO_FOLDER
     if workspace and (names := workspace.tracked_written_after(run.began)):
-        return Label("unverified", f"{_some(names)} changed while its command ran")
+        return Label("unverified", f"{first_few(names)} changed while its command ran")
     if other_branch:
         return Label("unverified", f"{away}; no file has changed since")
     if not run.observed:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ingest.masking import redact
 from ingest.sources.discovery import READERS
 from memory_core.base.days import DAY, Calendar
-from memory_core.base.text import HISTORY_NOTICE, count, line, quote
+from memory_core.base.text import HISTORY_NOTICE, count, first_few, line, quote
 from memory_core.core import Core
 from memory_core.history.capture import catch_up
 from memory_core.memories import queries, twins
@@ -91,13 +91,11 @@ def _git_lines(workspace: Workspace | None) -> list[str]:
         if status.head and workspace.commits
         else "with no commit"
     )
-    names = redact(line(", ".join(status.dirty[:6]), 300)) + f" and {len(status.dirty) - 6:,} more" * (
-        len(status.dirty) > 6
-    )
+    names = redact(first_few(status.dirty, 6, 300))
     return [f"{branch} {head}. " + (f"Dirty: {names}." if status.dirty else "No dirty files.")]
 
 
-def _since_lines(sessions: list[recent.Session], workspace: Workspace | None, calendar: Calendar) -> list[str]:
+def _since_lines(sessions: list[recent.RecentSession], workspace: Workspace | None, calendar: Calendar) -> list[str]:
     if not sessions:
         return []
     last = max(
@@ -114,7 +112,7 @@ def _since_lines(sessions: list[recent.Session], workspace: Workspace | None, ca
         takewhile(lambda commit: commit.time >= int(ended) and not commit.sha.startswith(own), workspace.commits)
     )
     listed = ", ".join(f"{commit.sha[:7]} {quote(commit.subject, 60)}" for commit in new[:3])
-    changes = [f"{count(len(new), 'commit')} ({listed}{', …' * (len(new) > 3)})"] if new else []
+    changes = [f"{count(len(new), 'commit')} ({listed}{', …' if len(new) > 3 else ''})"] if new else []
     if last.branch and last.branch not in (workspace.status.branch, "HEAD"):
         changes.append(f"the branch changed from {line(last.branch, 60)}")
     if edited := [name for name in workspace.status.dirty[:200] if workspace.changed_at(name) > ended + 2]:
@@ -128,7 +126,7 @@ def fit(pack: Pack, budget: int = BUDGET, size: Callable[[str], int] = len) -> t
     priorities = []
     for item in pack.items:
         _, first, step = SECTIONS[item.section]
-        priorities.append(first - step * places[item.section] - _STALE_PENALTY * (item.label == "stale"))
+        priorities.append(first - step * places[item.section] - (_STALE_PENALTY if item.label == "stale" else 0))
         places[item.section] += 1
     if size(text := _text(pack, pack.items)) < budget:
         return pack, text
@@ -141,7 +139,7 @@ def fit(pack: Pack, budget: int = BUDGET, size: Callable[[str], int] = len) -> t
     chosen, titled = set[int](), set[str]()
     for number in sorted(range(len(pack.items)), key=lambda number: -priorities[number]):
         item = pack.items[number]
-        cost = size(f"{item}\n") + size(f"## {SECTIONS[item.section][0]}\n") * (item.section not in titled)
+        cost = size(f"{item}\n") + (0 if item.section in titled else size(f"## {SECTIONS[item.section][0]}\n"))
         if cost <= room:
             room -= cost
             chosen.add(number)

@@ -27,7 +27,7 @@ class Said:
 
 
 @dataclass(eq=False)
-class Session:
+class RecentSession:
     id: int
     name: str
     source: str
@@ -44,7 +44,7 @@ class Session:
     """The last commands and edits, subagents' included, and all planning."""
 
 
-def sessions(tx: Tx, project_id: int, workspace: Workspace | None, until: datetime | None) -> list[Session]:
+def sessions(tx: Tx, project_id: int, workspace: Workspace | None, until: datetime | None) -> list[RecentSession]:
     """Those of the current branch and worktree first, then the others; each group latest first."""
     rows = tx.tuples(
         """SELECT s.id, name, source, checkout, t.at, t.branch FROM sessions s, LATERAL (
@@ -54,7 +54,7 @@ def sessions(tx: Tx, project_id: int, workspace: Workspace | None, until: dateti
         project=project_id,
         until=until,
     )
-    found = [Session(*row) for row in rows]
+    found = [RecentSession(*row) for row in rows]
     branch = workspace.status.branch if workspace and workspace.status else None
     others = {
         c
@@ -73,7 +73,7 @@ def sessions(tx: Tx, project_id: int, workspace: Workspace | None, until: dateti
     return chosen
 
 
-def _mark_work(tx: Tx, found: list[Session], until: datetime | None) -> None:
+def _mark_work(tx: Tx, found: list[RecentSession], until: datetime | None) -> None:
     worked = tx.values(
         f"""SELECT s FROM unnest(%(ids)s::int[]) s, LATERAL (
                 SELECT FROM calls r WHERE session_id = s AND {work.NOTABLE} AND at <= coalesce(%(until)s, at) LIMIT 1) c""",
@@ -84,7 +84,7 @@ def _mark_work(tx: Tx, found: list[Session], until: datetime | None) -> None:
         session.worked = session.id in worked
 
 
-def _fill(tx: Tx, chosen: dict[int, Session], until: datetime | None) -> None:
+def _fill(tx: Tx, chosen: dict[int, RecentSession], until: datetime | None) -> None:
     params = {"ids": ints(chosen), "until": until}
     for session_id, *said in tx.tuples(
         f"""SELECT s, id, role, at, left(text, 3000) FROM unnest(%(ids)s::int[]) s, LATERAL (

@@ -14,7 +14,7 @@ from memory_core.history.rows import CallRow
 from memory_core.projects.notes.render import author
 from memory_core.projects.notes.store import Note
 from memory_core.projects.repository import locate
-from memory_core.recall.handoff.recent import Session
+from memory_core.recall.handoff.recent import RecentSession
 
 
 @dataclass(kw_only=True)
@@ -32,7 +32,7 @@ class Run:
     untracked: Sequence[str] = ()
 
 
-def seen(sessions: list[Session], working: list[Session]) -> Iterator[Run]:
+def seen(sessions: list[RecentSession], working: list[RecentSession]) -> Iterator[Run]:
     """Where each suite ended up, in each place that was lately worked in. An older session's failure is left behind."""
     by_id = {session.id: session for session in sessions}
     for place in dict.fromkeys((session.elsewhere, session.branch) for session in working):
@@ -57,7 +57,7 @@ def seen(sessions: list[Session], working: list[Session]) -> Iterator[Run]:
                 )
 
 
-def _left_its_checkout(call: CallRow, session: Session) -> bool:
+def _left_its_checkout(call: CallRow, session: RecentSession) -> bool:
     """A suite has one name in all of a repository's worktrees, so only the command shows a `cd` to another."""
     places = (
         locate(run.folder)

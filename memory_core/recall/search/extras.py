@@ -21,7 +21,7 @@ from memory_core.projects.notes import store as notes
 from memory_core.projects.notes.render import author
 from memory_core.recall.search.hits import Hit
 from memory_core.recall.search.query import Query, phrase_pattern
-from memory_core.recall.search.scope import Scope
+from memory_core.recall.search.scope import SearchScope
 from memory_core.store.transaction import Tx, ints
 
 BM25 = bm25.Bm25(k1=0.9, b=0.2, average_size=12)
@@ -29,7 +29,7 @@ MIN_SCORE = 0.4
 _SHOWN = 4
 
 
-def find(tx: Tx, core: Core, query: Query, scope: Scope, meaning: Meaning | None, turns: list[Hit]) -> list[Hit]:
+def find(tx: Tx, core: Core, query: Query, scope: SearchScope, meaning: Meaning | None, turns: list[Hit]) -> list[Hit]:
     return _notes(tx, core, query, scope, meaning) + _activity(tx, query, scope) + _cards(tx, core, query, scope, turns)
 
 
@@ -37,7 +37,7 @@ def holds_phrases(text: str, query: Query) -> bool:
     return all(re.search(phrase_pattern(phrase), text) for phrase in query.phrases)
 
 
-def _notes(tx: Tx, core: Core, query: Query, scope: Scope, meaning: Meaning | None) -> list[Hit]:
+def _notes(tx: Tx, core: Core, query: Query, scope: SearchScope, meaning: Meaning | None) -> list[Hit]:
     """Open notes. A note belongs to no client, so a search by source finds none."""
     matching = """closed_at IS NULL AND project_id = coalesce(%(project)s, project_id) AND %(source)s::text IS NULL
                   AND created_at >= coalesce(%(since)s, created_at) AND created_at < coalesce(%(until)s::timestamptz, 'infinity')"""
@@ -79,7 +79,7 @@ def _notes(tx: Tx, core: Core, query: Query, scope: Scope, meaning: Meaning | No
     ][:_SHOWN]
 
 
-def _activity(tx: Tx, query: Query, scope: Scope) -> list[Hit]:
+def _activity(tx: Tx, query: Query, scope: SearchScope) -> list[Hit]:
     lists = postings.fetch(tx, Kind.ACTIVITY, query.terms)
     shares = bm25.idf_shares(lists, scope.turns + max(map(len, lists), default=0))
     lists = [entries.compress(scope.keep(entries)) for entries in lists]
@@ -120,7 +120,7 @@ def _hit(call: CallRow, session: str, source: str, project: str | None, checkout
     return hit
 
 
-def _cards(tx: Tx, core: Core, query: Query, scope: Scope, turns: list[Hit]) -> list[Hit]:
+def _cards(tx: Tx, core: Core, query: Query, scope: SearchScope, turns: list[Hit]) -> list[Hit]:
     """The cards of the days that the query names or, failing that, of the day with the best hits."""
     calendar, weights = core.calendar, Counter[object]()
     days = [

@@ -17,7 +17,7 @@ from memory_core.recall.search import extras, ranking
 from memory_core.recall.search.hits import Hit
 from memory_core.recall.search.query import Query, parse
 from memory_core.recall.search.ranking import Ranked
-from memory_core.recall.search.scope import Filters, Scope, resolve
+from memory_core.recall.search.scope import Filters, SearchScope, resolve
 from memory_core.recall.search.snippets import Snipper
 from memory_core.store.transaction import Tx, ints
 
@@ -113,7 +113,7 @@ def _newest(best: Hit, other: Hit) -> Hit:
     return shown
 
 
-def _elsewhere(lists: list[Entries], scope: Scope, words: ranking.Words) -> int:
+def _elsewhere(lists: list[Entries], scope: SearchScope, words: ranking.Words) -> int:
     if scope.reach.everywhere or scope.sessions is None:
         return 0
     outside = [e.compress(scope.in_time(e) & ~scope.sessions.take(e["session"], mode="clip")) for e in lists]

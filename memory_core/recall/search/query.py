@@ -43,7 +43,8 @@ def parse(text: str, calendar: Calendar) -> Query:
     likely, earlier, rest = dates.extract(" ".join(_PHRASE.sub(" ", text).split()), calendar.today())
     words = " ".join([*phrases, rest])
     # A full date may also be what a turn says, as in a file's name.
-    wanted = (query_terms(words) + re.findall(r"\b\d{4}-\d\d-\d\d\b", text) * bool(query_terms(words)))[:MAX_TERMS]
+    if wanted := query_terms(words):
+        wanted = (wanted + re.findall(r"\b\d{4}-\d\d-\d\d\b", text))[:MAX_TERMS]
 
     def span(first: date, end: date, weight: float) -> tuple[int, int, float]:
         return minute_of(calendar.start(first)), minute_of(calendar.start(end)), weight
@@ -71,5 +72,7 @@ def phrase_pattern(phrase: str) -> str:
         return r"\s+" if character == " " else re.escape(character)
 
     edges = [r"(?<![A-Za-z0-9])", r"(?![A-Za-z0-9])"]
-    start, end = (edge * (c.isascii() and c.isalnum()) for edge, c in zip(edges, (phrase[0], phrase[-1]), strict=True))
+    start, end = (
+        edge if c.isascii() and c.isalnum() else "" for edge, c in zip(edges, (phrase[0], phrase[-1]), strict=True)
+    )
     return start + "".join(map(one, phrase)) + end

@@ -16,7 +16,7 @@ from memory_core.index.documents import Kind, minute_of
 from memory_core.index.packing import Entries
 from memory_core.index.vectors import Meaning, Nearness
 from memory_core.recall.search.query import Query, phrase_pattern, phrase_terms
-from memory_core.recall.search.scope import IN_SCOPE, Scope
+from memory_core.recall.search.scope import IN_SCOPE, SearchScope
 from memory_core.store.transaction import Tx, ints
 
 WEIGHTS = {
@@ -62,7 +62,7 @@ class Ranked:
     coverage: float
 
 
-def match_words(lists: list[Entries], scope: Scope) -> Words:
+def match_words(lists: list[Entries], scope: SearchScope) -> Words:
     if scope.narrow:
         lists = [entries.compress(scope.keep(entries)) for entries in lists]
     shares = bm25.idf_shares(lists, scope.turns)
@@ -70,7 +70,7 @@ def match_words(lists: list[Entries], scope: Scope) -> Words:
 
 
 def rank(
-    tx: Tx, core: Core, query: Query, scope: Scope, words: Words, meaning: Meaning | None, limit: int
+    tx: Tx, core: Core, query: Query, scope: SearchScope, words: Words, meaning: Meaning | None, limit: int
 ) -> list[Ranked]:
     ids, features, near = candidates(tx, core, query, scope, words, meaning, limit)
     scores = sum((WEIGHTS[name] * values for name, values in features.items()), np.zeros(len(ids)))
@@ -87,7 +87,7 @@ def rank(
 
 
 def candidates(
-    tx: Tx, core: Core, query: Query, scope: Scope, words: Words, meaning: Meaning | None, limit: int
+    tx: Tx, core: Core, query: Query, scope: SearchScope, words: Words, meaning: Meaning | None, limit: int
 ) -> tuple[Ints, dict[str, Floats], dict[int, Nearness]]:
     """The turns worth scoring, with their features."""
     count = max(_NOMINEES, 2 * limit)
@@ -112,7 +112,7 @@ def candidates(
     return ids[chosen], {name: values[chosen] for name, values in features.items()}, near
 
 
-def _by_words(tx: Tx, query: Query, scope: Scope, words: Words, count: int) -> list[int]:
+def _by_words(tx: Tx, query: Query, scope: SearchScope, words: Words, count: int) -> list[int]:
     nominees = bm25.top(words.refs, words.scores, count)
     for term, entries in zip(query.terms, words.lists, strict=True):
         if term in query.identifiers:
@@ -133,7 +133,7 @@ def _by_words(tx: Tx, query: Query, scope: Scope, words: Words, count: int) -> l
     return nominees
 
 
-def _by_meaning(tx: Tx, core: Core, query: Query, scope: Scope, meaning: Meaning | None, count: int) -> list[int]:
+def _by_meaning(tx: Tx, core: Core, query: Query, scope: SearchScope, meaning: Meaning | None, count: int) -> list[int]:
     if meaning is None:
         return []
     sketched = core.embedder.sketches.nearest(
@@ -148,7 +148,7 @@ def _by_meaning(tx: Tx, core: Core, query: Query, scope: Scope, meaning: Meaning
     return nominees
 
 
-def _with_phrases(tx: Tx, query: Query, scope: Scope, words: Words, count: int) -> list[int]:
+def _with_phrases(tx: Tx, query: Query, scope: SearchScope, words: Words, count: int) -> list[int]:
     """The best turns that hold every quoted phrase. A phrase of stop words alone takes a scan, newest first."""
     needed = [term for phrase in query.phrases for term in phrase_terms(phrase)][:20]
     params = {"patterns": list(map(phrase_pattern, query.phrases)), "count": count, **scope.params}

@@ -23,7 +23,7 @@ def results_text(results: Results, calendar: Calendar) -> str:
         rows.append(f"This searched {place} only. {elsewhere} in other projects: search with project=all.")
     if results.by_words_only:
         rows.append(f"{NO_MODEL}, so this was matched by words alone.")
-    return "\n".join(rows + [HISTORY_NOTICE] * bool(results.turns or results.others))
+    return "\n".join([*rows, HISTORY_NOTICE] if results.turns or results.others else rows)
 
 
 def _hit(hit: Hit, calendar: Calendar) -> str:
@@ -32,7 +32,7 @@ def _hit(hit: Hit, calendar: Calendar) -> str:
         line(hit.project or "", 60),
         READERS[hit.source].label if hit.source in READERS else hit.source,
         SPEAKERS.get(hit.role or "", hit.role) or hit.kind,
-        "undone" * hit.undone,
+        "undone" if hit.undone else None,
     ]
     listed = ", ".join(f"turn {turn}" for turn in hit.similar[:3])
     similar = f" (and {len(hit.similar)} older, nearly the same: {listed})" if hit.similar else ""

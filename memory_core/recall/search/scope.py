@@ -28,7 +28,7 @@ class Filters:
 
 
 @dataclass(frozen=True)
-class Scope:
+class SearchScope:
     reach: Reach
     source: str | None
     since: datetime | None
@@ -72,7 +72,7 @@ IN_SCOPE = """(%(undone)s OR NOT t.undone) AND (%(project)s::int IS NULL OR s.pr
     AND (%(since)s::timestamptz IS NULL OR t.at >= %(since)s) AND (%(until)s::timestamptz IS NULL OR t.at < %(until)s)"""
 
 
-def resolve(tx: Tx, core: Core, filters: Filters) -> Scope:
+def resolve(tx: Tx, core: Core, filters: Filters) -> SearchScope:
     calendar, source = core.calendar, source_named(filters.source)
     reached = reach.for_reading(tx, core, filters.project, filters.folder)
     since = calendar.start(calendar.parse(filters.since)) if filters.since else None
@@ -82,7 +82,7 @@ def resolve(tx: Tx, core: Core, filters: Filters) -> Scope:
     if reached.everywhere and not source:
         # Not the highest id: an ingest that is cut off uses ids up.
         turns = tx.value("SELECT sum(last_seq) FROM sessions")
-        return Scope(reached, None, since, until, filters.include_undone, None, turns or 0)
+        return SearchScope(reached, None, since, until, filters.include_undone, None, turns or 0)
     [(packed, turns)] = tx.tuples(
         """SELECT string_agg(int4send(id), ''), sum(last_seq) FROM sessions
            WHERE (%(project)s::int IS NULL OR project_id = %(project)s) AND source = coalesce(%(source)s, source)""",
@@ -92,4 +92,4 @@ def resolve(tx: Tx, core: Core, filters: Filters) -> Scope:
     ids = np.frombuffer(packed or b"", ">i4")
     sessions = np.zeros(ids.max(initial=0) + 2, bool)
     sessions[ids] = True
-    return Scope(reached, source, since, until, filters.include_undone, sessions, turns or 0)
+    return SearchScope(reached, source, since, until, filters.include_undone, sessions, turns or 0)

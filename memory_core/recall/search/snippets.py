@@ -37,7 +37,7 @@ class Snipper:
         start = text.find(" ", start, start + 30) + 1 or start if start else 0
         end = start + SIZE
         end = max(text.rfind(" ", end - 30, end), 0) or end if end < len(text) else end
-        return "…" * (start > 0) + " ".join(inert(text[start:end]).split()) + "…" * (end < len(text))
+        return ("…" if start else "") + " ".join(inert(text[start:end]).split()) + ("…" if end < len(text) else "")
 
     def _find_phrase(self, text: str) -> re.Match[str] | None:
         """A stretch at a time, since no other thread runs during a match."""
