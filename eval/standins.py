@@ -17,7 +17,7 @@ NOTE = "stand-in vectors for the stored texts; the query is embedded by the real
 def fill(core: Core, kind: Kind = Kind.TURN, after: int = 0) -> None:
     """Give every chunk a random unit vector, and empty the backlog."""
     chance, last = np.random.default_rng(1), after
-    columns = {"id": "int4", "kind": "int2", "ref": "int4", "chunk": "int2", "sketch": "bytea", "embedding": "halfvec"}
+    columns = ["id", "kind", "ref", "chunk", "sketch", "embedding"]
     with core.db.begin() as tx:
         vectors.adopt_model(tx, core.embedder)
         register_vector(tx.driver)

@@ -9,7 +9,7 @@ from ingest.activity import calls as activity
 from ingest.records import Call, Interim, Result, Revert, Rollback, Session, Title, Turn, Usage
 from ingest.sources.jsonl.cursor import Piece
 from memory_core.history import exchanges, indexing
-from memory_core.history.rows import CallRow, Merge, Row, TurnRow, UsageRow
+from memory_core.history.rows import CallRow, HistoryRow, Merge, TurnRow, UsageRow
 from memory_core.history.sessions import Places, SessionRow, Sessions, session_key, title_key
 from memory_core.index.packing import Packer
 from memory_core.store import staleness, tombstones
@@ -82,7 +82,7 @@ class Batch:
         with indexing.updating(self.tx, self.turns, self.calls, packer):
             self._merge_calls()
             self._merge_usage()
-            touched: list[Row] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
+            touched: list[HistoryRow] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
             self.sessions.save()
         self._retime(self._forks)
         staleness.mark(self.tx, exchanges.open_gaps(self.tx, self._after_gap))

@@ -11,18 +11,21 @@ from ingest.records import Commit, Step
 from memory_core.store.transaction import Tx, ints
 
 
-class Row(Struct, gc=False):
+class KeyedRow(Struct, gc=False):
+    """Its fields are named for columns of its table, which may have more."""
+
     table: ClassVar[str]
-    types: ClassVar[str]
 
     key: int
+
+
+class HistoryRow(KeyedRow):
     session_id: int
     at: datetime
 
 
-class TurnRow(Row):
+class TurnRow(HistoryRow):
     table = "turns"
-    types = "int8 int4 timestamptz int4 int4 text text int8[] bool bool text text int8 int8"
 
     id: int
     seq: int
@@ -37,9 +40,8 @@ class TurnRow(Row):
     ordinal: int | None
 
 
-class CallRow(Row):
+class CallRow(HistoryRow):
     table = "calls"
-    types = "int8 int4 timestamptz int4 int4 text text text text text[] jsonb bool int4 bool text jsonb timestamptz"
 
     id: int
     turn_id: int | None
@@ -57,9 +59,8 @@ class CallRow(Row):
     ended_at: datetime | None = None
 
 
-class UsageRow(Row):
+class UsageRow(HistoryRow):
     table = "usage"
-    types = "int8 int4 timestamptz int4 text int4 int4 int4 int4"
 
     turn_id: int | None
     model: str | None
@@ -69,7 +70,7 @@ class UsageRow(Row):
     output: int
 
 
-R = TypeVar("R", bound=Row)
+R = TypeVar("R", bound=KeyedRow)
 
 
 def load(tx: Tx, kind: type[R], condition: str, **params: object) -> list[R]:
@@ -97,11 +98,7 @@ class Merge(dict[int, R], Generic[R]):
     def save(self) -> list[R]:
         """Write the new and changed rows. Returns them, with the old versions of the changed."""
         changed = self.changed()
-        rows = [new for _, new in changed] + self.added()
-        if changed:
-            keys = ints(old.key for old, _ in changed)
-            self.tx.run(f"DELETE FROM {self.kind.table} WHERE key = ANY(%(keys)s::bigint[])", keys=keys)
-        if rows:
-            columns = dict(zip(self.kind.__struct_fields__, self.kind.types.split(), strict=True))
-            self.tx.copy(self.kind.table, columns, map(structs.astuple, rows))
-        return rows + [old for old, _ in changed]
+        updated, added = [new for _, new in changed], self.added()
+        self.tx.update(self.kind.table, updated)
+        self.tx.insert(self.kind.table, added)
+        return updated + added + [old for old, _ in changed]

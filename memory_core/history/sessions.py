@@ -4,32 +4,34 @@ import os
 from collections.abc import Iterable
 from datetime import datetime
 
-from msgspec import Struct, structs
+from msgspec import field, structs
 
 from ingest.activity import calls as activity
 from ingest.activity import shell, suites
 from ingest.records import Call, Run, Session, key_of
+from memory_core.history.rows import KeyedRow, load
 from memory_core.projects import identity
 from memory_core.projects.exclusions import Exclusions
 from memory_core.projects.repository import Repository, within
 from memory_core.store import tombstones
-from memory_core.store.transaction import Tx, as_json, ints
+from memory_core.store.transaction import Tx, ints
 
 
-class SessionRow(Struct):
+class SessionRow(KeyedRow):
+    table = "sessions"
+
     id: int
-    key: int
     source: str
     name: str
-    parent: str | None
-    copied_from: list[str]
-    project_id: int | None
-    cwd: str
-    checkout: str
-    title: str | None
-    last_seq: int
-    first_at: datetime | None
-    last_at: datetime | None
+    parent: str | None = None
+    copied_from: list[str] = field(default_factory=list)
+    project_id: int | None = None
+    cwd: str = ""
+    checkout: str = ""
+    title: str | None = None
+    last_seq: int = 0
+    first_at: datetime | None = None
+    last_at: datetime | None = None
 
 
 def session_key(source: str, name: str) -> int:
@@ -136,8 +138,8 @@ class Sessions:
             self._load("id = ANY(%(keys)s::int[])", missing, writable=False)
 
     def _load(self, condition: str, keys: Iterable[int], *, writable: bool = True) -> None:
-        for values in self.tx.tuples(f"SELECT * FROM sessions WHERE {condition}", keys=ints(keys)):
-            row = self.by_id[values[0]] = SessionRow(*values)
+        for row in load(self.tx, SessionRow, f"WHERE {condition}", keys=ints(keys)):
+            self.by_id[row.id] = row
             self._stored[row.id] = structs.replace(row)
             if writable:
                 self.by_name[row.source, row.name] = row
@@ -148,7 +150,7 @@ class Sessions:
             if record.copied_from and not record.cwd:  # More about a session that was kept out.
                 return
             key, row_id = session_key(record.source, record.id), next(self._new_ids)
-            row = SessionRow(row_id, key, record.source, record.id, None, [], None, "", "", None, 0, None, None)
+            row = SessionRow(key=key, id=row_id, source=record.source, name=record.id)
             self.by_name[record.source, record.id] = self.by_id[row_id] = row
         row.parent = row.parent or record.parent
         if record.copied_from and record.copied_from not in row.copied_from:
@@ -167,11 +169,5 @@ class Sessions:
         ]
 
     def save(self) -> None:
-        self.tx.run(
-            """INSERT INTO sessions SELECT * FROM jsonb_populate_recordset(NULL::sessions, %(rows)s::jsonb)
-               ON CONFLICT (id) DO UPDATE SET parent = excluded.parent, copied_from = excluded.copied_from,
-                   project_id = excluded.project_id, cwd = excluded.cwd, checkout = excluded.checkout,
-                   title = excluded.title, last_seq = excluded.last_seq, first_at = excluded.first_at,
-                   last_at = excluded.last_at""",
-            rows=as_json([row for row in self.by_id.values() if row != self._stored.get(row.id)]),
-        )
+        self.tx.update("sessions", [self.by_id[old.id] for old in self._stored.values() if old != self.by_id[old.id]])
+        self.tx.insert("sessions", [row for row in self.by_id.values() if row.id not in self._stored])

@@ -81,8 +81,8 @@ def store(tx: Tx, embedded: Sequence[tuple[Kind, Document, int, Meaning]]) -> No
     ids = tx.reserve_ids("vectors", len(embedded))
     for row_id, (kind, document, chunk, (vector, english)) in zip(ids, embedded, strict=True):
         tx.run(
-            """INSERT INTO vectors VALUES (%(id)s, %(kind)s, %(ref)s, %(chunk)s, %(sketch)s, %(vector)s, %(english)s)
-               ON CONFLICT DO NOTHING""",
+            """INSERT INTO vectors (id, kind, ref, chunk, sketch, embedding, english)
+               VALUES (%(id)s, %(kind)s, %(ref)s, %(chunk)s, %(sketch)s, %(vector)s, %(english)s) ON CONFLICT DO NOTHING""",
             id=row_id,
             kind=kind.value,
             ref=document.ref,

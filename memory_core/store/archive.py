@@ -7,22 +7,19 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import IO
 
 import msgspec
 from msgspec import Struct
-from psycopg import sql
 
 from memory_core.base.errors import MemcoreError
 from memory_core.store.tables import TABLES
-from memory_core.store.transaction import Tx
+from memory_core.store.transaction import Tx, quoted
 
 MANIFEST = "memory-core.json"
 STORE_IDS = "store ids"
 """The name of the fact that `lineage` keeps."""
-_TABLES = [table.name for table in TABLES]
 
 
 class Manifest(Struct):
@@ -35,21 +32,23 @@ class Manifest(Struct):
     written_at: datetime
     store: list[str] = []
     """The store's own ids. Release 0.1 wrote none."""
+    columns: dict[str, list[str]] = {}
+    """Each table's columns, in the order of a backup's rows. Release 0.1 wrote none: its order is that of revision 0001."""
 
 
 def describe(tx: Tx, revision: str, machine: str | None, now: datetime) -> Manifest:
-    return Manifest(revision, machine, sequences(tx), now, (tx.fact(STORE_IDS) or "").split())
+    return Manifest(revision, machine, sequences(tx), now, (tx.fact(STORE_IDS) or "").split(), tables(tx))
 
 
-def tables(tx: Tx) -> list[str]:
-    """Our tables in this database, each after those that it refers to."""
-    rows = tx.rows(
-        """SELECT name, ARRAY(SELECT relname::text FROM pg_constraint JOIN pg_class ON pg_class.oid = confrelid
-                              WHERE conrelid = to_regclass(name) AND confrelid <> conrelid) AS parents
-           FROM unnest(%(names)s::text[]) name WHERE to_regclass(name) IS NOT NULL""",
-        names=_TABLES,
+def tables(tx: Tx) -> dict[str, list[str]]:
+    """The declared tables in their order, with their columns, as this database has them: it may be of an earlier revision."""
+    rows = tx.tuples(
+        """SELECT name, array_agg(attname::text ORDER BY attnum)
+           FROM unnest(%(names)s::text[]) WITH ORDINALITY declared (name, place) JOIN pg_attribute ON attrelid = to_regclass(name)
+           WHERE attnum > 0 AND NOT attisdropped GROUP BY name, place ORDER BY place""",
+        names=list(TABLES),
     )
-    return list(TopologicalSorter({row.name: row.parents for row in rows}).static_order())
+    return dict(rows)
 
 
 def sequences(tx: Tx) -> dict[str, int]:
@@ -57,7 +56,7 @@ def sequences(tx: Tx) -> dict[str, int]:
     rows = tx.rows(
         """SELECT name, coalesce(pg_sequence_last_value(to_regclass(name || '_id_seq')), 0) AS last
            FROM unnest(%(names)s::text[]) name""",
-        names=_TABLES,
+        names=list(TABLES),
     )
     return {row.name: row.last for row in rows if row.last}
 
@@ -90,8 +89,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 def write(tx: Tx, path: Path, manifest: Manifest) -> None:
     """The transaction must see one state of the store: by a snapshot, or by holding every lock."""
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for table in tables(tx):
-            statement = sql.SQL("COPY {} TO STDOUT").format(sql.Identifier(table))
+        for table, columns in manifest.columns.items():
+            statement = f"COPY {table} ({quoted(columns)}) TO STDOUT".encode()
             with archive.open(table, "w", force_zip64=True) as member, tx.driver.cursor().copy(statement) as copy:
                 buffer = bytearray()
                 for row in copy:
@@ -116,13 +115,13 @@ def manifest(archive: zipfile.ZipFile) -> Manifest:
 
 def load(tx: Tx, archive: zipfile.ZipFile) -> None:
     """Fill empty tables of the archive's own revision."""
-    for table in tables(tx):
-        statement = sql.SQL("COPY {} FROM STDIN").format(sql.Identifier(table))
+    named = manifest(archive).columns
+    for table, columns in tables(tx).items():
+        statement = f"COPY {table} ({quoted(named.get(table, columns))}) FROM STDIN".encode()
         with archive.open(table) as member, tx.driver.cursor().copy(statement) as copy:
             while data := member.read(1 << 20):
                 copy.write(data)
 
 
 def drop_tables(tx: Tx) -> None:
-    names = sql.SQL(", ").join(map(sql.Identifier, [*tables(tx), "alembic_version"]))
-    tx.driver.execute(sql.SQL("DROP TABLE IF EXISTS {}; DROP DOMAIN IF EXISTS embedding").format(names))
+    tx.run(f"DROP TABLE IF EXISTS {', '.join(TABLES)}, alembic_version; DROP DOMAIN IF EXISTS embedding")

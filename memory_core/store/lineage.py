@@ -125,6 +125,6 @@ def _shares_keys(driver: psycopg.Connection[Any], backup: zipfile.ZipFile) -> bo
         for table, column in _KEY_COLUMNS.items()
         for row in backup.read(table).splitlines()
     ]
-    query = """SELECT 1 FROM (SELECT key FROM projects UNION ALL SELECT key FROM memories UNION ALL TABLE forgotten) known
-               WHERE key = ANY(%s::bigint[]) LIMIT 1"""
+    query = """SELECT 1 FROM (SELECT key FROM projects UNION ALL SELECT key FROM memories UNION ALL SELECT key FROM forgotten)
+               known WHERE key = ANY(%s::bigint[]) LIMIT 1"""
     return not keys or driver.execute(query, [keys]).fetchone() is not None

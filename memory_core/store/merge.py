@@ -4,11 +4,32 @@ The store's rows wait in temporary tables, named `held_` and the table's name. `
 """
 
 from msgspec import Struct
+from sqlalchemy import ARRAY, Table
 
-from memory_core.store.tables import CITED, TABLES, Table
-from memory_core.store.transaction import Tx
+from memory_core.store import archive
+from memory_core.store.tables import TABLES, references
+from memory_core.store.transaction import Tx, quoted
 
-MERGED = [table for table in TABLES if table.same]
+_MERGED = [table for table in TABLES.values() if "same" in table.info]
+_CITED = {"turn": "turns", "note": "notes", "memory": "memories", "card": "cards"}
+"""The table behind each word of a citation."""
+
+# What lets a table's held rows in without breaking a constraint.
+_MAKING_ROOM = {
+    "projects": "UPDATE held_projects SET name = name || '-' || id WHERE name IN (SELECT name FROM projects)",
+    "cards": "UPDATE held_cards SET facts = NULL",
+    # Memories that are about to be overwritten are closed first, so that they block no other of the same wording.
+    "memories": """UPDATE memories SET valid_at = now(), closed_as = 'merged' WHERE id IN (SELECT id FROM held_memories);
+        UPDATE held_memories h SET valid_at = now(), closed_as = 'merged', superseded_by = twins.first FROM (
+            SELECT id, first_value(id) OVER (PARTITION BY wording, namespace, project_id ORDER BY is_held, id) AS first
+            FROM (SELECT *, false AS is_held FROM memories UNION ALL SELECT *, true FROM held_memories) m
+            WHERE valid_at IS NULL
+        ) twins WHERE h.id = twins.id AND h.id <> twins.first""",
+    "coexisting": "UPDATE held_coexisting SET older = newer, newer = older WHERE older > newer",
+    "checkpoints": """UPDATE held_checkpoints h SET name = name || '-' || id
+        WHERE (project_id, name) IN (SELECT project_id, name FROM checkpoints)
+           OR id NOT IN (SELECT min(id) FROM held_checkpoints GROUP BY project_id, name)""",
+}
 
 
 class Surplus(Struct):
@@ -19,84 +40,77 @@ class Surplus(Struct):
 
 
 def set_aside(tx: Tx) -> None:
-    for table in MERGED:
+    for table in _MERGED:
         tx.run(f"CREATE TEMP TABLE held_{table.name} ON COMMIT DROP AS TABLE {table.name}")
 
 
 def compare(tx: Tx, last_ids: dict[str, int]) -> dict[str, Surplus]:
     """Give the held rows the backup's ids, and leave only those that it lacks or has an earlier version of."""
-    for table in MERGED:
-        earlier = {column: target for column, target in table.references.items() if target != table.name}
+    for table in _MERGED:
+        earlier = {column: target for column, target in references(table).items() if target != table.name}
         _translate(tx, table, earlier)
-        if "id" in _columns(tx, table):
+        if "id" in table.columns:
             _map_ids(tx, table, last_ids.get(table.name, 0))
-            own = [column for column in table.references if column not in earlier]
+            own = [column for column in references(table) if column not in earlier]
             _translate(tx, table, dict.fromkeys(["id", *own], table.name))
-        for column in table.citing:
-            tx.run(f"UPDATE held_{table.name} h SET {column} = ({_translated_citations(column)})")
+        for column in table.columns:
+            if column.info.get("cites"):
+                tx.run(f"UPDATE held_{table.name} h SET {column.name} = ({_translated_citations(column.name)})")
     _align_turns(tx)
     tx.run("CREATE INDEX ON held_receipts (candidate_id)")
-    return {table.name: _drop_known(tx, table) for table in MERGED}
+    return {table.name: _drop_known(tx, table) for table in _MERGED}
 
 
 def keep(tx: Tx) -> None:
     """Write what `compare` left."""
     tx.run("SET CONSTRAINTS ALL DEFERRED")  # A changed row may name a new one as its successor.
-    for table in MERGED:
-        for statement in table.making_room:
-            tx.run(statement)
-        name, match, columns = table.name, _match(tx, table), list(_columns(tx, table))
-        if table.progress:
-            values = ", ".join(f'"{column}" = h."{column}"' for column in columns)
+    columns = archive.tables(tx)
+    for table in _MERGED:
+        name, match, listed = table.name, _match(table), quoted(columns[table.name])
+        if name in _MAKING_ROOM:
+            tx.run(_MAKING_ROOM[name])
+        if table.info["progress"]:
+            values = ", ".join(f'"{column}" = h."{column}"' for column in columns[name])
             tx.run(f"UPDATE {name} b SET {values} FROM held_{name} h WHERE {match}")
-        tx.run(f"INSERT INTO {name} SELECT * FROM held_{name} h WHERE NOT EXISTS (SELECT FROM {name} b WHERE {match})")
+        tx.run(
+            f"""INSERT INTO {name} ({listed}) SELECT {listed} FROM held_{name} h
+                WHERE NOT EXISTS (SELECT FROM {name} b WHERE {match})"""
+        )
+        if "id" in table.columns:
+            tx.run(
+                f"SELECT setval('{name}_id_seq', max(id)) FROM {name} HAVING max(id) >= (SELECT last_value FROM {name}_id_seq)"
+            )
     _order_turns(tx)
     tx.run("SET CONSTRAINTS ALL IMMEDIATE")
 
 
-def highest_ids(tx: Tx) -> dict[str, int]:
-    numbered = [table.name for table in MERGED if "id" in _columns(tx, table)]
-    return {name: tx.value(f"SELECT coalesce(max(id), 0) FROM {name}") for name in numbered}
-
-
 def renumbered(tx: Tx) -> bool:
     """Whether `compare` changed an id that can be cited."""
-    return any(tx.value(f"SELECT EXISTS (SELECT FROM ids_{table} WHERE old <> new)") for table in CITED.values())
+    return any(tx.value(f"SELECT EXISTS (SELECT FROM ids_{table} WHERE old <> new)") for table in _CITED.values())
 
 
 def fingerprint(tx: Tx) -> str:
     """Changes with any row that a merge would weigh."""
-    sums = (tx.value(f"SELECT sum(hashtextextended(t::text, 0)) FROM {table.name} t") for table in MERGED)
+    sums = (tx.value(f"SELECT sum(hashtextextended(t::text, 0)) FROM {table.name} t") for table in _MERGED)
     return " ".join(map(str, sums))
 
 
-def _columns(tx: Tx, table: Table) -> dict[str, bool]:
-    """Each column, and whether it is an array."""
-    return dict(
-        tx.tuples(
-            """SELECT attname::text, attndims > 0 FROM pg_attribute
-               WHERE attrelid = to_regclass(%(name)s) AND attnum > 0 AND NOT attisdropped""",
-            name=table.name,
-        )
-    )
-
-
-def _match(tx: Tx, table: Table) -> str:
+def _match(table: Table) -> str:
     """When a held row, with its ids translated, is a row of the backup."""
-    return "h.id = b.id" if "id" in _columns(tx, table) else table.same[0]
+    return "h.id = b.id" if "id" in table.columns else table.info["same"][0]
 
 
 def _map_ids(tx: Tx, table: Table, last_id: int) -> None:
     """Rows that the backup lacks keep their ids if all lie past the backup's. Otherwise they get unused ones, in order."""
     name = table.name
     tx.run(f"CREATE TEMP TABLE ids_{name} (old integer PRIMARY KEY, new integer NOT NULL) ON COMMIT DROP")
-    for same in table.same:
+    for same in table.info["same"]:
         tx.run(
-            f"""INSERT INTO ids_{name} SELECT h.id, min(b.id) FROM held_{name} h JOIN {name} b ON {same} GROUP BY h.id
-                ON CONFLICT DO NOTHING"""
+            f"""INSERT INTO ids_{name} (old, new) SELECT h.id, min(b.id) FROM held_{name} h JOIN {name} b ON {same}
+                GROUP BY h.id ON CONFLICT DO NOTHING"""
         )
     tx.run(
-        f"""INSERT INTO ids_{name}
+        f"""INSERT INTO ids_{name} (old, new)
             SELECT id, CASE WHEN min(id) OVER () > (SELECT coalesce(max(id), 0) FROM {name}) THEN id
                             ELSE %(last)s + row_number() OVER (ORDER BY id) END
             FROM held_{name} h WHERE NOT EXISTS (SELECT FROM ids_{name} WHERE old = h.id)""",
@@ -104,19 +118,18 @@ def _map_ids(tx: Tx, table: Table, last_id: int) -> None:
     )
 
 
-def _translate(tx: Tx, table: Table, references: dict[str, str]) -> None:
+def _translate(tx: Tx, table: Table, targets: dict[str, str]) -> None:
     """An id whose row is gone is dropped, since in the backup it may be another row's."""
-    if not references:
+    if not targets:
         return
-    is_array = _columns(tx, table)
     values = ", ".join(
         f"""ARRAY(SELECT (SELECT new FROM ids_{target} WHERE old = item) FROM unnest(h.{column}) item
                   WHERE EXISTS (SELECT FROM ids_{target} WHERE old = item))"""
-        if is_array[column]
+        if isinstance(table.columns[column].type, ARRAY)
         else f"(SELECT new FROM ids_{target} WHERE old = h.{column})"
-        for column, target in references.items()
+        for column, target in targets.items()
     )
-    columns = ", ".join(references)
+    columns = ", ".join(targets)
     tx.run(
         f"UPDATE held_{table.name} h SET ({columns}) = ROW({values}) WHERE ROW({columns}) IS DISTINCT FROM ROW({values})"
     )
@@ -126,7 +139,7 @@ def _translated_citations(column: str) -> str:
     refs = " ".join(
         f"""WHEN item ->> 'ref' ~ '^{word} [0-9]{{1,9}}$' THEN jsonb_strip_nulls(item || jsonb_build_object('ref', (
                 SELECT '{word} ' || new FROM ids_{table} WHERE old = split_part(item ->> 'ref', ' ', 2)::int)))"""
-        for word, table in CITED.items()
+        for word, table in _CITED.items()
     )
     turns = """WHEN item ? 'turns' THEN item || jsonb_build_object('turns', ARRAY(
                    SELECT new FROM jsonb_array_elements_text(item -> 'turns') WITH ORDINALITY cited (turn, place)
@@ -136,10 +149,10 @@ def _translated_citations(column: str) -> str:
 
 
 def _drop_known(tx: Tx, table: Table) -> Surplus:
-    name, match = table.name, _match(tx, table)
+    name, match = table.name, _match(table)
     no_later = "true"
-    if table.progress:
-        no_later = f"{table.progress.format(r='h', held='held_')} <= {table.progress.format(r='b', held='')}"
+    if progress := table.info["progress"]:
+        no_later = f"{progress.format(r='h', held='held_')} <= {progress.format(r='b', held='')}"
     tx.run(f"DELETE FROM held_{name} h USING {name} b WHERE {match} AND {no_later}")
     changed = tx.value(f"SELECT count(*) FROM held_{name} h JOIN {name} b ON {match}")
     return Surplus(new=tx.value(f"SELECT count(*) FROM held_{name}") - changed, changed=changed)

@@ -16,7 +16,7 @@ def among(tx: Tx, keys: Iterable[int]) -> set[int]:
 
 
 def add(tx: Tx, keys: Iterable[int]) -> None:
-    tx.run("INSERT INTO forgotten SELECT unnest(%(keys)s::bigint[]) ON CONFLICT DO NOTHING", keys=ints(keys))
+    tx.run("INSERT INTO forgotten (key) SELECT unnest(%(keys)s::bigint[]) ON CONFLICT DO NOTHING", keys=ints(keys))
 
 
 def write_journal(home: Path, keys: Iterable[int]) -> None:

@@ -1,19 +1,20 @@
 """One transaction, with bound SQL. Query functions take one and never commit."""
 
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, cast
 
 import msgspec
 import psycopg
 import sqlalchemy
-from psycopg import sql
+from sqlalchemy.dialects.postgresql import DOMAIN
 
 from memory_core.base import deadlines
 from memory_core.base.errors import DiskFull
+from memory_core.store.tables import TABLES
 
-Row = sqlalchemy.Row[*tuple[Any, ...]]
+ResultRow = sqlalchemy.Row[*tuple[Any, ...]]
 
 Lock = Literal["schema", "history", "memories", "vectors"]
 """Locks are taken in this order."""
@@ -53,10 +54,10 @@ class Tx:
         """Returns how many rows were changed."""
         return self.connection.exec_driver_sql(query, params).rowcount
 
-    def rows(self, query: str, /, **params: Any) -> Sequence[Row]:
+    def rows(self, query: str, /, **params: Any) -> Sequence[ResultRow]:
         return self.connection.exec_driver_sql(query, params).all()
 
-    def row(self, query: str, /, **params: Any) -> Row | None:
+    def row(self, query: str, /, **params: Any) -> ResultRow | None:
         return self.connection.exec_driver_sql(query, params).first()
 
     def value(self, query: str, /, **params: Any) -> Any:
@@ -69,15 +70,33 @@ class Tx:
         """Plain rows in binary form, for bulk reads."""
         return self.driver.execute(query.encode(), params, binary=True).fetchall()
 
-    def copy(self, table: str, columns: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> None:
-        """Add rows with COPY. `columns` gives each column's type, in the order of a row."""
-        statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT binary)").format(
-            sql.Identifier(table), sql.SQL(", ").join(map(sql.Identifier, columns))
-        )
-        with self.driver.cursor() as cursor, cursor.copy(statement) as copy:
-            copy.set_types(list(columns.values()))
+    def copy(self, table: str, columns: Collection[str], rows: Iterable[Sequence[Any]]) -> None:
+        """Add rows with COPY. Each has its values in the order of `columns`."""
+        types = [self._type_name(TABLES[table].columns[name].type) for name in columns]
+        statement = f"COPY {table} ({quoted(columns)}) FROM STDIN (FORMAT binary)"
+        with self.driver.cursor() as cursor, cursor.copy(statement.encode()) as copy:
+            copy.set_types(types)
             for row in rows:
                 copy.write_row(row)
+
+    def _type_name(self, declared: sqlalchemy.types.TypeEngine[Any]) -> str:
+        sent = declared.data_type if isinstance(declared, DOMAIN) else declared
+        return sent.compile(self.connection.dialect).lower()
+
+    def insert(self, table: str, rows: Sequence[msgspec.Struct]) -> None:
+        """Add rows whose fields are named for columns."""
+        if rows:
+            self.copy(table, rows[0].__struct_fields__, map(msgspec.structs.astuple, rows))
+
+    def update(self, table: str, rows: Sequence[msgspec.Struct]) -> None:
+        """Write rows over those with the same `key`. A column that is no field of theirs keeps its value."""
+        if rows:
+            values = ", ".join(f'"{name}" = new."{name}"' for name in rows[0].__struct_fields__)
+            self.run(
+                f"""UPDATE {table} SET {values} FROM jsonb_populate_recordset(NULL::{table}, %(rows)s::jsonb) new
+                    WHERE {table}.key = new.key""",
+                rows=as_json(rows),
+            )
 
     def reserve_ids(self, table: str, count: int) -> range:
         """Consecutive unused ids. The caller holds the lock under which the table is written."""
@@ -111,7 +130,7 @@ class Tx:
 
     def set_fact(self, name: str, value: str) -> None:
         self.run(
-            "INSERT INTO facts VALUES (%(name)s, %(value)s) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+            "INSERT INTO facts (name, value) VALUES (%(name)s, %(value)s) ON CONFLICT (name) DO UPDATE SET value = %(value)s",
             name=name,
             value=value,
         )
@@ -119,6 +138,11 @@ class Tx:
 
 def _lock_key(name: Lock) -> int:
     return zlib.crc32(f"memcore {name}".encode())
+
+
+def quoted(names: Iterable[str]) -> str:
+    """A list of column names."""
+    return ", ".join('"' + name.replace('"', '""') + '"' for name in names)
 
 
 def ints(numbers: Iterable[int]) -> str:

@@ -78,7 +78,15 @@ def _reading(path: Path) -> Iterator[zipfile.ZipFile]:
             yield backup
     except OSError as error:
         raise MemcoreError(f"Cannot read {path}: {error.strerror}. `memcore db backups` lists backups.") from error
-    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, ValueError, psycopg.DataError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        KeyError,
+        EOFError,
+        ValueError,
+        psycopg.DataError,
+        psycopg.errors.UndefinedColumn,
+    ) as error:
         raise MemcoreError(f"{path} is damaged or is no Memory Core backup. The store was not changed.") from error
 
 
@@ -109,7 +117,7 @@ def restore(core: Core, source: Source, *, replace: bool) -> Restored:
         if source.digest:
             tx.set_fact("imported", _import_mark(tx, source, replace=replace))
         tx.set_fact("vector epoch", secrets.token_hex(8))
-        tx.driver.execute(b"ANALYZE " + ", ".join(archive.tables(tx)).encode())
+        tx.run(f"ANALYZE {', '.join(archive.tables(tx))}")
         restored = Restored(surplus, saved, merge.renumbered(tx))
     if not related:
         core.db.lineage.accept(store_ids[0])
@@ -159,7 +167,6 @@ def _keep(tx: Tx, surplus: dict[str, Surplus]) -> None:
     refs = {kind: tx.values(f"SELECT id FROM held_{table} ORDER BY id") for kind, table in _INDEXED.items()}
     before = {kind: _documents(tx, kind, refs[kind]) for kind in refs}
     merge.keep(tx)
-    archive.advance_sequences(tx, merge.highest_ids(tx), archive.sequences(tx))
     for kind, old in before.items():
         now = _documents(tx, kind, list(old))
         upkeep.remove(tx, kind, [document for ref, document in old.items() if document != now.get(ref)])
@@ -182,7 +189,7 @@ def _documents(tx: Tx, kind: Kind, refs: list[int]) -> dict[int, Document]:
 def _adopt_folders(tx: Tx, old: str | None, new: str) -> None:
     """A store that moves to a new home still knows the projects that have no remote."""
     tx.run(
-        """INSERT INTO folders SELECT %(new)s, path, project_id FROM folders WHERE machine = %(old)s
+        """INSERT INTO folders (machine, path, project_id) SELECT %(new)s, path, project_id FROM folders WHERE machine = %(old)s
            ON CONFLICT DO NOTHING""",
         old=old,
         new=new,

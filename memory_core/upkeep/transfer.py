@@ -19,7 +19,7 @@ from memory_core.base.errors import MemcoreError
 from memory_core.core import Core
 from memory_core.store import archive, schema
 from memory_core.store.archive import Manifest
-from memory_core.store.transaction import Tx, as_json
+from memory_core.store.transaction import Tx, as_json, quoted
 from memory_core.upkeep import backups
 from memory_core.upkeep.restoring import Source
 
@@ -63,7 +63,8 @@ def _load(path: Path, tx: Tx) -> None:
             if table not in tables:
                 promised = next(group)["rows"]
             while rows := [record["row"] for record in islice(group, 1_000)]:
-                insert = f"INSERT INTO {table} SELECT * FROM jsonb_populate_recordset(NULL::{table}, %(rows)s::jsonb)"
+                insert = f"""INSERT INTO {table} ({quoted(tables[table])})
+                             SELECT * FROM jsonb_populate_recordset(NULL::{table}, %(rows)s::jsonb)"""
                 loaded += tx.run(insert, rows=as_json(rows))
         if loaded != promised:
             raise ValueError("the file is cut short, or lines were added or removed")

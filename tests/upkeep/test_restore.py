@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 from memory_core.store import archive, embedded
-from memory_core.store.tables import TABLES
+from memory_core.store.tables import TABLES, references
 from tests.support.browsing import client_of
 from tests.support.harness import MONDAY, repository
 from tests.support.serving import hook
@@ -310,11 +310,11 @@ def test_an_export_into_an_unread_pipe_holds_no_transaction(user, form):
 
 
 def test_every_reference_between_merged_tables_is_declared_in_order(user):
-    declared = {(table.name, *reference) for table in TABLES for reference in table.references.items()}
-    names = [table.name for table in TABLES]
+    declared = {(table.name, *reference) for table in TABLES.values() for reference in references(table).items()}
+    names = list(TABLES)
     foreign_keys = user.sql(
         """SELECT conrelid::regclass::text, attname::text, confrelid::regclass::text FROM pg_constraint
            JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1] WHERE contype = 'f'"""
     )
-    assert set(foreign_keys) - declared == {("damage", "cursor_key", "cursors")}
+    assert set(foreign_keys) < declared
     assert all(names.index(target) <= names.index(name) for name, _, target in declared)
