@@ -32,7 +32,7 @@ def write_days(claude: Path, codex: Path, seed: int, planted: str | None, days: 
         if habit in ("early start", "drift"):
             first = 9 if habit == "early start" else 12 + number / 22
             hours = [first + chance.uniform(-0.4, 0.4), *(hour for hour in hours if hour > first + 1)]
-        for place, hour in enumerate(hours + [23.4] * (habit == "late nights")):
+        for place, hour in enumerate([*hours, 23.4] if habit == "late nights" else hours):
             at = START.replace(hour=0) + timedelta(days=number, hours=hour)
             project = f"/work/project-{place % 2 if habit == 'switching' else chance.randrange(3)}"
             session = (

@@ -48,7 +48,7 @@ class Figure:
     def __str__(self) -> str:
         verdict = "" if not self.target else ", target met" if self.target["met"] else ", TARGET MISSED"
         baselines = "; ".join(f"{method}: {value}" for method, value in self.baseline.items())
-        pilot = ", pilot" * (self.n < PILOT_BELOW)
+        pilot = ", pilot" if self.n < PILOT_BELOW else ""
         return f"{self.name} = {self.value} {self.unit} (n={self.n}{pilot}{verdict}) [{baselines}]"
 
 
@@ -74,7 +74,7 @@ def commit() -> str:
         return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, encoding="utf-8").stdout.strip()
 
     changed = git("status", "--porcelain", "--", ".", ":!eval/results.json")
-    return (git("rev-parse", "--short", "HEAD") or "unknown") + "-dirty" * bool(changed)
+    return (git("rev-parse", "--short", "HEAD") or "unknown") + ("-dirty" if changed else "")
 
 
 def _hardware() -> dict[str, Any]:

@@ -15,7 +15,7 @@ _OWN_WRITE = re.compile(r"(memcore\s+(?:remember|memory\s+(?:add|edit))\s).+", r
 
 
 class Activity(Protocol):
-    """A call as it is stored, with room for its outcome."""
+    """A stored call, with the fields that `finish` fills in."""
 
     command: str | None
     suite: str | None
@@ -30,7 +30,7 @@ class Activity(Protocol):
 
 
 def set_command(call: Call, command: str, cwd: str) -> None:
-    # What an agent writes to us from its shell is kept where it was written, so that forgetting it leaves no copy.
+    # The text of `memcore remember` and the like is cut, so that forgetting that note or memory leaves no copy here.
     call.command = redact(_OWN_WRITE.sub(r"\1…", command) if "memcore" in command else command)[:MAX_COMMAND]
     call.cwd, call.runs = redact(cwd), suites.find_runs(command, cwd) or None
 
@@ -65,7 +65,7 @@ def finish(call: Activity, result: Result) -> None:
         return
     if call.suite:
         call.passed, call.summary = verdicts.judge_tests(result.output, suites.runners_exit(call.command, result.ok))
-    # An excerpt of what we printed ourselves would be our own output, read back.
+    # The output of `memcore` itself is never stored.
     if result.ok is False and not call.summary and not _OWN_READ.search(call.command):
         call.summary = shell.failure_excerpt(result.output)
     if result.sha or commits.makes_commit(call.command):

@@ -46,7 +46,7 @@ def commit_subject(command: str) -> str | None:
                 message = message.partition("\n")[2]
             elif re.fullmatch(r"\$(?:\w+|[({].*[)}])", message):
                 return None
-        elif re.fullmatch(r"-[aqsnv]*F-|--file=?-", word + following * (not word.endswith("-"))):
+        elif re.fullmatch(r"-[aqsnv]*F-|--file=?-", word if word.endswith("-") else word + following):
             message = command.partition("commit")[2].partition("<<")[2].partition("\n")[2]
         else:
             continue
@@ -58,7 +58,7 @@ def printed(command: str, output: str) -> list[Commit]:
     """The commits that git itself announced."""
     amends = ["--amend" in words for words in _committing(command)]
     lines = _COMMIT_LINE.findall(shell.ends(output)) if amends else []
-    # Where some commits printed no line, it is the last ones that are matched up.
+    # If there are more or fewer lines than commit commands, pair them from the end.
     amends = ([False] * len(lines) + amends)[len(amends) :]
     return [Commit(made, redact(title).strip(), flag) for (made, title), flag in zip(lines, amends, strict=True)]
 

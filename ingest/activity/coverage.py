@@ -1,4 +1,4 @@
-"""Which suites a green run of another suite settles."""
+"""Which failing suites count as fixed once another suite passes, as `pytest` covers `pytest tests/a.py`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -35,10 +35,10 @@ class _Tests(NamedTuple):
 
 
 class Unsettled:
-    """Suites, filed so that a green run meets only those that it may cover."""
+    """Failing suites, indexed so that a passing run is compared only with those that it may cover."""
 
     def __init__(self, green: Iterable[str]) -> None:
-        """`green` has the suite of each call of `settle` that is to come."""
+        """`green` lists every suite that will later be passed to `settle`."""
         runs = Counter(green)
         self._shown = {suite: _shown(suite) for suite in runs}
         self._times_shown = Counter[_Tests]()

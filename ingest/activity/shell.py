@@ -75,7 +75,7 @@ def commands(line: str, cwd: str = "", depth: int = 0) -> list[Command]:
 
 
 def _moved(words: list[str], cwd: str, left: list[str]) -> str:
-    """The working folder after a command. `left` holds those that can be gone back to."""
+    """The working folder after a command. `left` is the stack of earlier folders, for `popd` and `cd -`."""
     if words[0] == "popd" or words == ["cd", "-"]:
         return left.pop() if left else cwd
     if words[0] not in ("cd", "pushd", "Set-Location"):
@@ -157,7 +157,8 @@ def _unwrap(words: list[str]) -> list[str]:
             if wrapper == "python" and words[at] in ("-", "-c"):
                 return ["python", *words[at:]]
             at += 2 if words[at] in _WRAPPERS[wrapper] else 1
-        at += wrapper.startswith(("timeout", "docker"))  # The duration, or the container.
+        if wrapper.startswith(("timeout", "docker")):
+            at += 1  # Skip the duration or the container.
     return words[-1:] if words and _program(words[-1]) == "python" else []
 
 
@@ -207,7 +208,7 @@ def git_words(words: list[str]) -> list[str]:
     return words[at:] if words[0] == "git" else []
 
 
-# Look-arounds
+# Commands that only read
 
 _PROBE = re.compile(
     r"(?:[ef]?grep|rg|ag|ls|cat|find|fd|which|type|whereis|test|\[\[?|diff|cmp|head|tail|wc|stat|file|tree|pwd|echo|cd"
@@ -219,13 +220,9 @@ _WRITES = re.compile(r"sed.* (?:-[a-zA-Z]{0,3}i|--in-place)|find.* -(?:delete|ex
 
 
 def is_probe(command: str) -> bool:
-    """Whether `command` only looks around, so that its failure is no failure of the work."""
+    """Whether `command` only reads, like `grep` or `git status`, so that its failure does not count as failed work."""
     if re.search(r"\b(?:cat|echo|printf)\b[^\n|;&]{0,200}?(?<![2=-])>>? ?+(?!/dev/null|&)", command):
         return False
-    seen = False
-    for words in (step.words for step in commands(command)):
-        line = " ".join(["git", *(git_words(words) or words[1:])] if words[0] == "git" else words)
-        if not _PROBE.match(line) or _WRITES.match(line):
-            return False
-        seen = True
-    return seen
+    steps = [step.words for step in commands(command)]
+    lines = [" ".join(["git", *(git_words(words) or words[1:])] if words[0] == "git" else words) for words in steps]
+    return bool(lines) and all(_PROBE.match(line) and not _WRITES.match(line) for line in lines)

@@ -52,7 +52,7 @@ def find_runs(command: str, cwd: str = "") -> list[Run]:
         elif (git := shell.git_words(step.words))[:1] == ["stash"]:
             stashed = git[1:2] not in (["pop"], ["apply"])
             if ran_stashed and not stashed:
-                return []  # It tried other code than the line leaves behind.
+                return []  # The tests ran while the changes were stashed, so they say nothing of the current code.
     return runs
 
 
@@ -65,9 +65,8 @@ def runners_exit(command: str, ok: bool | None) -> bool | None:
     if ok:
         strict = any(step.words[0] == "set" and "pipefail" in step.words for step in steps)
         carried = all(step.then == "&&" or (strict and step.then == "|") for step in steps[tests[0] : -1])
-        return (
-            True if carried and steps[-1].then != "&" and all(step.then != "||" for step in steps[: tests[0]]) else None
-        )
+        may_be_skipped = any(step.then == "||" for step in steps[: tests[0]])
+        return True if carried and steps[-1].then != "&" and not may_be_skipped else None
     others = (step for at, step in enumerate(steps) if at not in tests and step.then == "&&")
     return False if tests[-1] == len(steps) - 1 and all(step.words[0] in _PREPARATION for step in others) else None
 

@@ -11,7 +11,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _CLAUSE_BREAK = re.compile(r"\n|[.!?;:,] |[。！？；：，]")
 _CODE_LIKE = re.compile(r"[\d@]")
 _RUN = 4
-"""So many words in a row are a quotation."""
+"""This many consecutive words of a private span count as a repetition of it."""
 _SHORTEST_SPAN, _SHORTEST_CLAUSE, _SHORTEST_CODE = 3, 8, 5
 
 

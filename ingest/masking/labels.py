@@ -4,7 +4,7 @@ import re
 import string
 
 from ingest.masking import looks
-from ingest.masking.names import Kind, read_name
+from ingest.masking.names import NameKind, read_name
 from ingest.masking.values import LONGEST_READ, Label, Tie, Value, phrase, values_of, whole
 
 Span = tuple[int, int]
@@ -43,24 +43,24 @@ def labelled(text: str, at: int) -> list[Span]:
     return [span for value in values_of(label) if (span := _secret(label, name.kind, value))]
 
 
-def _secret(label: Label, kind: Kind, value: Value) -> Span | None:
+def _secret(label: Label, kind: NameKind, value: Value) -> Span | None:
     word = label.text[value.start : min(value.end, value.start + LONGEST_READ)]
     if looks.is_placeholder(word) or looks.is_path(word):
         return None
     if len(word) < 12 and label.text.startswith(("...", "…"), value.end):  # Only its beginning is shown.
         return None
-    chosen = kind is Kind.PASSWORD or (kind is Kind.SECRET and label.compound and not looks.is_random(word, 8))
+    chosen = kind is NameKind.PASSWORD or (kind is NameKind.SECRET and label.compound and not looks.is_random(word, 8))
     if chosen and (words := phrase(label, value)):
         return words.start, words.end
     if not value.quoted and value.tie is not Tie.SETTING and _is_code(label, kind, value, word):
         return None
-    if not (_is_password(label, value, word) if kind is Kind.PASSWORD else _is_key(label, kind, value, word)):
+    if not (_is_password(label, value, word) if kind is NameKind.PASSWORD else _is_key(label, kind, value, word)):
         return None
     return value.start, value.end if value.quoted else whole(label, value).end
 
 
-def _is_code(label: Label, kind: Kind, value: Value, word: str) -> bool:
-    if kind is not Kind.PASSWORD:
+def _is_code(label: Label, kind: NameKind, value: Value, word: str) -> bool:
+    if kind is not NameKind.PASSWORD:
         return looks.is_expression(word) or looks.is_type(word)
     # A password may look like a name or an open bracket, but code does not end its line that way.
     if label.text[value.end : value.end + 1] in ("", "\r", "\n"):
@@ -93,25 +93,25 @@ def _is_password(label: Label, value: Value, word: str) -> bool:
     if not re.fullmatch(r"[^\W\d]+(?:-[a-z]+)?", word):
         return True
     if _follows_equals(label, value):
-        return not label.text.startswith((",", ")", " if ", " or ", " ?", " +", ";\n"), value.end) and not read_name(
-            word
-        )
+        code_follows = label.text.startswith((",", ")", " if ", " or ", " ?", " +", ";\n"), value.end)
+        return not code_follows and not read_name(word)
     return bool(_CLAUSE_END.match(label.text, value.end))
 
 
-def _is_key(label: Label, kind: Kind, value: Value, word: str) -> bool:
-    if kind is Kind.KEY:
+def _is_key(label: Label, kind: NameKind, value: Value, word: str) -> bool:
+    if kind is NameKind.KEY:
         if label.name.isupper() and "_" in label.name and value.tie is not Tie.NEAR:
-            return _stands_out(word, 20) or (
-                value.tie is Tie.SETTING and (_stands_out(word, 12) or looks.is_gibberish(word))
-            )
+            looks_random = _stands_out(word, 12) or looks.is_gibberish(word)
+            return _stands_out(word, 20) or (value.tie is Tie.SETTING and looks_random)
         return value.tie is not Tie.NEAR and looks.is_random(word, 20) and looks.is_opaque(word)
     if value.tie is Tie.NEAR and label.name.lower() == "pass":
         return False
     if value.tie is Tie.NEAR:
         commit = re.fullmatch("[0-9a-f]{40}", word) and not value.quoted
-        return _stands_out(word, 8 if value.quoted or kind is Kind.SECRET or "." in label.name else 16) and not commit
-    if kind is Kind.DOUBTFUL and label.text.endswith("/", 0, label.start) and not label.name.startswith("_"):
+        return (
+            _stands_out(word, 8 if value.quoted or kind is NameKind.SECRET or "." in label.name else 16) and not commit
+        )
+    if kind is NameKind.DOUBTFUL and label.text.endswith("/", 0, label.start) and not label.name.startswith("_"):
         return _stands_out(word, 16) and not re.fullmatch("[0-9a-f]{40}", word)  # The end of a path or a branch.
     if value.tie is Tie.SAID:
         return _stands_out(word, 8)
@@ -125,13 +125,13 @@ def _is_key(label: Label, kind: Kind, value: Value, word: str) -> bool:
             or re.search(r"(?i)\b(?:user|login|uid)", label.text[max(0, label.start - 60) : label.start])
         ):
             return _is_password(label, value, word)
-    if _stands_out(word, 6) or (kind is Kind.SECRET and looks.is_random(word, 6)) or looks.is_gibberish(word):
+    if _stands_out(word, 6) or (kind is NameKind.SECRET and looks.is_random(word, 6)) or looks.is_gibberish(word):
         return True
     if word.isdigit():
-        return len(word) >= (4 if label.name.lower().endswith("pin") else 12) or (
-            kind is Kind.SECRET and len(word) >= 8
-        )
-    if kind is not Kind.SECRET or looks.is_ordinary(word):
+        if label.name.lower().endswith("pin"):
+            return len(word) >= 4
+        return len(word) >= (8 if kind is NameKind.SECRET else 12)
+    if kind is not NameKind.SECRET or looks.is_ordinary(word):
         return False
     if "\n" in word:
         return True

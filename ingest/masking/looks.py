@@ -49,7 +49,7 @@ _FUNCTION_WORD = re.compile(
 
 
 def is_placeholder(value: str) -> bool:
-    # Sparing a long value would have each trigger inside it read the rest again.
+    # A long value is never a placeholder: left unmasked, it would be scanned again for each trigger word in it.
     return len(value) <= 200 and bool(_PLACEHOLDER.match(value))
 
 
@@ -61,7 +61,7 @@ def is_path(value: str) -> bool:
 def is_expression(value: str) -> bool:
     if re.match(r"[&*]?[\w:]+(?:<[A-Z]\w+<|!\[)", value):
         return True
-    if re.search(r"\w[)\]>]\w", value):  # No language goes on so after a bracket.
+    if re.search(r"\w[)\]>]\w", value):  # In code, no word directly follows a closing bracket.
         return False
     return bool(_CODE.match(value))
 

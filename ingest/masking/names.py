@@ -5,28 +5,13 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-TRIGGERS = (
-    *("pass", "pw", "psw", "psk", "secret", "token", "key", "cred", "auth", "cookie", "pepper", "mnemonic"),
-    *(
-        "_salt",
-        "_pin",
-        "_pat",
-        "密码",
-        "密碼",
-        "口令",
-        "парол",
-        "密钥",
-        "秘钥",
-        "密鑰",
-        "令牌",
-        "токен",
-        "ключ",
-        "секрет",
-    ),
-)
+_LATIN = "pass pw psw psk secret token key cred auth cookie pepper mnemonic _salt _pin _pat"
+_CHINESE = "密码 密碼 口令 密钥 秘钥 密鑰 令牌"
+_RUSSIAN = "парол токен ключ секрет"
+TRIGGERS = f"{_LATIN} {_CHINESE} {_RUSSIAN}".split()
 
 
-class Kind(Enum):
+class NameKind(Enum):
     PASSWORD = auto()
     """Chosen by a person, so even a plain word may be one."""
     SECRET = auto()
@@ -38,7 +23,7 @@ class Kind(Enum):
 
 
 class Name(NamedTuple):
-    kind: Kind
+    kind: NameKind
     compound: bool
     """An identifier of several words, which a sentence would not hold by chance."""
 
@@ -56,7 +41,7 @@ _KEY_USE = (
 )
 _SECRET = re.compile(rf"[a-z]*secrets?|{_KEY_USE}keys?|[a-z]+token|pepper")
 _DOUBTFUL = re.compile(r"[a-z]*tokens?|credentials?|creds?|auth|authorization|cookie|[密秘][钥鑰]|令牌|токен|секрет")
-_ONLY_AS_SUFFIX = {"salt": Kind.KEY, "pat": Kind.DOUBTFUL, "pin": Kind.DOUBTFUL}
+_ONLY_AS_SUFFIX = {"salt": NameKind.KEY, "pat": NameKind.DOUBTFUL, "pin": NameKind.DOUBTFUL}
 _NOT_SECRET = re.compile(
     r"public|pub|publishable|page|next|continuation|cache|idempotency|primary|foreign|sort|partition"
     r"|max|min|num|has|is|use|show|hide|allow|forgot|first|second|one|two|single|multi|render"
@@ -94,32 +79,32 @@ def read_name(name: str) -> Name | None:
     before, after = words[:at], words[at + 1 :]
     if (glued := _PASSWORD.fullmatch(words[at])) and glued["rest"]:
         after = [glued["rest"], *after]
-    if before and _NOT_SECRET.fullmatch(before[-1]) and not (before[-1] == "primary" and kind is not Kind.KEY):
+    if before and _NOT_SECRET.fullmatch(before[-1]) and not (before[-1] == "primary" and kind is not NameKind.KEY):
         return None
     if after[:1] == ["for"]:
         after = []
-    if after and _ABOUT.fullmatch(after[-1]) and not (kind is Kind.PASSWORD and after[-1] in ("user", "server")):
+    if after and _ABOUT.fullmatch(after[-1]) and not (kind is NameKind.PASSWORD and after[-1] in ("user", "server")):
         return None
     if not all(map(_WHICH.fullmatch, after)):
-        if "." in name[name.lower().rfind(words[at]) :] and kind is not Kind.PASSWORD:
+        if "." in name[name.lower().rfind(words[at]) :] and kind is not NameKind.PASSWORD:
             return None
-        if (not name.isupper() or words[at] in ("token", "pass")) and kind is not Kind.KEY:
-            kind = Kind.DOUBTFUL
+        if (not name.isupper() or words[at] in ("token", "pass")) and kind is not NameKind.KEY:
+            kind = NameKind.DOUBTFUL
     return Name(kind, len(words) > 1 or len(name) > 10 or bool(re.match(_OWNER + "p", words[0])))
 
 
-def _kind(words: list[str], at: int, name: str) -> Kind | None:
+def _kind(words: list[str], at: int, name: str) -> NameKind | None:
     word, previous = words[at], words[at - 1] if at else ""
     if _PASSWORD.fullmatch(word) or (previous == "pass" and word in ("phrase", "code", "word")):
-        return Kind.PASSWORD
+        return NameKind.PASSWORD
     if word in _SHORT_PASSWORD:
         qualified = len(words) > 1 and (name.isupper() or word != "pass" or at > 0)
-        return Kind.PASSWORD if qualified or name.startswith("--") else Kind.DOUBTFUL
+        return NameKind.PASSWORD if qualified or name.startswith("--") else NameKind.DOUBTFUL
     if word in ("key", "keys", "ключ"):
-        return Kind.SECRET if re.fullmatch(_KEY_USE, previous) else Kind.KEY
+        return NameKind.SECRET if re.fullmatch(_KEY_USE, previous) else NameKind.KEY
     if _SECRET.fullmatch(word):
-        return Kind.SECRET
+        return NameKind.SECRET
     if _DOUBTFUL.fullmatch(word):
         issued = name.isupper() or name.startswith("--") or previous in ("api", "access", "auth", "refresh", "bearer")
-        return Kind.SECRET if word == "token" and issued else Kind.DOUBTFUL
+        return NameKind.SECRET if word == "token" and issued else NameKind.DOUBTFUL
     return _ONLY_AS_SUFFIX.get(word) if at == len(words) - 1 and at else None

@@ -111,11 +111,9 @@ def before_at_sign(text: str, at: int) -> list[Span]:
         return []
     is_file = re.search(r"\.[a-z]{1,4}$", found[1])
     announced = (host["service"] or "").startswith(":") or _CONNECTS.search(text, first, found.start())
-    return (
-        [found.span(1)]
-        if announced or (is_random(found[1], 6) and not is_file) or found[0].startswith(("scott/", "sys/"))
-        else []
-    )
+    if announced or (is_random(found[1], 6) and not is_file) or found[0].startswith(("scott/", "sys/")):
+        return [found.span(1)]
+    return []
 
 
 PORTS = (":*:", *(f":{number}" for number in range(100, 1000)))
@@ -147,7 +145,7 @@ def cookies(text: str, at: int) -> list[Span]:
         if not (cookie := _COOKIE.match(text, position)):
             break
         name, value, position = cookie[1].lower(), cookie[2], cookie.end()
-        telling = len(value) >= 12 or re.search("sess|sid|auth|token|jwt|srf", name)
-        if telling and not is_placeholder(value) and (name not in ("path", "domain") or len(value) > 200):
+        sensitive = len(value) >= 12 or re.search("sess|sid|auth|token|jwt|srf", name)
+        if sensitive and not is_placeholder(value) and (name not in ("path", "domain") or len(value) > 200):
             spans.append(cookie.span(2))
     return spans

@@ -9,7 +9,7 @@ _TAG = re.compile(rf"(?<!\w)`</?private>(?:(?:…|\.\.\.)?</private>)?`|<(?P<sla
 _MENTION = re.compile(r"<private>[\"'”»]?[ -](?:tags?|elements?|markers?|markup|syntax|spans?|blocks?|feature)\b", re.I)
 _TYPE_ARGUMENT = re.compile(r"(?<=[\w:])<Private>[(),;>\[:{]")
 _GENERIC_TYPE = re.compile(r"[A-Z][A-Za-z0-9]*<Private>(?!\w)")
-# What stands for an open tag before a later block: one that hides all after it, and one that hides only if closed.
+# Put before the next block to carry an open tag over. _SURE hides all after it; _UNSURE hides only if it is closed.
 _SURE, _UNSURE = "<private>\n", "<private> tag "
 _MAX_CARRIED = 8
 
@@ -33,11 +33,11 @@ def contents(text: str) -> list[str]:
 def _hidden(text: str) -> tuple[list[tuple[int, int]], int]:
     """The closed spans, and the place from which an unclosed tag hides everything."""
     spans, unclosed = _scan(text)
-    end = next((at for at in unclosed if _is_meant(text, at)), len(text))
+    end = next((at for at in unclosed if _is_real_tag(text, at)), len(text))
     return [span for span in spans if span[0] < end], end
 
 
-def _is_meant(text: str, at: int) -> bool:
+def _is_real_tag(text: str, at: int) -> bool:
     return not _MENTION.match(text, at) and not _is_type(text, at)
 
 
@@ -77,5 +77,5 @@ def carry(block: str, opened: str, *, same_reply: bool = True) -> tuple[str, str
     if not opened and not has_tag(block):
         return block, ""
     text = (opened if same_reply else opened.replace(_SURE, _UNSURE)) + block
-    tags = [_SURE if _is_meant(text, at) else _UNSURE for at in _scan(text)[1]]
+    tags = [_SURE if _is_real_tag(text, at) else _UNSURE for at in _scan(text)[1]]
     return re.sub(f"^(?:{_UNSURE})+", "", drop(text)) if opened else block, "".join(tags[-_MAX_CARRIED:])

@@ -68,7 +68,9 @@ def _masked(text: str, hits: Iterable[_Hit]) -> Iterator[str]:
     spans: list[Span] = []
     hidden = bytearray(len(text))
     for trigger, start, _ in hits:
-        for first, last in () if hidden[start] else _first_found(_RULES[trigger], text, start):
+        if hidden[start]:
+            continue
+        for first, last in _first_found(_RULES[trigger], text, start):
             spans.append((first, last))
             skipped = max(0, last - first - 32)  # What ends a value may be the label of the next secret.
             hidden[first : first + skipped] = b"\1" * skipped
@@ -118,9 +120,8 @@ def _rules() -> dict[str, list[_Rule]]:
     for trigger in {*rules, *names.TRIGGERS} - {"private key"}:
         if any(word in trigger for word in names.TRIGGERS):
             rules.setdefault(trigger, []).append(labelled)
-    return rules | {
-        trigger: [] for trigger in ("\0", "\x1b", "<private", "< private")
-    }  # `redact` removes these itself.
+    # These need no rule, since `redact` removes them itself.
+    return rules | {trigger: [] for trigger in ("\0", "\x1b", "<private", "< private")}
 
 
 _WORDS, _RULES = zip(*sorted(_rules().items()), strict=True)

@@ -18,7 +18,7 @@ class Tie(Enum):
     SAID = auto()
     """`the name is x`"""
     NEAR = auto()
-    """It only follows: `name x`, `f("name", "x")`."""
+    """The value merely follows the label: `name x`, `f("name", "x")`."""
 
 
 class Label(NamedTuple):
@@ -149,7 +149,7 @@ def values_of(label: Label) -> Iterator[Value]:
 
 
 def _is_first_argument(label: Label) -> bool:
-    """In a list of names, one only happens to follow the other."""
+    """Whether the label is a flag or opens a call. Further on in a list, the next item is no value of the label's."""
     before = label.text[max(0, label.start - 100) : label.start].rstrip("\\\"'#").rstrip()
     return label.name.startswith("-") or before.endswith(("(", "{"))
 

@@ -54,17 +54,17 @@ class WindowsPath(Struct, tag=True):
         if (copy := Path(self.folder, "memcore.exe")).exists():
             copy.replace(copy.with_suffix(".old"))
         shutil.copyfile(self.executable, copy)
-        self._list(wanted=True)
+        self._set_on_path(wanted=True)
 
     def undo(self) -> list[str]:
-        self._list(wanted=False)
+        self._set_on_path(wanted=False)
         try:
             Path(self.folder, "memcore.exe").unlink(missing_ok=True)
         except PermissionError:
             return [f"memcore.exe is running. Delete {self.folder} afterwards."]
         return []
 
-    def _list(self, *, wanted: bool) -> None:
+    def _set_on_path(self, *, wanted: bool) -> None:
         if sys.platform == "win32":
             import ctypes
             import winreg
@@ -74,8 +74,10 @@ class WindowsPath(Struct, tag=True):
                     path, kind = winreg.QueryValueEx(key, "Path")
                 except FileNotFoundError:
                     path, kind = "", winreg.REG_EXPAND_SZ
-                others = [folder for folder in path.split(";") if path and folder.lower() != self.folder.lower()]
-                winreg.SetValueEx(key, "Path", 0, kind, ";".join(others + [self.folder] * wanted))
+                folders = [folder for folder in path.split(";") if path and folder.lower() != self.folder.lower()]
+                if wanted:
+                    folders.append(self.folder)
+                winreg.SetValueEx(key, "Path", 0, kind, ";".join(folders))
             # Explorer reads the variables again on this message, so new terminals get them without a new login.
             broadcast, setting_change, abort_if_hung = 0xFFFF, 0x1A, 2
             ctypes.windll.user32.SendMessageTimeoutW(

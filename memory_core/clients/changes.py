@@ -1,4 +1,4 @@
-"""Works out what one file becomes on setup or uninstall, and makes it so."""
+"""Computes the new content of one file for setup or uninstall, and writes it."""
 
 import hashlib
 import os
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from memory_core.base.errors import MemcoreError
 from memory_core.clients.document import Document, read, write
 from memory_core.clients.edits import Edit, Hook, Permission, Target
-from memory_core.clients.ledger import Touched
+from memory_core.clients.ledger import FileRecord
 
 BACKUPS = "setup-backups"
 
@@ -22,9 +22,9 @@ class Change:
     path: Path
     before: bytes | None
     after: bytes | None
-    record: Touched
+    record: FileRecord
     edits: list[Edit]
-    """Those that make the difference."""
+    """The edits that changed the content."""
 
     @property
     def needed(self) -> bool:
@@ -35,15 +35,15 @@ class Change:
         return f"{verb} {self.path}: {'; '.join(dict.fromkeys(map(str, self.edits))) or 'what setup left'}"
 
 
-def adding(part: str, target: Target, earlier: Touched | None) -> Change:
+def adding(part: str, target: Target, earlier: FileRecord | None) -> Change:
     document = Document(Path(target.path), target.syntax)
-    ours = _ours(document, target, earlier)
+    ours = _own_edits(document, target, earlier)
     untouched = not any(edit.find(document) for edit in ours)
     # A tool that has come to need consent loses its permission.
     stale = [e for e in (earlier.target.edits if earlier else []) if isinstance(e, Permission) and e not in ours]
     edits = [edit for edit in stale if _alters(edit.remove, document)]
     edits_made: list[Edit] = [*edits, *(edit for edit in target.edits if _alters(edit.add, document))]
-    record = replace(earlier or Touched(part, target), target=replace(target, edits=ours))
+    record = replace(earlier or FileRecord(part, target), target=replace(target, edits=ours))
     if edits_made:
         if untouched:
             record.original = None if document.found is None else _backup_name(document.path, document.found)
@@ -53,10 +53,10 @@ def adding(part: str, target: Target, earlier: Touched | None) -> Change:
         record.folders = record.folders + [str(folder) for folder in document.path.parents if not folder.exists()]
         record.containers = record.containers + [keys for keys in document.made if keys not in record.containers]
         record.written = _digest(document.content)
-    return _checked(Change(document.path, document.found, document.content, record, edits_made))
+    return _require_writable(Change(document.path, document.found, document.content, record, edits_made))
 
 
-def removing(home: Path, record: Touched) -> Change:
+def removing(home: Path, record: FileRecord) -> Change:
     document = Document(Path(record.target.path), record.target.syntax)
     edits = [edit for edit in record.target.edits if _alters(edit.remove, document)]
     for keys in sorted(record.containers, key=len, reverse=True):
@@ -67,11 +67,13 @@ def removing(home: Path, record: Touched) -> Change:
         after = read(home / BACKUPS / record.original)
     elif document.found is None or (record.created and document.text.strip() in ("", "{}")):
         after = None
-    return _checked(Change(document.path, document.found, after, record, edits))
+    return _require_writable(Change(document.path, document.found, after, record, edits))
 
 
-def make(home: Path, work_out: Callable[[], Change], note: Callable[[Touched], None] = lambda record: None) -> Change:
-    """Back up, note and write. A running client may rewrite its file at any time, so it is read again last."""
+def make(
+    home: Path, work_out: Callable[[], Change], note: Callable[[FileRecord], None] = lambda record: None
+) -> Change:
+    """Back up the file, record the change and write it. Starts again if a running client rewrote the file meanwhile."""
     for _ in range(5):
         change = work_out()
         if change.needed and change.before is not None:
@@ -90,7 +92,7 @@ def remove_empty(folders: list[str]) -> None:
             os.rmdir(folder)
 
 
-def _ours(document: Document, target: Target, earlier: Touched | None) -> list[Edit]:
+def _own_edits(document: Document, target: Target, earlier: FileRecord | None) -> list[Edit]:
     """A permission that was there before is the user's, unless it came from a setup whose record is lost."""
     if earlier is None and any(isinstance(edit, Hook) and edit.find(document) for edit in target.edits):
         return target.edits
@@ -104,7 +106,7 @@ def _alters(edit: Callable[[Document], None], document: Document) -> bool:
     return document.text != before
 
 
-def _checked(change: Change) -> Change:
+def _require_writable(change: Change) -> Change:
     """Replacing a file would get round its being read-only, and a failure midway would leave half a setup."""
     target = Path(os.path.realpath(change.path))
     for path in (target, next(folder for folder in target.parents if folder.exists())):

@@ -20,14 +20,15 @@ class Client(ABC):
     @property
     @abstractmethod
     def folder(self) -> Path:
-        """Where it keeps this user's settings."""
+        """Where the client keeps this user's settings."""
 
     @abstractmethod
-    def targets(self) -> list[Target]: ...
+    def targets(self) -> list[Target]:
+        """The files that setup edits, with what it adds to each."""
 
     def installed(self) -> bool:
         return self.folder.is_dir() or bool(self.program and shutil.which(self.program))
 
     def checks(self) -> list[Check]:
-        """Findings that only this client can have."""
+        """Doctor's checks that are specific to this client."""
         return []

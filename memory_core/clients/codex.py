@@ -52,11 +52,8 @@ class Codex(Client):
 
 def _hash(handler: dict[str, Any], matcher: object) -> str:
     """What Codex stores when the user trusts a hook. It is only compared: trust is the user's to give."""
-    hook = {"event_name": "session_start", "hooks": [{"async": False, "timeout": 600} | handler]}
-    text = json.dumps(
-        hook | ({} if matcher is None else {"matcher": matcher}),
-        sort_keys=True,
-        separators=(",", ":"),
-        ensure_ascii=False,
-    )
+    hook: dict[str, object] = {"event_name": "session_start", "hooks": [{"async": False, "timeout": 600} | handler]}
+    if matcher is not None:
+        hook["matcher"] = matcher
+    text = json.dumps(hook, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"

@@ -27,11 +27,11 @@ def write(path: Path, content: bytes | None, mode: int = 0o600) -> None:
     """Replace or delete the file that `path` leads to. `mode` is for a new file."""
     target = Path(os.path.realpath(path))
     if content is None:
-        return target.unlink(missing_ok=True)
+        target.unlink(missing_ok=True)
+        return
     with replacing(target) as file:
         file.write(content)
         os.chmod(file.name, stat.S_IMODE(target.stat().st_mode) if target.exists() else mode)
-    return None
 
 
 class Document:
@@ -42,7 +42,7 @@ class Document:
             text = (self.found or b"").decode()
         except UnicodeDecodeError as error:
             raise MemcoreError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
-        self._bom = _BOM * text.startswith(_BOM)
+        self._bom = _BOM if text.startswith(_BOM) else ""
         self._newline = "\r\n" if 0 < text.count("\r\n") == text.count("\n") else "\n"
         self._editor = toml_text if syntax == "toml" else json_text
         self.text = text.removeprefix(_BOM).replace(self._newline, "\n")
@@ -69,16 +69,16 @@ class Document:
             return
         parents = [keys[:depth] for depth in range(1, len(keys))]
         self.made += [list(map(str, parent)) for parent in parents if self.get(parent, object) is None]
-        self._become(self._editor.put(self.text, keys, value))
+        self._set_text(self._editor.put(self.text, keys, value))
 
     def append(self, keys: Keys, value: object) -> None:
         self.put([*keys, len(self.get(keys, list) or [])], value)
 
     def remove(self, keys: Keys) -> None:
         if self.get(keys, object) is not None:
-            self._become(self._editor.remove(self.text, keys))
+            self._set_text(self._editor.remove(self.text, keys))
 
-    def _become(self, text: str) -> None:
+    def _set_text(self, text: str) -> None:
         self.text = text
         try:
             self._data = self._parse()

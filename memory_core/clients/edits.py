@@ -1,4 +1,4 @@
-"""The things that setup adds to a file. Each can add itself, again without effect, and take itself out."""
+"""The things that setup adds to a file. Each has `find`, `add` (safe to repeat) and `remove`."""
 
 import re
 from pathlib import PureWindowsPath
@@ -108,7 +108,7 @@ class Permission(Struct, tag=True):
 
 
 class Block(Struct, tag=True):
-    """Lines between two marks, in a file of the user's. `comment` makes a mark, such as `# {}`."""
+    """Lines between two marks, in a file of the user's. `comment` is the format of a mark, such as `# {}`."""
 
     purpose: str
     comment: str

@@ -32,12 +32,15 @@ class Installation:
         words = [self.executable.as_posix(), "hook", "session-start", "--home", self.home.as_posix()]
         if not powershell:
             return shlex.join(words)
-        # PowerShell ends a string at a curly quote too, and takes a quoted first word for a value unless it follows &.
-        quoted = [
-            w if shlex.quote(w) == w and "," not in w else "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", w) + "'"
-            for w in words
-        ]
-        return "& " * (quoted[0] != words[0]) + " ".join(quoted)
+        line = " ".join(map(_powershell_word, words))
+        # PowerShell takes a quoted first word for a value, unless it follows &.
+        return f"& {line}" if line.startswith("'") else line
+
+
+def _powershell_word(word: str) -> str:
+    if shlex.quote(word) == word and "," not in word:
+        return word
+    return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"  # A curly quote ends a string too.
 
 
 def executable() -> Path:

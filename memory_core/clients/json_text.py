@@ -73,7 +73,7 @@ def _root(text: str) -> int | None:
 
 
 def _find(members: list[_Member], key: str | int) -> _Member | None:
-    """Of two with one name, the last counts."""
+    """If a key is repeated, the last one counts, as it does for a JSON parser."""
     return next((member for member in reversed(members) if member.key == key), None)
 
 
@@ -95,7 +95,10 @@ def _members(text: str, opening: int) -> tuple[list[_Member], int]:
             members[-1].comma = token.start()
         else:
             members[-1].end = token.end()
-        depth += (word in ("{", "[")) - (word in ("}", "]"))
+        if word in ("{", "["):
+            depth += 1
+        elif word in ("}", "]"):
+            depth -= 1
         previous = word
     return members, token.start()
 

@@ -20,10 +20,10 @@ class Part(Struct):
     action: Action | None = None
 
 
-class Touched(Struct):
+class FileRecord(Struct):
     part: str
     target: Target
-    """With only the edits that are ours to take out."""
+    """Holds only the edits that uninstall should remove."""
     created: bool = False
     folders: list[str] = []
     containers: list[list[str]] = []
@@ -32,15 +32,15 @@ class Touched(Struct):
     written: str = ""
 
 
-class Acted(Struct):
+class ActionRecord(Struct):
     action: Action
     finished: bool = False
 
 
 class Ledger(Struct):
     labels: dict[str, str] = {}
-    files: dict[str, Touched] = {}
-    actions: dict[str, Acted] = {}
+    files: dict[str, FileRecord] = {}
+    actions: dict[str, ActionRecord] = {}
 
 
 def load(home: Path) -> Ledger:
@@ -52,10 +52,10 @@ def load(home: Path) -> Ledger:
 
 
 def save(home: Path, ledger: Ledger) -> None:
-    keep(home / "setup.json", ledger)
+    write_private(home / "setup.json", ledger)
 
 
-def keep(path: Path, value: object) -> None:
+def write_private(path: Path, value: object) -> None:
     """Write JSON that only this user can read, unless the file holds it already."""
     content = msgspec.json.format(msgspec.json.encode(value)) + b"\n"
     if content != document.read(path):

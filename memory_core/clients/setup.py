@@ -9,7 +9,7 @@ from filelock import FileLock
 from memory_core.base import environment
 from memory_core.clients import changes, ledger
 from memory_core.clients.installation import saved_environment
-from memory_core.clients.ledger import Acted, Ledger, Part, Touched
+from memory_core.clients.ledger import ActionRecord, FileRecord, Ledger, Part
 
 Plan = dict[str, list[str]]
 """The steps, under the label of each part that has any."""
@@ -20,7 +20,7 @@ def plan(home: Path, parts: Sequence[Part]) -> Plan:
     for part in parts:
         found = [changes.adding(part.name, target, record.files.get(target.path)) for target in part.targets]
         lines = [str(change) for change in found if change.needed]
-        if part.action and (lines or record.actions.get(part.name) != Acted(part.action, finished=True)):
+        if part.action and (lines or record.actions.get(part.name) != ActionRecord(part.action, finished=True)):
             lines += part.action.describe()
         if lines:
             steps[part.label] = lines
@@ -30,13 +30,13 @@ def plan(home: Path, parts: Sequence[Part]) -> Plan:
 def apply(home: Path, parts: Sequence[Part]) -> None:
     with FileLock(home / "locks" / "setup"):
         record = ledger.load(home)
-        ledger.keep(environment.file_in(home), saved_environment())
+        ledger.write_private(environment.file_in(home), saved_environment())
         for part in parts:
             _add(home, record, part)
 
 
 def _add(home: Path, record: Ledger, part: Part) -> None:
-    def note(touched: Touched) -> None:
+    def note(touched: FileRecord) -> None:
         record.files[touched.target.path] = touched
         ledger.save(home, record)
 
@@ -46,10 +46,10 @@ def _add(home: Path, record: Ledger, part: Part) -> None:
         work_out = partial(changes.adding, part.name, target, record.files.get(target.path))
         changed |= changes.make(home, work_out, note).needed
     earlier = record.actions.get(part.name)
-    if part.action and (changed or earlier != Acted(part.action, finished=True)):
+    if part.action and (changed or earlier != ActionRecord(part.action, finished=True)):
         if earlier:
             earlier.action.undo()
-        record.actions[part.name] = Acted(part.action)
+        record.actions[part.name] = ActionRecord(part.action)
         ledger.save(home, record)
         part.action.do()
         record.actions[part.name].finished = True

@@ -1,4 +1,4 @@
-"""Puts `memcore` on the PATH, without the rest of its environment, whose `python` would hide the user's."""
+"""Puts `memcore` on the PATH, but not its virtual environment, whose `python` would hide the user's."""
 
 import os
 import shlex
@@ -13,7 +13,7 @@ from memory_core.clients.ledger import Part
 
 
 def part(installation: Installation) -> Part | None:
-    """Nothing if the command is found, unless setup put it there: that one must follow an install that moved."""
+    """None if `memcore` is on the PATH already. Setup's own launcher is still updated, in case the install moved."""
     if shutil.which("memcore") and "path" not in ledger.load(installation.home).labels:
         return None
     if installation.platform == "win32":

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from memory_core.base.errors import MemcoreError
 
-Row = dict[str, Any]
+CodexRow = dict[str, Any]
 
-NEEDED = {"id", "rollout_path", "model_provider"}
+REQUIRED_COLUMNS = {"id", "rollout_path", "model_provider"}
 HISTORY_TABLES = ("thread_turns", "thread_items", "thread_history_projection_state", "thread_realtime_items")
 _BUSY_SECONDS = 5
 
@@ -23,9 +23,9 @@ class RowChange(Struct):
 
     database: str
     table: str
-    key: Row
-    before: Row | None
-    after: list[Row]
+    key: CodexRow
+    before: CodexRow | None
+    after: list[CodexRow]
 
 
 def _quoted(name: str) -> str:
@@ -43,13 +43,13 @@ def _opened(path: Path, options: str) -> Iterator[sqlite3.Connection]:
         raise MemcoreError(f"Cannot use {path}: {error}. Close Codex and try again.") from error
 
 
-def reading(path: Path) -> Any:
-    """A connection that leaves no file behind: with no log beside it, the database is whole and needs no locks."""
+def reading(path: Path) -> AbstractContextManager[sqlite3.Connection]:
+    """A read-only connection that creates no files. Without a write-ahead log, the database needs no locks."""
     if path.is_symlink() and path.resolve().suffix != ".sqlite":
         raise MemcoreError(f"{path} is a link to something that is no database. Remove the link.")
     if not os.path.exists(f"{path.resolve()}-wal"):
         return _opened(path, "immutable=1")
-    # Even a reader rewrites the log's index unless told not to, and cannot be told so if there is none.
+    # A reader rewrites the -shm file unless readonly_shm is set, which works only if that file exists.
     return _opened(path, f"mode=ro&readonly_shm={os.path.exists(f'{path.resolve()}-shm'):d}")
 
 
@@ -57,11 +57,11 @@ def columns(connection: sqlite3.Connection, table: str) -> dict[str, sqlite3.Row
     return {column["name"]: column for column in connection.execute(f"PRAGMA table_info({_quoted(table)})")}
 
 
-def _where(key: Row) -> str:
+def _where(key: CodexRow) -> str:
     return " AND ".join(f"{_quoted(name)} IS ?" for name in key) or "1"
 
 
-def select(connection: sqlite3.Connection, table: str, key: Row) -> list[Row]:
+def select(connection: sqlite3.Connection, table: str, key: CodexRow) -> list[CodexRow]:
     if not columns(connection, table):
         return []
     return [
@@ -88,9 +88,11 @@ def create_like(model: Path, target: Path) -> None:
             new.execute("UPDATE backfill_state SET status = 'pending', last_watermark = NULL, last_success_at = NULL")
 
 
-def _insert(connection: sqlite3.Connection, table: str, rows: list[Row]) -> None:
+def _insert(connection: sqlite3.Connection, table: str, rows: list[CodexRow]) -> None:
     known = columns(connection, table)
-    for row in rows if known else ():
+    if not known:
+        return
+    for row in rows:
         values = {name: value for name, value in row.items() if name in known}
         names, marks = ", ".join(map(_quoted, values)), ", ".join("?" * len(values))
         connection.execute(

@@ -37,7 +37,8 @@ class Home(Struct, frozen=True):
             versions = [
                 (int(n), p) for p in folder.glob(f"{stem}_*.sqlite") if (n := p.stem.rpartition("_")[2]).isdecimal()
             ]
-            found += [max(versions)[1]] if versions else []
+            if versions:
+                found.append(max(versions)[1])
         return found
 
     def require_inside(self, path: Path) -> Path:
@@ -86,12 +87,8 @@ def discover(settings: Settings, given: Sequence[Path] = ()) -> list[Home]:
     if given:
         return list(dict.fromkeys(named(settings, path) for path in given))
     found, user = [primary(settings)], Path.home()
-    for path in [
-        *settings.client_homes["codex"],
-        *sorted(user.glob(".codex*")),
-        *sorted(user.glob(".codex*/*")),
-        user / ".config/codex",
-    ]:
+    usual = [*sorted(user.glob(".codex*")), *sorted(user.glob(".codex*/*")), user / ".config/codex"]
+    for path in [*settings.client_homes["codex"], *usual]:
         if any(os.path.isdir(path / name) for name in CodexReader.folders):
             with suppress(MemcoreError):  # Naming it with --home says what is wrong with it.
                 found.append(named(settings, path))

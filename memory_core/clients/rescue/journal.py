@@ -10,7 +10,7 @@ from typing import Literal
 
 import msgspec
 import zstandard
-from msgspec import Struct, field
+from msgspec import Struct
 
 from memory_core.base.errors import NotFound
 from memory_core.clients.rescue.databases import RowChange
@@ -46,7 +46,7 @@ class Backup(Struct):
     command: str
     at: datetime
     state: Literal["applying", "applied", "undoing", "undone"]
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[Entry] = []
 
     @property
     def homes(self) -> str:
@@ -69,24 +69,16 @@ class Journal:
             unfinished.unlink()
         sync_folders([self.folder(backup), self.root])
 
-    def _load(self, folders: Iterable[Path]) -> list[Backup]:
-        return [
-            msgspec.json.decode((folder / "manifest.json").read_bytes(), type=Backup)
-            for folder in sorted(folders, reverse=True)
-        ]
+    def _having(self, file_name: str) -> list[Backup]:
+        """The backups whose folder holds this file, the latest first."""
+        manifests = [path.with_name("manifest.json") for path in sorted(self.root.glob(f"*/{file_name}"), reverse=True)]
+        return [msgspec.json.decode(path.read_bytes(), type=Backup) for path in manifests if path.exists()]
 
     def all(self) -> list[Backup]:
-        """The latest first."""
-        return self._load(path.parent for path in self.root.glob("*/manifest.json"))
+        return self._having("manifest.json")
 
     def unfinished(self) -> list[Backup]:
-        return [
-            b
-            for b in self._load(
-                path.parent for path in self.root.glob("*/unfinished") if path.with_name("manifest.json").exists()
-            )
-            if b.state in ("applying", "undoing")
-        ]
+        return [backup for backup in self._having("unfinished") if backup.state in ("applying", "undoing")]
 
     def expire(self, before: datetime) -> None:
         """A backup holds conversations unmasked, even forgotten ones. One that recovery still needs stays."""
@@ -100,9 +92,8 @@ class Journal:
         for backup in self.all():
             if backup.id == name or (name is None and backup.state != "undone"):
                 return backup
-        raise NotFound(
-            f"There is no {f'backup {name[:60]!r}' if name else 'change to roll back'}. `memcore codex backups` lists them."
-        )
+        wanted = f"backup {name[:60]!r}" if name else "change to roll back"
+        raise NotFound(f"There is no {wanted}. `memcore codex backups` lists them.")
 
 
 def digest(path: Path) -> str | None:
@@ -143,7 +134,9 @@ def copy(source: Path, target: Path) -> None:
 
 
 def sync_folders(folders: Iterable[Path]) -> None:
-    for folder in set(folders) if os.name == "posix" else ():
+    if os.name != "posix":
+        return
+    for folder in set(folders):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)

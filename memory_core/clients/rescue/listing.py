@@ -30,17 +30,16 @@ class Listed(Struct):
     model: str | None
     updated_at: datetime
     hidden: list[str]
-    native_summary: str
-    native_memory: str
+    native_summary: str = ""
+    native_memory: str = ""
     match: str | None = None
 
 
 def include(core: Core, homes: Sequence[Home]) -> None:
     """Make the session commands read these homes too."""
-    for home in (
-        home for home in homes if home.path not in [path.resolve() for path in core.settings.client_homes["codex"]]
-    ):
-        core.also_read({"CLAUDE_CONFIG_DIR": os.environ.get("CLAUDE_CONFIG_DIR"), "CODEX_HOME": str(home.path)})
+    for home in homes:
+        if home.path not in [path.resolve() for path in core.settings.client_homes["codex"]]:
+            core.also_read({"CLAUDE_CONFIG_DIR": os.environ.get("CLAUDE_CONFIG_DIR"), "CODEX_HOME": str(home.path)})
     core.refresh()
 
 
@@ -62,8 +61,9 @@ def listed(
     for home in homes:
         native = codex_memories(home.path)
         for thread in (inventories[home] if inventories else threads.scan(home)).threads.values():
-            row, memory = _describe(thread, titles), native.get(thread.id)
-            row.native_summary, row.native_memory = (memory.summary, memory.memory) if memory else ("", "")
+            row = _describe(thread, titles)
+            if memory := native.get(thread.id):
+                row.native_summary, row.native_memory = memory.summary, memory.memory
             if provider in (None, row.provider) and (folder or "").casefold() in row.cwd.casefold():
                 found.append(row)
     found.sort(key=lambda row: row.updated_at, reverse=True)
@@ -75,17 +75,17 @@ def _describe(thread: Thread, titles: dict[str, str]) -> Listed:
     title = redact(row["name"]) if row.get("name") else titles.get(thread.id, "")
     cwd, updated = _masked_folder(str(thread.current.meta.get("cwd", ""))), datetime.fromtimestamp(thread.modified, UTC)
     return Listed(
-        thread.id, title, str(thread.home.path), cwd, thread.provider, row.get("model"), updated, thread.hidden, "", ""
+        thread.id, title, str(thread.home.path), cwd, thread.provider, row.get("model"), updated, thread.hidden
     )
 
 
 def _matching(core: Core, rows: list[Listed], text: str) -> list[Listed]:
     hits = history.search(core, text, Filters(project="all", source="codex"), limit=100, by_meaning=False).turns
     said = {hit.session_id: hit.text for hit in reversed(hits) if hit.shares_words}
+    found = []
     for row in rows:
         row.match = said.get(row.id)
-    fields = {
-        row.id: " ".join([row.id, row.title, row.provider or "", row.cwd, row.native_summary, row.native_memory])
-        for row in rows
-    }
-    return [row for row in rows if row.match or text.casefold() in fields[row.id].casefold()]
+        fields = " ".join([row.id, row.title, row.provider or "", row.cwd, row.native_summary, row.native_memory])
+        if row.match or text.casefold() in fields.casefold():
+            found.append(row)
+    return found

@@ -45,7 +45,7 @@ def holding(home: Home, thread_id: str) -> Iterator[None]:
 
 
 def allow_many() -> None:
-    """Each held lock is an open file."""
+    """Raise the limit on open files, since each held lock is one."""
     if sys.platform != "win32":
         import resource
 
@@ -55,14 +55,11 @@ def allow_many() -> None:
 
 
 def open_rollouts() -> set[str]:
-    """Old clients take no lock. What one appended to a file that we had replaced would be lost."""
-    found = set()
+    """The rollouts that other processes have open for writing. Old versions of Codex take no lock."""
+    found: set[str] = set()
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             if process.pid != os.getpid():
-                found |= {
-                    file.path
-                    for file in process.open_files()
-                    if file.path.endswith(".jsonl") and getattr(file, "mode", "w") != "r"
-                }
+                writable = [file.path for file in process.open_files() if getattr(file, "mode", "w") != "r"]
+                found.update(path for path in writable if path.endswith(".jsonl"))
     return found

@@ -3,18 +3,17 @@
 import os
 import re
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from memory_core.base.errors import MemcoreError
 from memory_core.clients.rescue import locks, rollouts, rows, threads
-from memory_core.clients.rescue.databases import Row, RowChange
+from memory_core.clients.rescue.databases import CodexRow, RowChange
 from memory_core.clients.rescue.homes import Home, Refusal
-from memory_core.clients.rescue.rollouts import Edit, NoRoom, Survey
-from memory_core.clients.rescue.steps import FileChange, Plan, Step, signature
+from memory_core.clients.rescue.rollouts import NoRoom, Rewrite, Survey
+from memory_core.clients.rescue.steps import FileChange, Plan, ThreadStep, signature
 from memory_core.clients.rescue.threads import Inventory, Thread
 
 ACTIVE_SECONDS = 60
@@ -26,6 +25,7 @@ _LONGER_ELSEWHERE = (
     "The index points to a longer file outside this home, which may hold later turns. They stay there, but leave this "
     "home's thread. To keep them here, first copy that file over this home's."
 )
+_BRIDGE = "`bridge` continues it."
 _SUMMARY = "An encrypted summary is all that the model has of the earlier turns. If it is rejected, use `memcore codex bridge`."
 
 
@@ -52,11 +52,11 @@ class Planner:
     def _open(self) -> set[str]:
         return locks.open_rollouts()
 
-    def attempt(self, thread: Thread, planner: Callable[[Thread], list[Step]]) -> None:
+    def attempt(self, thread: Thread, planner: Callable[[Thread], list[ThreadStep]]) -> None:
         try:
             steps = [step for step in planner(thread) if step.files or step.rows]
         except Refusal as refusal:
-            # Codex never lists a subagent's, so its parent need not wait for it. One that is left uncopied is a loss, though.
+            # Codex never lists a subagent's thread, so skipping one is only a warning, unless a restore fails to copy it.
             harmless = self.plan.command != "restore" or isinstance(refusal, NoRoom)
             if thread.is_subagent and harmless and not self.options.ids:
                 self.plan.warn(thread.id, f"A subagent's thread stays as it is. {refusal}")
@@ -64,10 +64,11 @@ class Planner:
                 self.plan.refused[thread.id] = str(refusal)
         else:
             for step in steps:  # Several threads may share an ancestor.
-                if (step.thread, step.home.path) not in self._planned:
-                    self._planned.add((step.thread, step.home.path))
+                if (step.thread.id, step.home.path) not in self._planned:
+                    self._planned.add((step.thread.id, step.home.path))
                     self.plan.steps.append(step)
-            self.plan.unchanged += not steps
+            if not steps:
+                self.plan.unchanged += 1
 
     def require_idle(self, thread: Thread) -> None:
         locks.require_free(thread.home, thread.id)
@@ -84,12 +85,9 @@ class Planner:
             raise Refusal("Its format is too old for Codex to list or resume. `memcore codex bridge` continues it.")
         changes = []
         for segment in thread.segments:
-            edit, survey = (
-                Edit(provider, self.options.model, self.options.strip_encrypted, segment is thread.current),
-                Survey(),
-            )
+            edit = Rewrite(provider, self.options.model, self.options.strip_encrypted, segment is thread.current)
             seen, target = signature(segment.path), home.path / segment.path.relative_to(thread.home.path)
-            deque(rollouts.rewritten(segment, edit, survey), 0)
+            survey = rollouts.dry_run(segment, edit)
             if survey.changes or home != thread.home:
                 changes.append(FileChange(segment, home.require_inside(target), edit, seen))
             if provider != thread.provider:
@@ -98,53 +96,42 @@ class Planner:
 
     def _warn(self, thread: Thread, home: Home, provider: str, survey: Survey) -> None:
         model = thread.row and thread.row.get("model")
-        keeps_model = model and home.model and model != home.model and not self.options.model
-        warnings = {
-            _REASONING: survey.encrypted_reasoning and not self.options.strip_encrypted,
-            _SUMMARY: survey.encrypted_summary,
-            f"They go on asking for the model {model}. To change that, add --model {home.model}.": keeps_model,
-            f"The provider {provider} is not in {home.path / 'config.toml'}; define it before resuming.": provider
-            not in home.providers,
-        }
-        for warning in (warning for warning, applies in warnings.items() if applies):
-            self.plan.warn(thread.id, warning)
+        warn = partial(self.plan.warn, thread.id)
+        if survey.encrypted_reasoning and not self.options.strip_encrypted:
+            warn(_REASONING)
+        if survey.encrypted_summary:
+            warn(_SUMMARY)
+        if model and home.model and model != home.model and not self.options.model:
+            warn(f"They go on asking for the model {model}. To change that, add --model {home.model}.")
+        if provider not in home.providers:
+            warn(f"The provider {provider} is not in {home.path / 'config.toml'}; define it before resuming.")
 
     def _tags(self, home: Home) -> dict[str, str]:
-        return {"model_provider": self.options.provider or home.provider} | (
-            {"model": self.options.model} if self.options.model else {}
-        )
+        tags = {"model_provider": self.options.provider or home.provider}
+        if self.options.model:
+            tags["model"] = self.options.model
+        return tags
 
-    def _corrections(self, thread: Thread, wanted: Row) -> list[RowChange]:
+    def _corrections(self, thread: Thread, wanted: CodexRow) -> list[RowChange]:
         for row in filter(None, thread.rows.values()):
             indexed, ours = Path(row["rollout_path"]), thread.current.path
             if indexed.name == ours.name and os.path.isfile(indexed) and indexed.stat().st_size > ours.stat().st_size:
                 self.plan.warn(thread.id, _LONGER_ELSEWHERE)
         return list(rows.corrections(thread, wanted))
 
-    def retag(self, thread: Thread) -> list[Step]:
+    def retag(self, thread: Thread) -> list[ThreadStep]:
         tags = self._tags(thread.home)
         summary = f"{thread.provider or 'no provider'} -> {', '.join(tags.values())}"
-        step = Step(
-            thread.id,
-            thread.home,
-            "retag",
-            summary,
-            thread.provider,
-            thread.segment_ids,
-            self._files(thread, thread.home, tags["model_provider"]),
-        )
-        step.rows, step.size = self._corrections(thread, tags), thread.size
+        files = self._files(thread, thread.home, tags["model_provider"])
+        step = ThreadStep(thread, thread.home, "retag", summary, files, self._corrections(thread, tags), thread.size)
         if step.files or step.rows:
             self.require_idle(thread)
         return [step]
 
-    def reindex(self, thread: Thread) -> list[Step]:
+    def reindex(self, thread: Thread) -> list[ThreadStep]:
         if thread.current.bare:
             return []
-        wanted: dict[str, object] = {
-            "archived": int(thread.archived),
-            "model_provider": thread.provider or thread.home.provider,
-        }
+        wanted: CodexRow = {"archived": int(thread.archived), "model_provider": thread.provider or thread.home.provider}
         if any(row and row.get("preview") == "" for row in thread.rows.values()):
             wanted["preview"] = rows.first_prompt(thread)
         changes = self._corrections(thread, wanted)
@@ -153,63 +140,48 @@ class Planner:
         if changes:
             self.require_idle(thread)
         summary = f"repair {', '.join(repaired)}" if repaired else "add its missing row"
-        return [
-            Step(
-                thread.id,
-                thread.home,
-                "reindex",
-                summary,
-                thread.provider,
-                thread.segment_ids,
-                rows=changes,
-                size=thread.size,
-            )
-        ]
+        return [ThreadStep(thread, thread.home, "reindex", summary, rows=changes, size=thread.size)]
 
-    def restore(self, thread: Thread, source: Inventory, target: Inventory) -> list[Step]:
-        """Its ancestors first."""
+    def restore(self, thread: Thread, source: Inventory, target: Inventory) -> list[ThreadStep]:
+        """Copy the thread after its ancestors, or retag it if the target has it already."""
         there = target.threads.get(thread.id)
         if there is None:
             return [*self._ancestors(thread, source, target), self._copy(thread, target)]
         if there is not thread:
-            ours, theirs = ([line for s in t.segments for line in rollouts.story(s.path)] for t in (thread, there))
+            ours, theirs = (
+                [line for s in t.segments for line in rollouts.line_digests(s.path)] for t in (thread, there)
+            )
             if ours[: len(theirs)] != theirs[: len(ours)]:
                 raise Refusal(
                     f"It has diverged from its copy in {target.home.path}, which is never overwritten. "
                     "`retag` that copy, or `bridge` this one."
                 )
             if len(ours) > len(theirs):
-                self.plan.warn(
-                    thread.id,
-                    f"The copy in {target.home.path} is behind, and was not overwritten. `bridge` has all turns.",
-                )
+                behind = f"The copy in {target.home.path} is behind, and was not overwritten. `bridge` has all turns."
+                self.plan.warn(thread.id, behind)
         return self.retag(there)
 
-    def _ancestors(self, thread: Thread, source: Inventory, target: Inventory, depth: int = 0) -> list[Step]:
+    def _ancestors(self, thread: Thread, source: Inventory, target: Inventory, depth: int = 0) -> list[ThreadStep]:
         steps = []
-        for rollout, offset in (s.base for s in thread.segments if s.base and s.base[0] not in thread.segment_ids):
-            found = (
-                next(((t, s) for t in home.threads.values() for s in t.segments if s.id == rollout), None)
-                for home in (source, target)
-            )
-            ours, theirs = found
+        for base in thread.bases:
+            if base.rollout in thread.segment_ids:
+                continue
+            ours, theirs = source.owner_of(base.rollout), target.owner_of(base.rollout)
             if depth > 100 or not (ours or theirs):
-                raise Refusal(
-                    f"Its earlier history is in the rollout {rollout}, which is missing. `bridge` continues it."
-                )
-            if ours and theirs and rollouts.story(ours[1].path, offset) != rollouts.story(theirs[1].path, offset):
-                raise Refusal(
-                    f"Its ancestor {ours[0].id} has diverged in {target.home.path}, and is never overwritten. `bridge` continues it."
-                )
-            if ours and not theirs:
-                if ours[0].id in target.threads:
-                    raise Refusal(
-                        f"Its ancestor {ours[0].id} is behind in {target.home.path}, and is never overwritten. `bridge` continues it."
-                    )
-                steps += [*self._ancestors(ours[0], source, target, depth + 1), self._copy(ours[0], target)]
+                raise Refusal(f"Its earlier history is in the rollout {base.rollout}, which is missing. {_BRIDGE}")
+            if not ours:
+                continue
+            where = f"in {target.home.path}, and is never overwritten"
+            if theirs:
+                if ours.digests_up_to(base) != theirs.digests_up_to(base):
+                    raise Refusal(f"Its ancestor {ours.id} has diverged {where}. {_BRIDGE}")
+            elif ours.id in target.threads:
+                raise Refusal(f"Its ancestor {ours.id} is behind {where}. {_BRIDGE}")
+            else:
+                steps += [*self._ancestors(ours, source, target, depth + 1), self._copy(ours, target)]
         return steps
 
-    def _copy(self, thread: Thread, target: Inventory) -> Step:
+    def _copy(self, thread: Thread, target: Inventory) -> ThreadStep:
         home = target.home
         self.require_idle(thread)
         tags = self._tags(home)
@@ -219,15 +191,7 @@ class Planner:
             if not (thread.is_subagent and thread.provider):
                 raise
             tags["model_provider"], files = thread.provider, self._files(thread, home, thread.provider)
-        step = Step(
-            thread.id,
-            home,
-            "copy",
-            f"from {thread.home.path}, as {tags['model_provider']}",
-            None,
-            thread.segment_ids,
-            files,
-        )
+        step = ThreadStep(thread, home, "copy", f"from {thread.home.path}, as {tags['model_provider']}", files)
         if taken := [change.target for change in step.files if change.target.exists()]:
             raise Refusal(f"{taken[0]} exists, and is never overwritten. Move it away first.")
         place = {"rollout_path": str(home.path / thread.current.plain_path.relative_to(thread.home.path))}
@@ -240,7 +204,7 @@ class Planner:
                 step.rows += rows.displayed_history(thread, shown, home.require_inside(database))
         return step
 
-    def _databases(self, step: Step, thread: Thread, stem: str, *, create: bool) -> list[Path]:
+    def _databases(self, step: ThreadStep, thread: Thread, stem: str, *, create: bool) -> list[Path]:
         """The target's databases or, if it has none, one to be created like the source's."""
         present, models = step.home.databases(stem), thread.home.databases(stem)
         if present or not create or not models:
@@ -251,7 +215,7 @@ class Planner:
 
 
 def _chosen(inventories: list[Inventory], ids: Sequence[str]) -> list[Thread]:
-    """Asked for all, those in a format that Codex cannot resume are passed over."""
+    """The threads that the ids name or, with no ids, all whose format Codex can resume."""
     everything = [thread for inventory in inventories for thread in inventory.threads.values()]
     return threads.choose(everything, ids) if ids else [thread for thread in everything if not thread.current.bare]
 
@@ -271,14 +235,10 @@ def in_place(command: str, homes: Sequence[Home], options: Options) -> Plan:
 def restore(sources: Sequence[Home], target_home: Home, options: Options) -> Plan:
     target, planner = threads.scan(target_home), Planner("restore", options)
     target.require_known_schema()
-    inventories = {home: threads.scan(home) for home in sources if home.path != target_home.path} | {
-        target_home: target
-    }
-    # Of several copies, the fullest one from another home.
-    copies = sorted(
-        _chosen(list(inventories.values()), options.ids),
-        key=lambda t: (t.home != target_home, t.size),
-    )
+    inventories = {home: threads.scan(home) for home in sources if home.path != target_home.path}
+    inventories[target_home] = target
+    # The last copy of a thread wins: the largest one from another home.
+    copies = sorted(_chosen(list(inventories.values()), options.ids), key=lambda t: (t.home != target_home, t.size))
     for thread in {thread.id: thread for thread in copies}.values():
         planner.attempt(thread, lambda thread: planner.restore(thread, inventories[thread.home], target))
     return planner.plan

@@ -48,7 +48,8 @@ def diagnosis(inventory: Inventory) -> Diagnosis:
 
 
 def _ids(ids: list[str], limit: int = 5) -> str:
-    return ", ".join(ids[:limit]) + f" and {len(ids) - limit:,} more" * (len(ids) > limit)
+    shown = ", ".join(ids[:limit])
+    return f"{shown} and {len(ids) - limit:,} more" if len(ids) > limit else shown
 
 
 def diagnosis_text(found: Diagnosis) -> str:
@@ -64,13 +65,8 @@ def diagnosis_text(found: Diagnosis) -> str:
 
 
 def thread_line(thread: Listed, calendar: Calendar) -> str:
-    details = [
-        calendar.stamp(thread.updated_at),
-        thread.provider or "no provider",
-        thread.model,
-        thread.cwd,
-        f"in {thread.home}",
-    ]
+    when = calendar.stamp(thread.updated_at)
+    details = [when, thread.provider or "no provider", thread.model, thread.cwd, f"in {thread.home}"]
     rows = [f"{thread.id} {quote(thread.title, 80)} ({line('; '.join(filter(None, details)), 500)})"]
     rows += [f"  Hidden: {line(reason)}" for reason in thread.hidden]
     extras = {"Match": thread.match, "Codex's summary": thread.native_summary}
@@ -86,10 +82,11 @@ def native_text(thread: Listed) -> str:
 
 def plan_text(plan: Plan, backup: Backup | None, *, applied: bool) -> str:
     rows = [
-        f"{step.action} {step.thread}: {line(step.summary, 300)} ({count(len(step.files), 'file')} in {step.home.path})"
+        f"{step.action} {step.thread.id}: {line(step.summary, 300)} ({count(len(step.files), 'file')} in {step.home.path})"
         for step in plan.steps[:_SHOWN]
     ]
-    rows += [f"and {len(plan.steps) - _SHOWN:,} more; --json lists them all"] * (len(plan.steps) > _SHOWN)
+    if len(plan.steps) > _SHOWN:
+        rows.append(f"and {len(plan.steps) - _SHOWN:,} more; --json lists them all")
     rows += [f"Refused {thread}: {reason}" for thread, reason in list(plan.refused.items())[:_SHOWN]]
     rows += [f"Warning for {_ids(list(ids))}: {warning}" for warning, ids in plan.warnings.items()]
     totals = f"{count(len(plan.steps), 'thread')} {'changed' if applied else 'to change'}, "
@@ -101,7 +98,7 @@ def plan_text(plan: Plan, backup: Backup | None, *, applied: bool) -> str:
 def plan_data(plan: Plan, backup: Backup | None) -> dict[str, object]:
     steps = [
         {
-            "id": s.thread,
+            "id": s.thread.id,
             "home": str(s.home.path),
             "action": s.action,
             "summary": s.summary,
@@ -124,10 +121,9 @@ def backup_line(backup: Backup, calendar: Calendar) -> str:
 
 
 def rollback_text(backup: Backup, undos: list[Undo], *, applied: bool) -> str:
-    rows = [
-        f"{undo.entry.thread} {UNDOS[undo.how]}"
-        for undo in sorted(undos, key=lambda undo: undo.how == "restore")[:_SHOWN]
-    ]
+    shown = sorted(undos, key=lambda undo: undo.how == "restore")[:_SHOWN]
+    rows = [f"{undo.entry.thread} {UNDOS[undo.how]}" for undo in shown]
     kept = sum(undo.how == "keep" for undo in undos)
-    closing = f"Rolled back {backup.id}: {count(len(undos) - kept, 'thread')}" + f"; {kept:,} stayed" * bool(kept) + "."
+    stayed = f"; {kept:,} stayed" if kept else ""
+    closing = f"Rolled back {backup.id}: {count(len(undos) - kept, 'thread')}{stayed}."
     return "\n".join([f"The {backup.command} {backup.id}, in {backup.homes}:", *rows, closing if applied else DRY_RUN])

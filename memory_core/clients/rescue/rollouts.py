@@ -15,18 +15,29 @@ from memory_core.clients.rescue.homes import Refusal
 
 _SETTINGS = b'"thread_settings_applied"'
 _ENCRYPTED = b'"encrypted_content"'
+_STRIPPED = b'"payload":{"type":"other"}'
 
 
 class NoRoom(Refusal):
     """The provider's name is too long for this thread."""
 
 
+class Base(Struct):
+    """The rollout that holds a segment's earlier history, and the byte at which that history ends."""
+
+    rollout: str
+    end: int
+
+
 class Segment(Struct):
+    """One rollout file of a thread."""
+
     path: Path
     meta: dict[str, Any]
     """The payload of line 1."""
     paginated: bool
     bare: bool
+    """In the oldest format, whose lines have no payload wrapper."""
 
     @property
     def id(self) -> str:
@@ -38,13 +49,14 @@ class Segment(Struct):
         return self.path.with_name(self.path.name.removesuffix(".zst"))
 
     @property
-    def base(self) -> tuple[str, int] | None:
-        """The rollout that holds its earlier history, and up to which byte."""
+    def base(self) -> Base | None:
         base = self.meta.get("history_base")
-        return (str(base.get("thread_id")), int(base.get("end_byte_offset") or 0)) if isinstance(base, dict) else None
+        if not isinstance(base, dict):
+            return None
+        return Base(str(base.get("thread_id")), int(base.get("end_byte_offset") or 0))
 
 
-class Edit(Struct, frozen=True):
+class Rewrite(Struct, frozen=True):
     provider: str
     model: str | None = None
     strip_encrypted: bool = False
@@ -52,6 +64,8 @@ class Edit(Struct, frozen=True):
 
 
 class Survey(Struct):
+    """What rewriting a file found."""
+
     changes: bool = False
     size: int = 0
     encrypted_reasoning: bool = False
@@ -90,7 +104,7 @@ def read_header(path: Path) -> Segment | None:
     return Segment(path, meta, "ordinal" in record or meta.get("history_mode") == "paginated", "payload" not in record)
 
 
-def rewritten(segment: Segment, edit: Edit, survey: Survey) -> Iterator[bytes]:
+def rewritten(segment: Segment, edit: Rewrite, survey: Survey) -> Iterator[bytes]:
     """The file's new lines. `survey` is filled in on the way."""
     settings, ordinal, line = None, -1, b""
     for number, line in enumerate(lines(segment.path)):
@@ -109,9 +123,18 @@ def rewritten(segment: Segment, edit: Edit, survey: Survey) -> Iterator[bytes]:
     if segment.path.suffix == ".zst" and not line.endswith(b"\n"):
         raise Refusal(f"{segment.path} is cut short. Repair or remove it.")
     if settings and edit.is_current and (event := _new_settings(settings, edit, ordinal)):
-        event = b"\n" * (not line.endswith(b"\n")) + event
+        if not line.endswith(b"\n"):
+            event = b"\n" + event
         survey.changes, survey.size = True, survey.size + len(event)
         yield event
+
+
+def dry_run(segment: Segment, edit: Rewrite) -> Survey:
+    """Raises Refusal if the file cannot be rewritten."""
+    survey = Survey()
+    for _ in rewritten(segment, edit, survey):
+        pass
+    return survey
 
 
 def _ordinal(line: bytes) -> int | None:
@@ -143,46 +166,39 @@ def _retagged(line: bytes, provider: str, segment: Segment) -> bytes:
     return new
 
 
-def _without_reasoning(line: bytes, edit: Edit, survey: Survey) -> bytes:
+def _without_reasoning(line: bytes, edit: Rewrite, survey: Survey) -> bytes:
     record = _parse(line)
     payload = record.get("payload", {})
-    is_reasoning = (
-        record.get("type") == "response_item"
-        and payload.get("type") == "reasoning"
-        and payload.get("encrypted_content")
-    )
-    survey.encrypted_reasoning |= bool(is_reasoning)
+    is_reasoning = record.get("type") == "response_item" and payload.get("type") == "reasoning"
+    encrypted = is_reasoning and bool(payload.get("encrypted_content"))
+    survey.encrypted_reasoning |= encrypted
     survey.encrypted_summary |= record.get("type") == "compacted" or payload.get("type") == "compaction"
-    return _fitted(record | {"payload": {"type": "other"}}, line) if is_reasoning and edit.strip_encrypted else line
+    return _fitted(record | {"payload": {"type": "other"}}, line) if encrypted and edit.strip_encrypted else line
 
 
-def _new_settings(last: dict[str, Any], edit: Edit, ordinal: int) -> bytes | None:
+def _new_settings(last: dict[str, Any], edit: Rewrite, ordinal: int) -> bytes | None:
     """Whenever Codex rebuilds its index, it takes the provider from the last of these events."""
     old = last["payload"].get("thread_settings") or {}
     new = old | {"model_provider_id": edit.provider} | ({"model": edit.model} if edit.model else {})
     if new == old:
         return None
-    event = (
-        last
-        | {"payload": last["payload"] | {"thread_settings": new}}
-        | ({"ordinal": ordinal + 1} if "ordinal" in last else {})
-    )
+    event = last | {"payload": last["payload"] | {"thread_settings": new}}
+    if "ordinal" in last:
+        event["ordinal"] = ordinal + 1
     return _dump(event) + b"\n"
 
 
-def story(path: Path, until: int | None = None) -> list[bytes]:
-    """A digest of each line that retagging leaves alone. Given `until`: up to that byte, and with each line's place."""
+def line_digests(path: Path, until: int | None = None) -> list[bytes]:
+    """A digest of each line that retagging leaves alone. With `until`, stop at that byte and include every line's offset."""
     digests, offset = [], 0
     for line in lines(path):
         if until is not None and offset >= until:
             break
         offset += len(line)
-        ours = (
-            _SETTINGS in line
-            or b'"session_meta"' in line[:200]
-            or _ENCRYPTED in line
-            or b'"payload":{"type":"other"}' in line
-        )
-        place = b"" if until is None else b"%d" % offset
-        digests += [place + hashlib.sha256(b"" if ours else line).digest()] * (not ours or until is not None)
+        retaggable = b'"session_meta"' in line[:200] or any(mark in line for mark in (_SETTINGS, _ENCRYPTED, _STRIPPED))
+        digest = b"" if retaggable else hashlib.sha256(line).digest()
+        if until is not None:
+            digests.append(b"%d:" % offset + digest)
+        elif digest:
+            digests.append(digest)
     return digests

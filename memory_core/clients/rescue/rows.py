@@ -7,41 +7,41 @@ from pathlib import Path
 
 from ingest.sources.codex.lines import decode_line, message_of
 from memory_core.clients.rescue import databases, rollouts
-from memory_core.clients.rescue.databases import HISTORY_TABLES, Row, RowChange
+from memory_core.clients.rescue.databases import HISTORY_TABLES, CodexRow, RowChange
 from memory_core.clients.rescue.threads import Thread
 
-_OF_ITS_OWN_HOME = ("thread_section_id", "section_position", "section_entered_at_ms", "project_id")
+_NOT_COPIED = ("thread_section_id", "section_position", "section_entered_at_ms", "project_id")
 
 
-def corrections(thread: Thread, wanted: Row) -> Iterator[RowChange]:
-    """For each row that it has, the values that differ from the wanted ones. A path into another home is always put right."""
+def corrections(thread: Thread, wanted: CodexRow) -> Iterator[RowChange]:
+    """The updates that give the thread's rows the wanted values, and the path of its current file."""
     for database, row in thread.rows.items():
         if row:
             place = {} if thread.is_at(row["rollout_path"]) else {"rollout_path": str(thread.current.plain_path)}
             yield from _update(database, row, wanted | place)
 
 
-def _update(database: Path, row: Row, wanted: Row) -> Iterator[RowChange]:
+def _update(database: Path, row: CodexRow, wanted: CodexRow) -> Iterator[RowChange]:
     if after := {name: value for name, value in wanted.items() if name in row and row[name] != value}:
         yield RowChange(str(database), "threads", {"id": row["id"]}, {name: row[name] for name in after}, [after])
 
 
-def _present(database: Path, table: str, key: Row) -> list[Row]:
+def _present(database: Path, table: str, key: CodexRow) -> list[CodexRow]:
     if not database.exists():
         return []
     with databases.reading(database) as connection:
         return databases.select(connection, table, key)
 
 
-def arrival(thread: Thread, database: Path, overrides: Row) -> list[RowChange]:
-    """Its row in another home. An index that was copied there has one already, which leads to the source's file."""
+def arrival(thread: Thread, database: Path, overrides: CodexRow) -> list[RowChange]:
+    """Add a copied thread's row to the target, or update the row that came with a copied index."""
     for row in _present(database, "threads", {"id": thread.id}):
         return list(_update(database, row, overrides | {"archived": int(thread.archived)}))
     return [addition(thread, database, overrides)]
 
 
-def addition(thread: Thread, database: Path, overrides: Row) -> RowChange:
-    row = {name: value for name, value in (thread.row or _from_files(thread)).items() if name not in _OF_ITS_OWN_HOME}
+def addition(thread: Thread, database: Path, overrides: CodexRow) -> RowChange:
+    row = {name: value for name, value in (thread.row or _from_files(thread)).items() if name not in _NOT_COPIED}
     row |= {"rollout_path": str(thread.current.plain_path), "archived": int(thread.archived)} | overrides
     return RowChange(str(database), "threads", {"id": thread.id}, None, [row])
 
@@ -58,7 +58,7 @@ def first_prompt(thread: Thread) -> str:
     return ""
 
 
-def _from_files(thread: Thread) -> Row:
+def _from_files(thread: Thread) -> CodexRow:
     meta, prompt, updated = thread.segments[0].meta, first_prompt(thread), int(thread.modified)
     source, git = meta.get("source", "cli"), meta.get("git") or {}
     try:

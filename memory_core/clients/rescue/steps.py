@@ -3,41 +3,42 @@
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from memory_core.clients.rescue.databases import RowChange
 from memory_core.clients.rescue.homes import Home
-from memory_core.clients.rescue.rollouts import Edit, Segment
+from memory_core.clients.rescue.rollouts import Rewrite, Segment
+from memory_core.clients.rescue.threads import Thread
 
 
 class FileChange(Struct):
     source: Segment
     target: Path
-    edit: Edit
+    edit: Rewrite
     seen: tuple[int, int]
     """The source's size and time when the plan was made."""
 
 
-class Step(Struct):
-    thread: str
+class ThreadStep(Struct):
+    thread: Thread
+    """As it was found, which for a copy is in the source home."""
     home: Home
+    """The home to write to."""
     action: Literal["retag", "copy", "reindex"]
     summary: str
-    provider_before: str | None
-    segments: list[str]
-    files: list[FileChange] = field(default_factory=list)
-    rows: list[RowChange] = field(default_factory=list)
+    files: list[FileChange] = []
+    rows: list[RowChange] = []
     size: int = 0
-    """Of the thread's files. Where none is written, this tells a rollback whether it has been used since."""
-    new_databases: dict[str, str] = field(default_factory=dict)
+    """The size of the thread's files. If only rows are written, a rollback tells by it whether the thread was used since."""
+    new_databases: dict[str, str] = {}
     """Each database that must first be created, with the one whose schema it takes."""
 
 
 class Plan(Struct):
     command: str
-    steps: list[Step] = field(default_factory=list)
-    refused: dict[str, str] = field(default_factory=dict)
-    warnings: dict[str, dict[str, None]] = field(default_factory=dict)
+    steps: list[ThreadStep] = []
+    refused: dict[str, str] = {}
+    warnings: dict[str, dict[str, None]] = {}
     """Each warning, with the threads that it is about as an ordered set."""
     unchanged: int = 0
 

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from ingest.sources.codex.reader import NAMES_FILE, CodexReader
 from memory_core.base.errors import MemcoreError, NotFound
 from memory_core.clients.rescue import databases
-from memory_core.clients.rescue.databases import Row
+from memory_core.clients.rescue.databases import CodexRow
 from memory_core.clients.rescue.homes import Home
-from memory_core.clients.rescue.rollouts import Segment, read_header
+from memory_core.clients.rescue.rollouts import Base, Segment, line_digests, read_header
 
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -25,11 +25,11 @@ class Thread(Struct, dict=True):
     home: Home
     segments: list[Segment]
     """Oldest first. A revert starts a new one."""
-    rows: dict[Path, Row | None]
+    rows: dict[Path, CodexRow | None]
     """Its row in each state database."""
 
     @property
-    def row(self) -> Row | None:
+    def row(self) -> CodexRow | None:
         return next(filter(None, self.rows.values()), None)
 
     @property
@@ -39,6 +39,10 @@ class Thread(Struct, dict=True):
     @property
     def segment_ids(self) -> list[str]:
         return [segment.id for segment in self.segments]
+
+    @property
+    def bases(self) -> list[Base]:
+        return [segment.base for segment in self.segments if segment.base]
 
     @property
     def provider(self) -> str | None:
@@ -67,24 +71,22 @@ class Thread(Struct, dict=True):
             return ["its format is too old for Codex to list; `bridge` continues it"]
         if self.is_subagent:
             return ["it is a subagent's, which Codex never lists"]
-        wanted, source, rows = (
-            self.home.provider,
-            self.current.meta.get("source", "cli"),
-            list(filter(None, self.rows.values())),
-        )
-        providers = {segment.meta.get("model_provider") or wanted for segment in self.segments} | {
-            r["model_provider"] for r in rows
-        }
+        wanted, rows = self.home.provider, list(filter(None, self.rows.values()))
+        providers = {segment.meta.get("model_provider") or wanted for segment in self.segments}
+        providers.update(row["model_provider"] for row in rows)
+        others = sorted(map(str, providers - {wanted}))
         reasons = {
-            f"its provider is {', '.join(sorted(map(str, providers - {wanted})))}, not {wanted}; `retag` fixes it": providers
-            != {wanted},
+            f"its provider is {', '.join(others)}, not {wanted}; `retag` fixes it": bool(others),
             "the index has no row for it; `reindex` fixes it": None in self.rows.values(),
             "the index points elsewhere; `reindex` fixes it": any(not self.is_at(row["rollout_path"]) for row in rows),
             "its preview is empty; `reindex` fixes it": any(row.get("preview") == "" for row in rows),
             "it is archived": self.archived,
-            "it is from `codex exec`": source == "exec",
+            "it is from `codex exec`": self.current.meta.get("source") == "exec",
         }
         return [reason for reason, holds in reasons.items() if holds]
+
+    def digests_up_to(self, base: Base) -> list[bytes]:
+        return line_digests(self.segments[self.segment_ids.index(base.rollout)].path, base.end)
 
     def is_at(self, indexed: str) -> bool:
         return _resolved(indexed) in (self.current.plain_path, self.current.path)
@@ -96,14 +98,17 @@ def _resolved(indexed: str) -> Path:
 
 class Inventory(Struct):
     home: Home
-    threads: dict[str, Thread] = field(default_factory=dict)
-    columns: dict[Path, set[str]] = field(default_factory=dict)
-    problems: list[str] = field(default_factory=list)
+    threads: dict[str, Thread] = {}
+    columns: dict[Path, set[str]] = {}
+    problems: list[str] = []
+
+    def owner_of(self, rollout: str) -> Thread | None:
+        return next((thread for thread in self.threads.values() if rollout in thread.segment_ids), None)
 
     def require_known_schema(self) -> None:
         for database, present in self.columns.items():
             self.home.require_inside(database)
-            if missing := databases.NEEDED - present:
+            if missing := databases.REQUIRED_COLUMNS - present:
                 raise MemcoreError(
                     f"The threads table of {database} lacks the columns {', '.join(sorted(missing))}, so this Codex "
                     "is not one that we know. Upgrade Memory Core. Nothing was changed."
@@ -115,15 +120,14 @@ def scan(home: Home) -> Inventory:
     for database in home.databases("state"):
         with databases.reading(database) as connection:
             inventory.columns[database] = set(databases.columns(connection, "threads"))
-            if inventory.columns[database] >= databases.NEEDED:
+            if inventory.columns[database] >= databases.REQUIRED_COLUMNS:
                 rows[database] = {row["id"]: row for row in databases.select(connection, "threads", {})}
             else:
                 inventory.problems.append(f"{database} has a schema that we do not know, so nothing will be written.")
     indexed = {_resolved(row["rollout_path"]) for found in rows.values() for row in found.values()}
     for thread_id, segments in _segments(home, indexed, inventory.problems).items():
-        inventory.threads[thread_id] = Thread(
-            thread_id, home, segments, {path: found.get(thread_id) for path, found in rows.items()}
-        )
+        its_rows = {database: found.get(thread_id) for database, found in rows.items()}
+        inventory.threads[thread_id] = Thread(thread_id, home, segments, its_rows)
     if orphans := {thread_id for found in rows.values() for thread_id in found} - inventory.threads.keys():
         inventory.problems.append(
             f"{len(orphans):,} index rows have no file in this home; `restore` brings it from another."

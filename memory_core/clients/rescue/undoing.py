@@ -1,13 +1,13 @@
 """Takes a write back, on request or after a failure. Every step can be repeated, so an interrupted undo is simply run again."""
 
 import os
-from collections import defaultdict, deque
+from collections import defaultdict
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ingest.sources.codex.reader import rollout_id
 from memory_core.base.errors import MemcoreError
@@ -15,7 +15,7 @@ from memory_core.clients.rescue import databases, homes, journal, locks, rollout
 from memory_core.clients.rescue.databases import RowChange
 from memory_core.clients.rescue.journal import Backup, Entry, FileEntry, Journal
 from memory_core.clients.rescue.planning import Options, Planner
-from memory_core.clients.rescue.rollouts import Edit, Segment, Survey
+from memory_core.clients.rescue.rollouts import Rewrite, Segment, Survey
 from memory_core.clients.rescue.threads import Thread
 from memory_core.core import Core
 
@@ -24,7 +24,7 @@ class Undo(Struct):
     entry: Entry
     thread: Thread | None
     how: Literal["restore", "retag", "keep"]
-    """Put the old bytes back; or, as it has been used since, retag it back, or keep the copy or the repaired row."""
+    """`restore` puts the old bytes back. A thread that was used since is retagged back, or kept if it was not retagged."""
 
 
 class _Home:
@@ -34,23 +34,21 @@ class _Home:
 
     @cached_property
     def _bases(self) -> dict[str, list[tuple[str, int]]]:
+        """For each rollout, the threads that continue from it, and from which byte."""
         bases = defaultdict(list)
         for thread in self.threads.values():
-            for segment in (segment for segment in thread.segments if segment.base):
-                assert segment.base
-                bases[segment.base[0]].append((thread.id, segment.base[1]))
+            for base in thread.bases:
+                bases[base.rollout].append((thread.id, base.end))
         return bases
 
     @cached_property
     def _displayed(self) -> dict[str, int]:
         """How far into each rollout Codex has read for display."""
-        offsets: dict[str, int] = {}
+        offsets: dict[str, int] = defaultdict(int)
         for database in self.home.databases("thread_history"):
             with databases.reading(database) as connection:
                 for row in databases.select(connection, "thread_history_projection_state", {}):
-                    offsets[row["thread_id"]] = max(
-                        offsets.get(row["thread_id"], 0), row.get("next_rollout_byte_offset", 0)
-                    )
+                    offsets[row["thread_id"]] = max(offsets[row["thread_id"]], row.get("next_rollout_byte_offset", 0))
         return offsets
 
     def is_as_we_left_it(self, entry: Entry, leaving: set[str]) -> bool:
@@ -60,25 +58,20 @@ class _Home:
             return False
         if not entry.files:
             return thread is None or thread.size == entry.size
-        moved = (
-            thread is not None
-            and entry.action == "copy"
-            and not {str(s.path) for s in thread.segments} <= {f.path for f in entry.files}
-        )
-        for file in (file for file in entry.files if file.after):
-            now, rollout = journal.digest(Path(file.path)), rollout_id(file.path)
-            pointers = [offset for other, offset in self._bases[rollout] if other not in leaving]
-            pointers += [self._displayed.get(rollout, 0)] * bool(file.before)
-            if (
-                moved
-                or now not in (file.before, file.after)
-                or (
-                    now == file.after
-                    and any(file.size_before < p <= file.size_after or file.before is None for p in pointers)
-                )
-            ):
-                return False
-        return True
+        written = [file for file in entry.files if file.after]
+        paths = {file.path for file in entry.files}
+        if written and thread and entry.action == "copy" and any(str(s.path) not in paths for s in thread.segments):
+            return False  # Codex has moved it.
+        return all(self._can_undo(file, leaving) for file in written)
+
+    def _can_undo(self, file: FileEntry, leaving: set[str]) -> bool:
+        digest, rollout = journal.digest(Path(file.path)), rollout_id(file.path)
+        if digest != file.after:
+            return digest == file.before
+        offsets = [offset for other, offset in self._bases[rollout] if other not in leaving]
+        if file.before is None:
+            return not offsets
+        return not any(file.size_before < offset <= file.size_after for offset in [*offsets, self._displayed[rollout]])
 
 
 def _can_go_back(entry: Entry, folder: Path) -> bool:
@@ -119,11 +112,11 @@ def roll_back(core: Core, name: str | None, *, apply: bool, force_active: bool =
                     f"The later {later.command} {later.id} changed the same threads. Roll that back first."
                 )
         undos, planner = plan(backup, saved.folder(backup)), Planner("rollback", Options(force_active=force_active))
-        for undo in (undo for undo in undos if undo.thread and undo.how == "retag"):
-            assert undo.thread
-            planner.require_idle(undo.thread)
+        for undo in undos:
+            if undo.thread and undo.how == "retag":
+                planner.require_idle(undo.thread)
             for segment, edit in _edits_back(undo):  # A refusal must come before anything is written.
-                deque(rollouts.rewritten(segment, edit, Survey()), maxlen=0)
+                rollouts.dry_run(segment, edit)
         return backup, _undo(saved, backup) if apply else undos
 
 
@@ -137,17 +130,16 @@ def recover(core: Core) -> list[Backup]:
 
 def _undo(saved: Journal, backup: Backup) -> list[Undo]:
     locks.allow_many()
-    in_use, homes_by_path = (
-        locks.open_rollouts(),
-        {path: homes.load(Path(path)) for path in {e.home for e in backup.entries}},
-    )
+    in_use = locks.open_rollouts()
+    homes_by_path = {path: homes.load(Path(path)) for path in {entry.home for entry in backup.entries}}
     with ExitStack() as held:
         for entry in backup.entries:
+            home = homes_by_path[entry.home]
             try:
-                held.enter_context(locks.holding(homes_by_path[entry.home], entry.thread))
+                held.enter_context(locks.holding(home, entry.thread))
                 for database in {change.database for change in entry.rows}:
-                    homes_by_path[entry.home].require_inside(Path(database))
-                if in_use & {str(homes_by_path[entry.home].require_inside(Path(file.path))) for file in entry.files}:
+                    home.require_inside(Path(database))
+                if in_use & {str(home.require_inside(Path(file.path))) for file in entry.files}:
                     raise homes.Refusal("A running program has its file open. Close Codex, and try again.")
             except homes.Refusal as refusal:
                 raise MemcoreError(f"Cannot undo {backup.id} for the thread {entry.thread}. {refusal}") from None
@@ -170,17 +162,19 @@ def _undo_files(undo: Undo, folder: Path) -> None:
     for segment, edit in _edits_back(undo):
         assert undo.thread
         staged, survey = journal.staged(undo.thread.home.require_inside(segment.path)), Survey()
-        journal.write_like(
-            staged, rollouts.rewritten(segment, edit, survey), segment.path, compress=segment.path.suffix == ".zst"
-        )
-        os.replace(staged, segment.path) if survey.changes else staged.unlink()
+        lines = rollouts.rewritten(segment, edit, survey)
+        journal.write_like(staged, lines, segment.path, compress=segment.path.suffix == ".zst")
+        if survey.changes:
+            os.replace(staged, segment.path)
+        else:
+            staged.unlink()
 
 
-def _edits_back(undo: Undo) -> list[tuple[Segment, Edit]]:
+def _edits_back(undo: Undo) -> list[tuple[Segment, Rewrite]]:
     if not (undo.how == "retag" and undo.thread and (provider := undo.entry.provider_before)):
         return []
     model = next((c.before["model"] for c in undo.entry.rows if c.before and c.before.get("model")), None)
-    return [(each, Edit(provider, model, is_current=each is undo.thread.current)) for each in undo.thread.segments]
+    return [(each, Rewrite(provider, model, is_current=each is undo.thread.current)) for each in undo.thread.segments]
 
 
 def _put_back(file: FileEntry, folder: Path) -> None:
@@ -197,15 +191,12 @@ def _put_back(file: FileEntry, folder: Path) -> None:
 def _undo_rows(undos: list[Undo]) -> None:
     rows: dict[str, list[RowChange]] = defaultdict(list)
     for undo in undos:
-        for change in undo.entry.rows if undo.how != "keep" else ():
+        if undo.how == "keep":
+            continue
+        for change in undo.entry.rows:
             if undo.how == "retag" and change.before:  # Its later turns are in this home's file, so the path stays.
-                change = RowChange(
-                    change.database,
-                    change.table,
-                    change.key,
-                    {k: v for k, v in change.before.items() if k != "rollout_path"},
-                    change.after,
-                )
+                before = {name: value for name, value in change.before.items() if name != "rollout_path"}
+                change = structs.replace(change, before=before)
             rows[change.database].append(change)
     for database, changes in rows.items():
         journal.staged(Path(database)).unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from memory_core.clients.rescue import databases, journal, locks, rollouts, undo
 from memory_core.clients.rescue.databases import RowChange
 from memory_core.clients.rescue.homes import Refusal
 from memory_core.clients.rescue.journal import Backup, Entry, FileEntry, Journal
-from memory_core.clients.rescue.steps import FileChange, Plan, Step, signature
+from memory_core.clients.rescue.steps import FileChange, Plan, ThreadStep, signature
 from memory_core.core import Core
 
 Progress = Callable[[int, int], None]
@@ -40,13 +40,13 @@ def _lock(plan: Plan, held: ExitStack) -> None:
     locks.allow_many()
     for step in list(plan.steps):
         try:
-            held.enter_context(locks.holding(step.home, step.thread))
+            held.enter_context(locks.holding(step.home, step.thread.id))
             _require_unchanged(step.files)
         except Refusal as refusal:
             if step.action == "copy":  # Others may descend from it.
                 raise
             plan.steps.remove(step)
-            plan.refused[step.thread] = str(refusal)
+            plan.refused[step.thread.id] = str(refusal)
 
 
 def _require_unchanged(files: Iterable[FileChange]) -> None:
@@ -55,21 +55,9 @@ def _require_unchanged(files: Iterable[FileChange]) -> None:
             raise Refusal(f"{change.source.path} changed just now. Close Codex, and try again.")
 
 
-def _carry_out(steps: list[Step], saved: Journal, backup: Backup, progress: Progress) -> None:
+def _carry_out(steps: list[ThreadStep], saved: Journal, backup: Backup, progress: Progress) -> None:
     folder = saved.folder(backup)
-    backup.entries = [
-        Entry(
-            s.thread,
-            str(s.home.path),
-            s.action,
-            s.provider_before,
-            s.segments,
-            [FileEntry(str(c.target), str(c.source.path)) for c in s.files],
-            s.rows,
-            s.size,
-        )
-        for s in steps
-    ]
+    backup.entries = [_entry(step) for step in steps]
     saved.save(backup)
     rows: dict[str, list[RowChange]] = defaultdict(list)
     for change in (change for step in steps for change in step.rows):
@@ -86,6 +74,12 @@ def _carry_out(steps: list[Step], saved: Journal, backup: Backup, progress: Prog
     saved.save(backup)
 
 
+def _entry(step: ThreadStep) -> Entry:
+    thread, files = step.thread, [FileEntry(str(file.target), str(file.source.path)) for file in step.files]
+    provider = None if step.action == "copy" else thread.provider
+    return Entry(thread.id, str(step.home.path), step.action, provider, thread.segment_ids, files, step.rows, step.size)
+
+
 def _stage(change: FileChange, entry: FileEntry, folder: Path) -> None:
     source, staged = change.source.path, journal.staged(change.target)
     if source == change.target:
@@ -96,7 +90,7 @@ def _stage(change: FileChange, entry: FileEntry, folder: Path) -> None:
     entry.after, entry.size_after = journal.digest(staged), survey.size
 
 
-def _commit(steps: list[Step], rows: dict[str, list[RowChange]]) -> None:
+def _commit(steps: list[ThreadStep], rows: dict[str, list[RowChange]]) -> None:
     files = [change for step in steps for change in step.files]
     for change in files:
         _require_unchanged([change])

@@ -37,7 +37,7 @@ SHA256 = {
 
 
 def fetch(name: str, folder: Path) -> None:
-    """Build beside `folder`, and rename."""
+    """Build in a temporary folder and rename it, so that `folder` is never half written."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     work = folder.with_suffix(".partial")
     with FileLock(folder.with_suffix(".lock")):
@@ -101,7 +101,7 @@ def _download(name: str, filename: str, into: Path) -> Path:
 
 
 def _end_with_parent() -> None:
-    """An orphan gets another parent, except on Windows, where it finishes its download."""
+    """Exit when the parent does, which changes the parent id. On Windows it does not, and the download finishes."""
     parent = os.getppid()
     while os.getppid() == parent:
         time.sleep(0.5)

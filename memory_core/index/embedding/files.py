@@ -1,4 +1,4 @@
-"""A model's folder in the cache. It counts as present only while its manifest vouches for every file."""
+"""A model's folder in the cache. The model is present only if every file matches the manifest."""
 
 import hashlib
 import json

@@ -23,7 +23,7 @@ ENGLISH_MODEL = "sentence-transformers/all-MiniLM-L12-v2"
 """Comes with the default model. The two miss different paraphrases, so memories are judged by both."""
 MAX_TOKENS = 256
 MAX_CHARACTERS = 32 * MAX_TOKENS  # Spares the tokenizer the part of a huge text that would be cut anyway.
-_SHARE = 4
+_TEXTS_PER_TASK = 4
 
 Vectors = NDArray[np.float32]
 
@@ -51,7 +51,7 @@ class Model:
         return bool(self._loaded)
 
     def fetch(self) -> None:
-        """Download and build the model unless an intact copy is there. A child process does it, to keep this small."""
+        """Download and build the model unless an intact copy is there. A child process does it, to save memory here."""
         if files.intact(self._folder):
             return
         child = subprocess.run(
@@ -64,7 +64,7 @@ class Model:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         if child.returncode:
-            *_, reason = [f"exit status {child.returncode}", *child.stderr.strip().splitlines()]
+            reason = child.stderr.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
             raise MemcoreError(f"Could not fetch the embedding model {self.name}: {reason}")
 
     def unload(self) -> None:
@@ -81,12 +81,12 @@ class Model:
         """One unit row per text, from its first 256 tokens, with the model's frozen mean removed."""
         if threads == 1 or self.name != DEFAULT_MODEL:  # torch shares the work out by itself.
             return self._embed(self.name, self._folder, texts, query)
-        shares = [texts[start : start + _SHARE] for start in range(0, len(texts) or 1, _SHARE)]
+        shares = [texts[start : start + _TEXTS_PER_TASK] for start in range(0, len(texts) or 1, _TEXTS_PER_TASK)]
         with ThreadPoolExecutor(threads) as pool:
             return np.concatenate(list(pool.map(partial(self.embed, query=query), shares)))
 
     def embed_english(self, text: str) -> Vectors | None:
-        """One such row by the English model. None for another language, or beside another model."""
+        """The English model's vector. None if the text is not English, or the default model is not in use."""
         if self.name != DEFAULT_MODEL:
             return None
         [vector] = self._embed(ENGLISH_MODEL, self._folder / files.ENGLISH, [text], False)
@@ -99,7 +99,8 @@ class Model:
         # JSON can carry lone surrogates, which tokenizers refuse.
         clipped = [text[:MAX_CHARACTERS].encode(errors="replace").decode() for text in texts]
         vectors = normalise(encoder.encode(clipped, query=query))
-        return normalise(vectors - mean * vectors.any(axis=1, keepdims=True))
+        vectors[vectors.any(axis=1)] -= mean  # A text that the model cannot read keeps its zeros.
+        return normalise(vectors)
 
     def _open(self, name: str, folder: Path) -> tuple[Encoder, Vectors]:
         with self._lock:

@@ -34,7 +34,8 @@ class _Command(ABC):
     def __init__(self, config: Narrator) -> None:
         self.model = config.model or self.name
         self.destination = f"the provider that `{self.name}` is signed in to"
-        self._choice, self._timeout = [f"--model={config.model}"] if config.model else [], config.timeout
+        self._model_option = [f"--model={config.model}"] if config.model else []
+        self._timeout = config.timeout
 
     def ask(self, prompt: str) -> Answer:
         with tempfile.TemporaryDirectory(prefix="memcore-narrate-", ignore_cleanup_errors=True) as scratch:
@@ -60,19 +61,19 @@ class _Command(ABC):
                     data.decode(errors="replace") for data in process.communicate(prompt.encode(), self._timeout)
                 )
             except subprocess.TimeoutExpired as error:
-                _end(process.pid)
+                _kill(process.pid)
                 raise timed_out(f"`{self.name}`", self._timeout) from error
         if process.returncode:
-            said = excerpt(self._complaint(out, err))
+            said = excerpt(self._error_message(out, err))
             raise Unanswered(f"`{self.name}` failed ({said}). Check that it is signed in and up to date.")
         return out, err
 
-    def _complaint(self, out: str, err: str) -> str:
+    def _error_message(self, out: str, err: str) -> str:
         return (err or out).strip().rpartition("\n")[2]
 
 
-def _end(pid: int) -> None:
-    """With its children: npm installs a launcher, whose child does the work."""
+def _kill(pid: int) -> None:
+    """Kill the process and its children: npm installs a launcher, whose child does the work."""
     with suppress(psutil.NoSuchProcess):
         for process in [*psutil.Process(pid).children(recursive=True), psutil.Process(pid)]:
             with suppress(psutil.NoSuchProcess):
@@ -82,42 +83,44 @@ def _end(pid: int) -> None:
 class Claude(_Command):
     name = "claude"
     _OPTIONS = (
-        *("--print", "--output-format=json", f"--system-prompt={_ROLE}", "--tools", ""),
-        *("--strict-mcp-config", "--safe-mode", "--disable-slash-commands", "--no-session-persistence"),
+        "--print",
+        "--output-format=json",
+        f"--system-prompt={_ROLE}",
+        "--tools",
+        "",
+        "--strict-mcp-config",
+        "--safe-mode",
+        "--disable-slash-commands",
+        "--no-session-persistence",
     )
 
     def _ask(self, prompt: str, folder: Path) -> Answer:
-        out, _ = self._run(folder, *self._OPTIONS, *self._choice, prompt=prompt)
+        out, _ = self._run(folder, *self._OPTIONS, *self._model_option, prompt=prompt)
         result = json.loads(out)
         usage = result["modelUsage"]
         model = max(usage, key=lambda name: usage[name]["outputTokens"], default=self.model)
         return Answer(result["result"], model, cut_off=result.get("stop_reason") == "max_tokens")
 
-    def _complaint(self, out: str, err: str) -> str:
+    def _error_message(self, out: str, err: str) -> str:
         with suppress(ValueError, LookupError, TypeError):
             return str(json.loads(out)["result"])
-        return super()._complaint(out, err)
+        return super()._error_message(out, err)
 
 
 class Codex(_Command):
     """Codex has no one switch for its tools: they come from features, from MCP servers and from the model's catalogue entry."""
 
     name = "codex"
-    _FEATURES = (
-        *("shell_tool", "unified_exec", "shell_snapshot", "view_image", "image_generation", "sleep_tool", "goals"),
-        *("apps", "plugins", "tool_suggest", "browser_use", "computer_use", "multi_agent", "hooks", "memories"),
-    )
-    _SETTINGS = (
-        *(f"features.{feature}=false" for feature in _FEATURES),
-        *("tools.update_plan.enabled=false", "tools.experimental_request_user_input.enabled=false"),
-        *("agents.enabled=false", "web_search=disabled", "notify=[]", "project_doc_max_bytes=0"),
-        *("skills.include_instructions=false", "include_environment_context=false"),
-        "include_permissions_instructions=false",
-    )
+    _FEATURES = """shell_tool unified_exec shell_snapshot view_image image_generation sleep_tool goals
+        apps plugins tool_suggest browser_use computer_use multi_agent hooks memories"""
+    _SETTINGS = """tools.update_plan.enabled=false tools.experimental_request_user_input.enabled=false
+        agents.enabled=false web_search=disabled notify=[] project_doc_max_bytes=0
+        skills.include_instructions=false include_environment_context=false include_permissions_instructions=false"""
     _OPTIONS = ("--ephemeral", "--skip-git-repo-check", "--sandbox=read-only", "--color=never")
 
     def _ask(self, prompt: str, folder: Path) -> Answer:
-        settings = [f"--config={setting}" for setting in self._SETTINGS]
+        settings = [f"--config=features.{feature}=false" for feature in self._FEATURES.split()]
+        settings += [f"--config={setting}" for setting in self._SETTINGS.split()]
         servers = tomlkit.inline_table()
         for server in json.loads(self._run(folder, "mcp", "list", "--json", *settings)[0]):
             servers[server["name"]] = {"enabled": False}
@@ -127,7 +130,7 @@ class Codex(_Command):
         # Codex would send the text of any skill that a turn names as $skill.
         skills = ",".join(f'{{name="{name}",enabled=false}}' for name in set(_SKILL.findall(prompt)))
         settings += [f"--config=mcp_servers={servers.as_string()}", f"--config=skills.config=[{skills}]"]
-        out, err = self._run(folder, "exec", *self._OPTIONS, *settings, *self._choice, "-", prompt=prompt)
+        out, err = self._run(folder, "exec", *self._OPTIONS, *settings, *self._model_option, "-", prompt=prompt)
         named = re.search(r"^model: (\S+)", err, re.MULTILINE)
         return Answer(out, named[1] if named else self.model)
 

@@ -32,7 +32,7 @@ class _Completion(BaseModel):
 
 
 def _is_loopback(host: str) -> bool:
-    """By the name as written: what another name resolves to may change before the request."""
+    """Names are not resolved, since their address could change before the request is made."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -61,7 +61,9 @@ class Endpoint:
         self._loopback, self._host = _is_loopback(self._url.host), self._url.netloc.decode()
         relayed = self._loopback and bool(_OLLAMA_CLOUD.search(self.model))
         self.is_local = self._loopback and not relayed
-        self.destination = f"{self.model} at {self._host}" + ", which Ollama runs in its cloud" * relayed
+        self.destination = f"{self.model} at {self._host}"
+        if relayed:
+            self.destination += ", which Ollama runs in its cloud"
         self._options: dict[str, object] = {
             "max_tokens": config.max_output_tokens,
             "temperature": 0.2,
@@ -74,7 +76,7 @@ class Endpoint:
     def ask(self, prompt: str) -> Answer:
         response, body = self._post(prompt)
         if response.status_code in (400, 422) and self._options:
-            self._options = {}  # Each of them is refused by some endpoint.
+            self._options = {}  # Some endpoints refuse one of these options, so try without them.
             response, body = self._post(prompt)
         if not response.is_success:
             raise self._refusal(response, body)
@@ -106,7 +108,7 @@ class Endpoint:
             ):
                 for chunk in response.iter_bytes():
                     if len(body := body + chunk) > _MAX_BYTES:
-                        raise Unanswered(f"{self._host} sent over 1 MB, which is no narrative. Check the base URL.")
+                        raise Unanswered(f"{self._host} sent over 1 MB, too much for a narrative. Check the base URL.")
                     if time.monotonic() > deadline:
                         raise timed_out(self._host, timeout)
                 return response, body

@@ -25,11 +25,11 @@ _PROVIDERS: dict[str, Callable[[Narrator], Provider]] = {"openai": Endpoint, "cl
 
 
 class Invalid(MemcoreError):
-    """The model answered, but not validly. Another day may fare better."""
+    """The model gave no valid reply. The remaining days can still be tried."""
 
 
 def choose(config: Narrator, provider: str | None, base_url: str | None, model: str | None) -> Provider:
-    """The options override the settings. A configured model or key does not follow them to another provider or address."""
+    """The options override the settings. The configured model and key are not used with another provider or address."""
     provider = provider or ("openai" if base_url else config.provider)
     if base_url and provider != "openai":
         raise MemcoreError(f"`{provider}` has its own address. Leave out --base-url, or use --provider openai.")
@@ -48,7 +48,7 @@ def choose(config: Narrator, provider: str | None, base_url: str | None, model: 
 
 
 def prompts_for(core: Core, day: str | None, session: str | None, *, missing: bool) -> Iterator[Prompt]:
-    """Each is built only when its turn comes, so it holds nothing that was forgotten during a long run."""
+    """Each prompt is built just before use, so it holds nothing that was forgotten during a long run."""
     with core.db.begin() as tx:
         scopes = _scopes(tx, core, day, session, missing)
         if missing:

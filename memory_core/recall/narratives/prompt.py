@@ -1,5 +1,6 @@
 """Chooses the turns that a model is shown, and words the request."""
 
+import math
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -40,6 +41,8 @@ _LONGEST, _SHORTEST = 1_600, 200
 
 
 class Shown(Struct):
+    """A turn as the model sees it."""
+
     id: int
     session_id: int
     project_id: int | None
@@ -60,7 +63,7 @@ class Prompt(Struct):
 
     @property
     def tokens(self) -> int:
-        return -(-len(self.text.encode()) // _BYTES_PER_TOKEN)
+        return math.ceil(len(self.text.encode()) / _BYTES_PER_TOKEN)
 
     def corrected(self, fault: str) -> str:
         return self.text + _CORRECTION.format(fault.encode()[:_CORRECTION_BYTES].decode(errors="ignore"))
@@ -79,21 +82,17 @@ def build(core: Core, scope: Scope) -> Prompt | None:
 
 
 def _turns(tx: Tx, core: Core, scope: Scope) -> list[Shown]:
-    rows = tx.tuples(
-        f"""SELECT t.id, s.id, p.id, p.name, t.at, role, final, left(text, {_LONGEST * 4})
+    rows = tx.rows(
+        f"""SELECT t.id, t.session_id, s.project_id, p.name AS project, t.at, role, final, left(text, {_LONGEST * 4}) AS text
             FROM turns t JOIN sessions s ON s.id = t.session_id LEFT JOIN projects p ON p.id = s.project_id
             WHERE {scope.turns} AND role IN ('user', 'assistant') AND (s.parent IS NULL OR s.id = %(session_id)s)
             ORDER BY s.first_at, s.id, seq""",
         **scope.params,
     )
-    turns = [Shown(*row) for row in rows]
-    excluded = _excluded(tx, core, {turn.session_id for turn in turns})
-    after_gap = exchanges.pair(tx, (turn.id for turn in turns)).after_gap
-    return [
-        structs.replace(turn, text=redact(turn.text), after_gap=turn.id in after_gap)
-        for turn in turns
-        if turn.session_id not in excluded
-    ]
+    excluded = _excluded(tx, core, {row.session_id for row in rows})
+    after_gap = exchanges.pair(tx, (row.id for row in rows)).after_gap
+    turns = [Shown(**row._asdict(), after_gap=row.id in after_gap) for row in rows if row.session_id not in excluded]
+    return [structs.replace(turn, text=redact(turn.text)) for turn in turns]
 
 
 def _excluded(tx: Tx, core: Core, sessions: set[int]) -> set[int]:
@@ -108,7 +107,7 @@ def _excluded(tx: Tx, core: Core, sessions: set[int]) -> set[int]:
 
 
 def _selections(turns: list[Shown]) -> Iterator[list[Shown]]:
-    """Ever smaller: without the agent's remarks on the way, with shorter turns, then fewer, spread over the whole time."""
+    """Smaller and smaller selections: drop the agent's interim remarks, then shorten the turns, then thin them evenly."""
     yield _cut(turns, _LONGEST)
     main = [turn for turn in turns if turn.role == "user" or turn.final] or turns
     for size in (_LONGEST, 800, 400):

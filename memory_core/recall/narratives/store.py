@@ -39,7 +39,7 @@ def save(core: Core, prompt: Prompt, reply: Reply, model: str) -> Written:
             raise MemcoreError(f"Part of {scope.name} was forgotten meanwhile, so nothing was kept. Narrate it again.")
         offered = [offer(tx, core, new) for new in _offers(core, prompt, reply, source) if not _is_known(tx, new)]
         pending = {c.id: c for c in offered if c and c.status == "pending"}
-        # The ids add up, because the proposals of an earlier narrative outlive it and must still be erased with their turns.
+        # Earlier ids are kept: a replaced narrative's proposals remain, and forgetting their turns must still erase them.
         tx.run(
             f"""INSERT INTO narratives AS n (day, session_id, model, summary, highlights, open_threads, written_at, stamp,
                                              turn_ids, candidate_ids)
@@ -108,9 +108,10 @@ def record(core: Core, model: str, replies: int, *, valid: bool) -> None:
 
 def validity(core: Core) -> list[Validity]:
     with core.db.begin() as tx:
-        rows = tx.tuples(
-            """SELECT model, prompt_version, count(*) FILTER (WHERE replies > 0), count(*) FILTER (WHERE valid AND replies = 1),
-                      count(*) FILTER (WHERE valid), count(*) FILTER (WHERE replies = 0)
+        rows = tx.rows(
+            """SELECT model, prompt_version, count(*) FILTER (WHERE replies > 0) AS answered,
+                      count(*) FILTER (WHERE valid AND replies = 1) AS valid_at_first,
+                      count(*) FILTER (WHERE valid) AS valid_in_the_end, count(*) FILTER (WHERE replies = 0) AS unanswered
                FROM narrations GROUP BY 1, 2 ORDER BY 1, 2"""
         )
-    return [Validity(*row) for row in rows]
+    return [Validity(**row._asdict()) for row in rows]

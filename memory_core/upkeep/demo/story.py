@@ -64,8 +64,11 @@ def write_history(claude: Path, codex: Path, calendar: Calendar, last_day: date)
             continue
         at = calendar.start(day) + timedelta(hours=chance.uniform(8.7, 9.8))
         for project in chance.sample(list(_PROJECTS), chance.choice([1, 1, 2, 2, 3])):
-            writer = CodexWriter(codex, f"{ROOT}/{project}", at, pace=50) if chance.random() < 0.35 else None
-            session: Writer = writer or ClaudeWriter(claude, f"{ROOT}/{project}", at, pace=110)
+            session: Writer
+            if chance.random() < 0.35:
+                session = CodexWriter(codex, f"{ROOT}/{project}", at, pace=50)
+            else:
+                session = ClaudeWriter(claude, f"{ROOT}/{project}", at, pace=110)
             tests, tasks = _PROJECTS[project]
             for task in chance.sample(tasks, chance.randint(1, 3)):
                 _do(session, tests, task, chance)
@@ -99,7 +102,6 @@ def _last_day(claude: Path, codex: Path, calendar: Calendar, day: date) -> None:
     shop.say("Balances are integer cents throughout, and formatting happens only in the templates.").save()
     tides = CodexWriter(codex, f"{ROOT}/tide-tables", start + timedelta(hours=14.5), pace=130)
     tides.ask("Warn when a spring tide will cover the causeway.").edit("src/alerts.rs").edit("src/stations.rs")
-    tides.run("cargo test", _RESULTS["cargo"][0], 101).edit("src/alerts.rs").run(
-        "cargo test", _RESULTS["cargo"][0], 101
-    )
+    failure, _ = _RESULTS["cargo"]
+    tides.run("cargo test", failure, 101).edit("src/alerts.rs").run("cargo test", failure, 101)
     tides.say("The warning works, but one test still fails: two stations report heights in feet.").save()
