@@ -6,8 +6,6 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-import pytest
-
 from ingest.sources.jsonl.files import open_transcript
 from tests.support.harness import RECORDED
 
@@ -44,11 +42,6 @@ def fill_home(user):
     make_home(user.codex_home, "corp")
     user.cli("codex", "reindex", "--apply")
     return user.codex_home
-
-
-@pytest.fixture
-def home(user):
-    return fill_home(user)
 
 
 def state(home):
