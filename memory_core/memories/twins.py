@@ -117,7 +117,7 @@ def settle(core: Core, first: int, second: int, verdict: Verdict, consent: Conse
         older, newer = sorted((writes.open_memory(tx, first), writes.open_memory(tx, second)), key=age)
         if verdict == "both":
             tx.run(
-                "INSERT INTO coexisting VALUES (%(a)s, %(b)s) ON CONFLICT DO NOTHING",
+                "INSERT INTO coexisting (older, newer) VALUES (%(a)s, %(b)s) ON CONFLICT DO NOTHING",
                 a=min(first, second),
                 b=max(first, second),
             )

@@ -144,7 +144,9 @@ class _Suggester:
         """The latest times that this was said, once that is in enough sessions."""
         subject = key_of(repr(gist.wanted or ("not", gist.unwanted)))
         self.tx.run(
-            "INSERT INTO remarks VALUES (%(subject)s, %(turn)s) ON CONFLICT DO NOTHING", subject=subject, turn=said.turn
+            "INSERT INTO remarks (subject, turn_id) VALUES (%(subject)s, %(turn)s) ON CONFLICT DO NOTHING",
+            subject=subject,
+            turn=said.turn,
         )
         if subject not in self._sessions:
             query = f"SELECT DISTINCT session_id {_PROMPTS} AND {_REMARKED} LIMIT {REPEATED_IN_SESSIONS}"

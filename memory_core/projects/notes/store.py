@@ -118,7 +118,11 @@ def insert_all(tx: Tx, by_key: Mapping[int, Note]) -> None:
     rows = [
         msgspec.structs.asdict(note) | {"key": key, "wording": wording(note.content)} for key, note in by_key.items()
     ]
-    tx.run("INSERT INTO notes SELECT * FROM jsonb_populate_recordset(NULL::notes, %(rows)s::jsonb)", rows=as_json(rows))
+    columns = "id, key, project_id, type, content, wording, source, session, branch, files, test, created_at, closed_at"
+    tx.run(
+        f"INSERT INTO notes ({columns}) SELECT {columns} FROM jsonb_populate_recordset(NULL::notes, %(rows)s::jsonb)",
+        rows=as_json(rows),
+    )
     upkeep.add(tx, Kind.NOTE, [_document(note) for note in by_key.values()])
 
 
