@@ -30,7 +30,7 @@ def sketch(row_id: int, document: Document, vector: Vector) -> bytes:
     return np.array((place, _bits(vector)), _SKETCH).tobytes()
 
 
-class _Shelf:
+class _Cache:
     """The sketches of one kind, with each word of bits in an array of its own."""
 
     def __init__(self, epoch: str | None) -> None:
@@ -52,7 +52,7 @@ class Sketches:
     """Vectors are added in id order, so catching up is one query. Removed ones drop out when they are scored."""
 
     def __init__(self) -> None:
-        self._shelves: dict[Kind, _Shelf] = {}
+        self._caches: dict[Kind, _Cache] = {}
         self._lock = threading.Lock()
 
     def nearest(self, tx: Tx, kind: Kind, vector: Vector, count: int, keep: Filter | None = None) -> list[int]:
@@ -72,19 +72,19 @@ class Sketches:
 
     def clear(self) -> None:
         with self._lock:
-            self._shelves.clear()
+            self._caches.clear()
 
     def _current(self, tx: Tx, kind: Kind) -> tuple[NDArray[np.void], NDArray[np.uint64]]:
         epoch = tx.fact("vector epoch")
         with self._lock:
-            if kind not in self._shelves or self._shelves[kind].epoch != epoch:
-                self._shelves[kind] = _Shelf(epoch)
-            shelf = self._shelves[kind]
+            if kind not in self._caches or self._caches[kind].epoch != epoch:
+                self._caches[kind] = _Cache(epoch)
+            cache = self._caches[kind]
             [(new,)] = tx.tuples(
                 "SELECT string_agg(sketch, '') FROM vectors WHERE kind = %(kind)s AND id > %(last)s",
                 kind=kind.value,
-                last=shelf.last_id,
+                last=cache.last_id,
             )
             if new:
-                shelf.extend(np.frombuffer(new, _SKETCH))
-            return shelf.places[: shelf.count], shelf.bits[:, : shelf.count]
+                cache.extend(np.frombuffer(new, _SKETCH))
+            return cache.places[: cache.count], cache.bits[:, : cache.count]

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 _FEW_CHUNKS = 20
 _EACH_OF_TWO = 0.55
-"""A model's weight where both have a say. It is over half, because their chance likenesses partly cancel."""
+"""Each model's weight where both embed a text. It is over half, because averaging two models narrows the range of scores."""
 
 
 class Meaning(NamedTuple):
@@ -100,9 +100,9 @@ def literal(vector: Vector) -> str:
 class Nearness(NamedTuple):
     cosine: float
     contrast: float
-    """The cosine around the mean of all the compared chunks: what sets this one apart from the other near misses."""
+    """The cosine after the mean of all the compared chunks is subtracted, so that what they share does not count."""
     plain: float
-    """The cosine, on the scale of `contrast` where both models have a say."""
+    """The cosine, on the scale of `contrast` where both models are used."""
     chunk: int
 
 
@@ -123,12 +123,13 @@ def similarities(
         return {}
     found, chunks, embeddings, english = zip(*rows, strict=True)
     cosine, contrast = _compare(_unpack(embeddings), meaning.vector)
-    blend = np.array([contrast, cosine])
+    plain = cosine.copy()
     if meaning.english is not None and (both := [row for row, data in enumerate(english) if data]):
-        second = _compare(_unpack([english[row] for row in both]), meaning.english)
-        blend[:, both] = _EACH_OF_TWO * (blend[:, both] + second[::-1])
-    nearness = list(map(Nearness, cosine.tolist(), *blend.tolist(), chunks))
-    return {found[row]: nearness[row] for row in np.argsort(blend[0]).tolist()}
+        english_cosine, english_contrast = _compare(_unpack([english[row] for row in both]), meaning.english)
+        plain[both] = _EACH_OF_TWO * (cosine[both] + english_cosine)
+        contrast[both] = _EACH_OF_TWO * (contrast[both] + english_contrast)
+    nearness = list(map(Nearness, cosine.tolist(), contrast.tolist(), plain.tolist(), chunks))
+    return {found[row]: nearness[row] for row in np.argsort(contrast).tolist()}  # A ref's nearest chunk comes last.
 
 
 def _compare(matrix: Vector, vector: Vector) -> tuple[Vector, Vector]:
