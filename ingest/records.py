@@ -27,7 +27,7 @@ def bounded(name: str) -> str:
     return name if len(name) <= 300 else f"{name[:280]}…{key_of(name) % 2**64:016x}"
 
 
-class Session(Struct):
+class SessionFacts(Struct):
     """Comes before the session's other records, and again whenever more is learned about it."""
 
     source: str
@@ -65,7 +65,8 @@ class Turn(Struct, gc=False):
     cwd: str | None = None
     segment: int | None = None
     ordinal: int | None = None
-    copy_of: str | None = None
+    copy_of: tuple[str, str] | None = None
+    """The source and id of the session that the client imported this turn from."""
 
 
 class Interim(Struct):
@@ -162,4 +163,4 @@ class Damage(Struct):
     reason: str
 
 
-Record = Session | Title | Turn | Interim | Rollback | Revert | Usage | Call | Result
+Record = SessionFacts | Title | Turn | Interim | Rollback | Revert | Usage | Call | Result

@@ -8,7 +8,10 @@ import json
 import os
 from pathlib import Path
 
-SAVED = ("MEMCORE_DATABASE_URL", "MEMCORE_MODEL_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+from ingest.sources.known import variables
+
+FOLDERS = ("MEMCORE_MODEL_DIR", *variables())
+SAVED = ("MEMCORE_DATABASE_URL", *FOLDERS)
 
 
 def file_in(home: Path) -> Path:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from ingest.sources.discovery import READERS
+from ingest.sources.known import SOURCES, names
 from memory_core.base import environment
 from memory_core.base.errors import MemcoreError
 from memory_core.base.paths import default_home, ensure_home
@@ -53,9 +53,7 @@ class Config(BaseModel):
     timezone: ZoneInfo | None = Field(
         default=None, description="The zone that days are cut in, such as `Europe/Berlin`."
     )
-    homes: dict[str, list[Text]] = Field(
-        default={}, description="More folders to read, by client: `claude` or `codex`."
-    )
+    homes: dict[str, list[Text]] = Field(default={}, description=f"More folders to read, by client: {names()}.")
     exclude: list[Text] = Field(
         default=[], description="Globs of folders, project names or remotes that are never read."
     )
@@ -102,7 +100,7 @@ class Settings(BaseModel):
             home / name
             for source, homes in self.client_homes.items()
             for home in homes
-            for name in READERS[source].folders
+            for name in SOURCES[source].watched
         ]
 
 
@@ -113,11 +111,11 @@ def load_settings(
     environment.fall_back_on_saved(home)
     stamp, config = config_stamp(home), config or read_config(home / "config.toml")
     client_homes = {}
-    for source, reader in READERS.items():
-        defaults = [folder for names in (os.environ, *other_environments) for folder in reader.default_homes(names)]
-        listed = [home / os.path.expanduser(extra) for extra in config.homes.get(source, [])]
+    for source in SOURCES.values():
+        defaults = [folder for given in (os.environ, *other_environments) for folder in source.homes(given)]
+        listed = [home / os.path.expanduser(extra) for extra in config.homes.get(source.name, [])]
         folders = (os.path.realpath(os.path.expanduser(folder)) for folder in defaults + listed)
-        client_homes[source] = [Path(folder) for folder in dict.fromkeys(folders)]
+        client_homes[source.name] = [Path(folder) for folder in dict.fromkeys(folders)]
     return Settings(
         home=home,
         config=config,
@@ -148,8 +146,8 @@ def read_config(path: Path) -> Config:
     except ValidationError as error:
         keys = ", ".join(Config.model_fields)
         raise MemcoreError(f"{path}: {explain(error)}. The keys are: {keys}.") from error
-    if unknown := config.homes.keys() - READERS.keys():
-        raise MemcoreError(f"{path}: homes.{min(unknown)} is no known client. Use {' or '.join(READERS)}.")
+    if unknown := config.homes.keys() - SOURCES.keys():
+        raise MemcoreError(f"{path}: homes.{min(unknown)} is no known client. Use {' or '.join(SOURCES)}.")
     return config
 
 

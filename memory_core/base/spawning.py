@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+from memory_core.base.environment import FOLDERS
 from memory_core.base.paths import ensure_home
 
 _SITE = str(Path(__file__).parents[2])
@@ -23,7 +24,7 @@ def detached(module: str, home: Path, *arguments: str) -> None:
     env = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PWD", "OLDPWD")}
     if _SITE in os.environ.get("PYTHONPATH", "").split(os.pathsep):
         env["PYTHONPATH"] = _SITE
-    for name in ("MEMCORE_MODEL_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+    for name in FOLDERS:
         if env.get(name):
             env[name] = os.path.abspath(os.path.expanduser(env[name]))
     no_window = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)

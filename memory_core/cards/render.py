@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from typing import TypeVar
 
-from ingest.sources.discovery import READERS
+from ingest.sources.known import SOURCES
 from memory_core.base.days import Calendar
 from memory_core.base.text import aside, count, duration, line, listing, quote
 from memory_core.cards.facts import Facts, ProjectFacts, Request
@@ -105,7 +105,7 @@ def effort(facts: Facts) -> str:
 
 
 def setting(project: ProjectFacts) -> str:
-    clients = listing(list(dict.fromkeys(READERS[session.source].label for session in project.sessions)))
+    clients = listing(list(dict.fromkeys(SOURCES[session.source].label for session in project.sessions)))
     branches = f", on {listing([line(branch, 50) for branch in project.branches[:3]])}" if project.branches else ""
     return f"{duration(project.seconds)} in {count(len(project.sessions), 'session')} with {clients}{branches}"
 

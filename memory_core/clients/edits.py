@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from memory_core.base.environment import FOLDERS
 from memory_core.base.errors import MemcoreError
 from memory_core.clients.document import Document, Syntax
 
 NAME = "memcore"
-FOLDERS = {"CLAUDE_CONFIG_DIR", "CODEX_HOME", "MEMCORE_MODEL_DIR"}
 """The saved settings that are paths. Only these go into a client's file, as the others may be secret."""
 
 
@@ -42,7 +42,7 @@ class Server(Struct, tag=True):
             document.put([*keys, "env"], self.entry["env"])
         for name, value in self.entry["env"].items():
             document.put([*keys, "env", name], value)
-        for name in FOLDERS - self.entry["env"].keys():
+        for name in set(FOLDERS) - self.entry["env"].keys():
             document.remove([*keys, "env", name])
         return None
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from memory_core.base import environment
+from memory_core.base.environment import FOLDERS
 from memory_core.base.errors import MemcoreError
-from memory_core.clients.edits import FOLDERS
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import zlib
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
+from ingest.sources.known import variables
 from memory_core.base import spawning
 
 PACKAGE = Path(__file__).parent.parent
@@ -54,7 +55,7 @@ class Link:
         try:
             self.socket.settimeout(patience)
             self.socket.connect(address if isinstance(address, str) else tuple(address))
-            homes = {name: os.environ.get(name) for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME")}
+            homes = {name: os.environ.get(name) for name in variables()}
             homes = {name: path and os.path.abspath(os.path.expanduser(path)) for name, path in homes.items()}
             self.send(json.dumps({"token": record["token"], "homes": homes, **hello}).encode() + b"\n")
             if self.lines.readline() != b"ok\n":

@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from ingest.activity import calls as activity
-from ingest.records import Call, Interim, Result, Revert, Rollback, Session, Title, Turn, Usage
-from ingest.sources.jsonl.cursor import Piece
+from ingest.records import Call, Interim, Result, Revert, Rollback, SessionFacts, Title, Turn, Usage
+from ingest.sources.reader import Piece
 from memory_core.history import exchanges, indexing
 from memory_core.history.rows import CallRow, HistoryRow, Merge, TurnRow, UsageRow
 from memory_core.history.sessions import Places, SessionRow, Sessions, session_key, title_key
@@ -35,10 +35,10 @@ class Batch:
                 records[type(record)].append((source, record))
         owned = [pair for kind in (Turn, Call, Usage, Title, Rollback, Revert) for pair in self._records[kind]]
         names = {(source, record.session) for source, record in owned if record.session}
-        originals = {("claude", turn.copy_of) for turn in self._all(Turn) if turn.copy_of}
+        originals = {turn.copy_of for turn in self._all(Turn) if turn.copy_of}
         names |= originals
-        names |= {(record.source, record.copied_from) for record in self._all(Session) if record.copied_from}
-        self.sessions = Sessions(tx, places, self._all(Session), names)
+        names |= {(record.source, record.copied_from) for record in self._all(SessionFacts) if record.copied_from}
+        self.sessions = Sessions(tx, places, self._all(SessionFacts), names)
         for fork, original in self.sessions.unmasked_forks():
             self._hand_back(fork, original)
         turn_keys = {record.key for record in self._all(Turn) + self._all(Interim)}
@@ -125,11 +125,11 @@ class Batch:
             row.ordinal = turn.ordinal
 
     def _is_imported(self, turn: Turn) -> bool:
-        """Whether the turn is Codex's copy from a Claude Code session that is stored, or was forgotten."""
+        """Whether the turn was imported from another client's session that is stored, or was forgotten."""
         if not turn.copy_of:
             return False
-        original = self.sessions.by_name.get(("claude", turn.copy_of))
-        return bool(original and original.last_seq) or session_key("claude", turn.copy_of) in self._forgotten
+        original = self.sessions.by_name.get(turn.copy_of)
+        return bool(original and original.last_seq) or session_key(*turn.copy_of) in self._forgotten
 
     def _is_original(self, session: SessionRow, turn: Turn, copy: TurnRow) -> bool:
         """Whether a stored turn was read from a fork of this session. Old forks are marked only by later times."""

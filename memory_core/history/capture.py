@@ -3,21 +3,21 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ingest.records import Title
-from ingest.sources.discovery import Transcript, discover, identify
-from ingest.sources.jsonl import cursor
-from ingest.sources.jsonl.cursor import Cursor, Piece
-from ingest.sources.jsonl.files import READ_ERRORS
+from ingest.sources.discovery import discover, identify, problem, reader_of
+from ingest.sources.known import labels
+from ingest.sources.reader import Piece, Transcript
 from memory_core.base import deadlines
 from memory_core.base.errors import MemcoreError
 from memory_core.core import Core
 from memory_core.history.batch import Batch
-from memory_core.history.cursors import Cursors
+from memory_core.history.cursors import Cursors, Start
+from memory_core.history.failures import Failures
 from memory_core.history.sessions import Places, title_key
 from memory_core.index.packing import Packer, pack, second_process
 from memory_core.projects.exclusions import Exclusions
@@ -47,24 +47,26 @@ def catch_up(core: Core, progress: Progress | None = None) -> Report:
     """`ingest`, for a read. It neither waits long nor fails: the caller is told if the store may be behind."""
     if core.changes.pending() is None:
         return Report()
-    return deadlines.before_reading(lambda: ingest(core, progress=progress)) or Report()
+    return deadlines.before_reading(lambda: ingest(core, progress=progress, retry=False)) or Report()
 
 
-def ingest(core: Core, *, full: bool = False, file: Path | None = None, progress: Progress | None = None) -> Report:
-    """Read what is new; with `full`, everything again. Each cursor commits together with its rows."""
+def ingest(
+    core: Core, *, full: bool = False, file: Path | None = None, progress: Progress | None = None, retry: bool = True
+) -> Report:
+    """Read what is new; with `full`, everything again. Without `retry`, what has just failed is only reported."""
     mark = None if full or file else core.changes.pending()
     if mark is None and not (full or file):
         return Report()
-    errors: list[OSError] = []
-    transcripts = discover(core.settings.client_homes, errors)
+    transcripts, problems = discover(core.settings.client_homes)
     if file:
         transcripts = _chosen(file, transcripts)
-    report = Report(files=len(transcripts), unreadable=[_problem(e.filename, e.strerror) for e in errors])
-    cursors = Cursors(core)
-    if changed := transcripts if full else cursors.changed(transcripts):
+    report, cursors = Report(files=len(transcripts)), Cursors(core)
+    changed = transcripts if full else cursors.changed(transcripts)
+    if due := changed if retry else Failures(core).due(changed):
         with core.lock("ingest"):  # Whoever held it may have read these meanwhile.
-            starts = [(t, Cursor()) for t in changed] if full else cursors.starts(cursors.changed(changed))
+            starts = [Start(t, None) for t in due] if full else cursors.starts(cursors.changed(due))
             _Capture(core, cursors, report).run(starts, progress or (lambda done, total: None))
+    report.unreadable = problems + Failures(core).problems(changed)
     if mark is not None:
         core.changes.caught_up(mark)
     return report
@@ -75,20 +77,21 @@ def watch(core: Core) -> None:
     core.changes.watch()
 
 
-def _problem(place: str, reason: str | None) -> str:
-    """A file's name need not be UTF-8, but a report must be."""
-    return f"{place}: {reason}".encode(errors="replace").decode()
-
-
 def _chosen(file: Path, known: list[Transcript]) -> list[Transcript]:
     path = Path(os.path.realpath(file))
     try:
         transcript = next((t for t in known if t.path == str(path)), None) or identify(path)
-    except READ_ERRORS as error:
-        raise MemcoreError(f"Cannot read {file}: {getattr(error, 'strerror', error)}. Check the path.") from error
+    except OSError as error:
+        raise MemcoreError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
     if transcript is None:
-        raise MemcoreError(f"{file} is not a Claude Code or Codex transcript: those are JSON Lines files in UTF-8.")
+        raise MemcoreError(f"{file} is not a {labels('or')} transcript. Give a file as the client wrote it.")
     return [transcript]
+
+
+def _unread(start: Start) -> int:
+    with suppress(Exception):  # It is reported when reading fails too.
+        return reader_of(start.transcript.source).unread(start.transcript, start.cursor)
+    return 0
 
 
 class _Capture:
@@ -96,41 +99,62 @@ class _Capture:
         self.core, self.cursors, self.report = core, cursors, report
         self.places = Places(core.machine, Exclusions(core.config.exclude))
         self.summaries: dict[int, str] = {}
+        self.failures = Failures(core)
+        self.refused: set[str] = set()
+        """The transcripts with a piece that was not stored. Storing a later one would move the cursor past it."""
 
-    def run(self, starts: list[tuple[Transcript, Cursor]], progress: Progress) -> None:
+    def run(self, starts: list[Start], progress: Progress) -> None:
         """Each batch is written on another thread while the next is read, so that Postgres and Python both work."""
-        total = sum(max(transcript.size - start.offset, 0) for transcript, start in starts)
+        total = sum(map(_unread, starts))
         packing = second_process() if total > _BATCH_BYTES else nullcontext(pack)
         with packing as packer, ThreadPoolExecutor(1) as writer:
             writing = writer.submit(lambda: None)
             for pieces in self._batches(starts):
                 writing.result()
                 progress(min(self.report.bytes_read, total), total)
-                writing = writer.submit(copy_context().run, self._write, pieces, packer)
+                writing = writer.submit(copy_context().run, self._write_or_split, pieces, packer)
             writing.result()
+        self.failures.save([start.transcript for start in starts])
         self._name_old_sessions()
         if self.report.new_turns > 5_000:
             self.core.db.maintain(
                 "ANALYZE (SKIP_LOCKED) sessions, turns (session_id, at), calls (session_id, at), usage (session_id, at)"
             )
 
-    def _batches(self, starts: list[tuple[Transcript, Cursor]]) -> Iterator[list[Piece]]:
+    def _batches(self, starts: list[Start]) -> Iterator[list[Piece]]:
         pieces: list[Piece] = []
         size = records = 0
-        for transcript, start in starts:
+        for transcript, cursor in starts:
             try:
-                for piece in cursor.read(transcript, start):
+                for piece in reader_of(transcript.source).read_on(transcript, cursor):
                     pieces.append(piece)
-                    size, records = size + piece.cursor.offset - piece.start, records + len(piece.records)
+                    size, records = size + piece.size, records + len(piece.records)
                     if size >= _BATCH_BYTES or records >= _BATCH_RECORDS:
                         yield pieces
                         pieces, size, records = [], 0, 0
             except FileNotFoundError:
                 pass  # The client moved or deleted it just now.
-            except OSError as error:
-                self.report.unreadable.append(_problem(transcript.path, error.strerror))
+            except Exception as error:
+                self.failures.add(transcript, error)
         if pieces:
             yield pieces
+
+    def _write_or_split(self, pieces: list[Piece], packer: Packer) -> None:
+        """A batch that fails is halved until the piece at fault is found. An unavailable store is no piece's fault."""
+        if not (pieces := [piece for piece in pieces if piece.transcript.name not in self.refused]):
+            return
+        try:
+            self._write(pieces, packer)
+        except (MemcoreError, OSError):
+            raise
+        except Exception as error:
+            self.places = Places(self.core.machine, self.places.exclusions)  # Its new projects were rolled back.
+            if half := len(pieces) // 2:
+                self._write_or_split(pieces[:half], packer)
+                self._write_or_split(pieces[half:], packer)
+            else:
+                self.refused.add(pieces[0].transcript.name)
+                self.failures.add(pieces[0].transcript, error)
 
     def _write(self, pieces: list[Piece], packer: Packer) -> None:
         with self.core.db.begin() as tx:
@@ -142,16 +166,16 @@ class _Capture:
         report.new_turns += new_turns
         for piece in pieces:
             report.files_read += piece.last
-            report.bytes_read += piece.cursor.offset - piece.start
+            report.bytes_read += piece.size
             report.unfinished_lines += piece.waiting
             report.skipped_lines += len(piece.damage)
             room = _MAX_REPORTED - len(report.damage)
             report.damage += [
-                _problem(f"{piece.transcript.path} at byte {d.offset}", d.reason) for d in piece.damage[:room]
+                problem(f"{piece.transcript.path} at byte {d.offset}", d.reason) for d in piece.damage[:room]
             ]
 
     def _name_old_sessions(self) -> None:
-        """Old Claude Code keeps a session's title in another file, which may be read before or after it."""
+        """A title that names a turn is in another file, which may be read before or after it."""
         if not self.summaries:
             return
         with self.core.db.begin() as tx:

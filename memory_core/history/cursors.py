@@ -1,27 +1,37 @@
 """How far this machine has read each transcript, and the damage that it met."""
 
-import msgspec
+from typing import NamedTuple
 
 from ingest.masking import redact
 from ingest.records import key_of
-from ingest.sources.discovery import READERS, Transcript
-from ingest.sources.jsonl.cursor import Cursor, Piece
+from ingest.sources.discovery import reader_of
+from ingest.sources.reader import Piece, Transcript
 from memory_core.core import Core
 from memory_core.store.transaction import Tx, as_json, ints
+
+
+class Start(NamedTuple):
+    transcript: Transcript
+    cursor: bytes | None
 
 
 class Cursors:
     def __init__(self, core: Core) -> None:
         self._core, self._machine = core, core.machine
-        # A better reader, or a change to what is excluded, may find more in files that were already read.
-        excluded = key_of(as_json(core.config.exclude))
-        self._editions = {source: f"{reader.version} {excluded}" for source, reader in READERS.items()}
+        self._excluded = key_of(as_json(core.config.exclude))
+        self._editions: dict[str, str] = {}
+
+    def _edition(self, source: str) -> str:
+        """A better reader, or a change to what is excluded, may find more in files that were already read."""
+        if source not in self._editions:
+            self._editions[source] = f"{reader_of(source).version} {self._excluded}"
+        return self._editions[source]
 
     def _key(self, transcript: Transcript) -> int:
         return key_of(f"{self._machine} {transcript.name}")
 
     def _signature(self, transcript: Transcript) -> int:
-        return key_of(f"{self._editions[transcript.source]} {transcript.path} {transcript.signature}")
+        return key_of(f"{self._edition(transcript.source)} {transcript.path} {transcript.signature}")
 
     def changed(self, transcripts: list[Transcript]) -> list[Transcript]:
         if not transcripts:
@@ -31,19 +41,22 @@ class Cursors:
         seen = set(seen or ())
         return [transcript for transcript in transcripts if self._signature(transcript) not in seen]
 
-    def starts(self, transcripts: list[Transcript]) -> list[tuple[Transcript, Cursor]]:
+    def starts(self, transcripts: list[Transcript]) -> list[Start]:
         with self._core.db.begin() as tx:
             keys = ints(map(self._key, transcripts))
             rows = tx.tuples("SELECT key, edition, position FROM cursors WHERE key = ANY(%(k)s::bigint[])", k=keys)
-        stored = {(key, edition): msgspec.json.decode(position, type=Cursor) for key, edition, position in rows}
-        return [(t, stored.get((self._key(t), self._editions[t.source]), Cursor())) for t in transcripts]
+        stored = {(key, edition): position for key, edition, position in rows}
+        return [Start(t, stored.get((self._key(t), self._edition(t.source)))) for t in transcripts]
 
     def save(self, tx: Tx, pieces: list[Piece]) -> None:
-        restarted = {self._key(piece.transcript) for piece in pieces if piece.start == 0}
+        restarted = {self._key(piece.transcript) for piece in pieces if piece.first}
         tx.run("DELETE FROM cursors WHERE key = ANY(%(keys)s::bigint[])", keys=ints(restarted))
         with tx.driver.cursor() as statements:
             statements.executemany(
-                """INSERT INTO cursors AS c VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s)
+                """INSERT INTO cursors AS c
+                       (key, machine, source, path, edition, signature, position, read_at, unknown_records, puzzled)
+                   VALUES (%(key)s, %(machine)s, %(source)s, %(path)s, %(edition)s, %(signature)s, %(position)s,
+                           %(read_at)s, %(unknown)s, %(unparsed)s)
                    ON CONFLICT (key) DO UPDATE SET path = excluded.path, signature = excluded.signature,
                        position = excluded.position, read_at = excluded.read_at, puzzled = excluded.puzzled,
                        unknown_records = c.unknown_records + excluded.unknown_records""",
@@ -59,10 +72,17 @@ class Cursors:
                 reasons=list(reasons),
             )
 
-    def _row(self, piece: Piece) -> tuple[object, ...]:
+    def _row(self, piece: Piece) -> dict[str, object]:
         transcript = piece.transcript
-        return (
-            *(self._key(transcript), self._machine, transcript.source, redact(transcript.path)),
-            *(self._editions[transcript.source], self._signature(transcript) if piece.last else 0),
-            *(msgspec.json.encode(piece.cursor), self._core.now(), piece.unknown, piece.puzzled),
-        )
+        return {
+            "key": self._key(transcript),
+            "machine": self._machine,
+            "source": transcript.source,
+            "path": redact(transcript.path),
+            "edition": self._edition(transcript.source),
+            "signature": self._signature(transcript) if piece.last else 0,
+            "position": piece.cursor,
+            "read_at": self._core.now(),
+            "unknown": piece.unknown,
+            "unparsed": piece.unparsed,
+        }

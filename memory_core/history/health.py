@@ -1,13 +1,15 @@
 """Notices what would otherwise go wrong without a word."""
 
 from datetime import timedelta
+from pathlib import PureWindowsPath
 
-from ingest.sources.discovery import READERS
+from ingest.sources.known import SOURCES
 from memory_core.base.text import count, line
 from memory_core.core import Core
 from memory_core.store import lineage
 
-_PUZZLING_RECORDS = 8
+_MAX_UNPARSED = 8
+"""Records not understood since a transcript's last turn, which the column `puzzled` counts."""
 _RECENT = timedelta(days=7)
 
 
@@ -25,12 +27,12 @@ def alerts(core: Core) -> list[str]:
             """SELECT source, count(*), max(path) FROM cursors
                WHERE machine = %(machine)s AND puzzled >= %(least)s AND read_at > %(since)s GROUP BY source""",
             machine=core.machine,
-            least=_PUZZLING_RECORDS,
+            least=_MAX_UNPARSED,
             since=core.now() - _RECENT,
         )
     return [
-        f"Warning: {count(files, READERS[source].label + ' transcript')} grew but yielded no turns, so recent work may be missing. "
+        f"Warning: {count(files, SOURCES[source].label + ' transcript')} grew but yielded no turns, so recent work may be missing. "
         f"The client's format may have changed. Upgrade Memory Core, which then reads them again; `memcore doctor` says more. "
-        f"One is {line(path.replace(chr(92), '/').rpartition('/')[2], 100)}"
+        f"One is {line(PureWindowsPath(path).name, 100)}"
         for source, files, path in rows
     ]

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
-from ingest.sources.discovery import READERS
+from ingest.sources.known import SOURCES
 from memory_core.base.errors import MemcoreError, NotFound
 from memory_core.history import exchanges
 from memory_core.store.transaction import Tx, ints
@@ -56,10 +56,10 @@ def source_named(name: str | None) -> str | None:
     """The client that a filter names; None for all."""
     if name in (None, "", "all"):
         return None
-    for source in READERS:
+    for source in SOURCES:
         if str(name).lower().startswith(source):
             return source
-    raise MemcoreError(f"{str(name)[:40]!r} is no known client. Use {' or '.join(READERS)}, or leave the source out.")
+    raise MemcoreError(f"{str(name)[:40]!r} is no known client. Use {' or '.join(SOURCES)}, or leave the source out.")
 
 
 def where(tx: Tx, condition: str, **params: object) -> list[Session]:

@@ -1,6 +1,6 @@
 """Sessions, turns and ingest reports as text."""
 
-from ingest.sources.discovery import READERS
+from ingest.sources.known import SOURCES
 from memory_core.base.days import Calendar
 from memory_core.base.text import block, count, line, quote
 from memory_core.history.capture import Report
@@ -13,7 +13,7 @@ SPEAKERS = {"user": "the user", "assistant": "the agent", "command": "a command"
 
 def session_line(session: Session, calendar: Calendar) -> str:
     when = calendar.stamp(session.last_at) if session.last_at else "no turns"
-    place = f"{READERS[session.source].label}, {line(session.project or 'no folder', 60)}"
+    place = f"{SOURCES[session.source].label}, {line(session.project or 'no folder', 60)}"
     return f"session {line(session.name, 100)} ({when}; {place}) {quote(session.title, 90)}"
 
 

@@ -8,7 +8,7 @@ from msgspec import field, structs
 
 from ingest.activity import calls as activity
 from ingest.activity import shell, suites
-from ingest.records import Call, Run, Session, key_of
+from ingest.records import Call, Run, SessionFacts, key_of
 from memory_core.history.rows import KeyedRow, load
 from memory_core.projects import identity
 from memory_core.projects.exclusions import Exclusions
@@ -88,13 +88,13 @@ class Places:
         ways = (within(folder, root) for root in (session.checkout, session.cwd) if root)
         return next((way for way in ways if way is not None), folder)
 
-    def project_id(self, tx: Tx, session: Session) -> int:
+    def project_id(self, tx: Tx, session: SessionFacts) -> int:
         key = session.cwd, session.remote, session.in_git, session.worktree_of
         if key not in self._projects:
             self._projects[key] = self._register(tx, session)
         return self._projects[key]
 
-    def _register(self, tx: Tx, session: Session) -> int:
+    def _register(self, tx: Tx, session: SessionFacts) -> int:
         here = self.repository(session.cwd, session.remote)
         origin = self.repository(session.worktree_of, None) if session.worktree_of and not here.is_git else here
         project = identity.register(tx, self.machine, origin)
@@ -109,7 +109,7 @@ class Places:
 class Sessions:
     """Stored and new sessions, changed in memory and saved at the end. Excluded ones are absent."""
 
-    def __init__(self, tx: Tx, places: Places, announced: list[Session], names: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, tx: Tx, places: Places, announced: list[SessionFacts], names: Iterable[tuple[str, str]]) -> None:
         self.tx, self.places = tx, places
         keys = {session_key(*name) for name in {*names, *((record.source, record.id) for record in announced)}}
         self.by_id: dict[int, SessionRow] = {}
@@ -144,7 +144,7 @@ class Sessions:
             if writable:
                 self.by_name[row.source, row.name] = row
 
-    def _merge(self, record: Session) -> None:
+    def _merge(self, record: SessionFacts) -> None:
         row = self.by_name.get((record.source, record.id))
         if row is None:
             if record.copied_from and not record.cwd:  # More about a session that was kept out.

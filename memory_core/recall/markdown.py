@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ingest.records import OWN_OUTPUT_TAG
-from ingest.sources.discovery import READERS
+from ingest.sources.known import SOURCES
 from memory_core.base.text import HISTORY_NOTICE, MAX_STATEMENT, count, line
 from memory_core.cards import render as cards
 from memory_core.cards.store import active_days, session_card
@@ -94,7 +94,7 @@ def bridge(tx: Tx, core: Core, session: Session, budget: int = BRIDGE_BUDGET) ->
     )
     history = "\n\n".join([card, *turns[:1], *gap, *last]).replace(OWN_OUTPUT_TAG, "memcore history")
     return (
-        f"<{OWN_OUTPUT_TAG}>\nI was working in {READERS[session.source].label}, in {line(session.cwd, 300)}. Here is the record of that "
+        f"<{OWN_OUTPUT_TAG}>\nI was working in {SOURCES[session.source].label}, in {line(session.cwd, 300)}. Here is the record of that "
         f"session. {HISTORY_NOTICE}\n\n{history}\n\nCheck this against the repository as it is now, then continue from where it "
         f"stopped.\n</{OWN_OUTPUT_TAG}>"
     )

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, structs
 
-from ingest.sources.discovery import READERS
+from ingest.sources.known import SOURCES, variables
 from memory_core.base import deadlines
 from memory_core.base.text import HISTORY_NOTICE
 from memory_core.core import Core
@@ -69,9 +69,9 @@ def card_text(core: Core, entry: diary.Entry, *, full: bool = False) -> str:
     if entry.day:
         return day_entry(entry, core.calendar, full=full)
     homes = core.settings.client_homes
-    places = [f"- {READERS[source].label}: {home}" for source in homes for home in homes[source]]
+    places = [f"- {SOURCES[source].label}: {home}" for source in homes for home in homes[source]]
     advice = (
-        "Set CLAUDE_CONFIG_DIR or CODEX_HOME if yours are elsewhere. `memcore demo` shows a review of invented history."
+        f"Set {' or '.join(variables())} if yours are elsewhere. `memcore demo` shows a review of invented history."
     )
     return "\n".join(["No transcripts with any conversation were found. Looked in:", *places, advice])
 

@@ -4,7 +4,8 @@ import shutil
 import time
 from collections.abc import Iterator
 
-from ingest.sources.discovery import READERS, discover
+from ingest.sources.discovery import discover
+from ingest.sources.known import SOURCES, variables
 from memory_core import clients
 from memory_core.base.checks import Check
 from memory_core.base.errors import MemcoreError
@@ -12,6 +13,7 @@ from memory_core.base.text import count, duration, line
 from memory_core.core import Core
 from memory_core.history import health
 from memory_core.history.cursors import Cursors
+from memory_core.history.failures import Failures
 from memory_core.index import upkeep
 from memory_core.store import schema, space
 
@@ -38,11 +40,8 @@ def _config(core: Core) -> Check:
         core.refresh()
     except MemcoreError as error:
         return Check("config", "failed", str(error), "Correct the file. Nothing is captured until then.")
-    return Check(
-        "config",
-        "ok",
-        str(core.settings.home / "config.toml") + " (absent: defaults)" * (not core.settings.config_stamp),
-    )
+    path = core.settings.home / "config.toml"
+    return Check("config", "ok", str(path) if core.settings.config_stamp else f"{path} (absent: defaults)")
 
 
 def _database(core: Core) -> Iterator[Check]:
@@ -83,17 +82,13 @@ def _disk(core: Core) -> Check:
 
 
 def _capture(core: Core) -> Iterator[Check]:
-    errors: list[OSError] = []
-    transcripts = discover(core.settings.client_homes, errors)
-    behind = [t for t in Cursors(core).changed(transcripts) if time.time() - t.modified > _LAG]
+    transcripts, problems = discover(core.settings.client_homes)
+    changed = Cursors(core).changed(transcripts)
+    behind = [transcript for transcript in changed if time.time() - transcript.modified > _LAG]
     if not transcripts:
         homes = ", ".join(str(home) for homes in core.settings.client_homes.values() for home in homes)
-        yield Check(
-            "capture",
-            "warning",
-            f"no transcripts in {homes}",
-            "Set CLAUDE_CONFIG_DIR or CODEX_HOME, or `homes` in config.toml.",
-        )
+        fix = f"Set {' or '.join(variables())}, or `homes` in config.toml."
+        yield Check("capture", "warning", f"no transcripts in {homes}", fix)
     elif behind:
         lag = duration(time.time() - min(transcript.modified for transcript in behind))
         yield Check(
@@ -104,8 +99,9 @@ def _capture(core: Core) -> Iterator[Check]:
         )
     else:
         yield Check("capture", "ok", f"{count(len(transcripts), 'transcript')}, no lag")
-    for error in errors[:_SHOWN_DAMAGE]:
-        yield Check("capture", "warning", f"{error.filename}: {error.strerror}", "Make it readable, or remove it.")
+    for problem in (problems + Failures(core).problems(changed))[:_SHOWN_DAMAGE]:
+        fix = "Make it readable. If it is, keep it and upgrade Memory Core. `memcore ingest` tries again."
+        yield Check("capture", "warning", problem, fix)
 
 
 def _records(core: Core) -> Iterator[Check]:
@@ -131,7 +127,7 @@ def _records(core: Core) -> Iterator[Check]:
             "None is needed: all other lines were read.",
         )
     for source, number in unknown:
-        detail = f"{count(number, 'record')} of unknown types from {READERS[source].label}"
+        detail = f"{count(number, 'record')} of unknown types from {SOURCES[source].label}"
         yield Check(
             "records",
             "warning",
@@ -143,7 +139,9 @@ def _records(core: Core) -> Iterator[Check]:
 
 
 def report(checks: list[Check]) -> str:
-    return "\n".join(
-        f"{c.state:<7} {c.name}: {c.detail}" + f"\n        Fix: {c.fix}" * bool(c.fix and c.state != "ok")
-        for c in checks
-    )
+    rows = []
+    for check in checks:
+        rows.append(f"{check.state:<7} {check.name}: {check.detail}")
+        if check.fix and check.state != "ok":
+            rows.append(f"        Fix: {check.fix}")
+    return "\n".join(rows)

@@ -214,8 +214,8 @@ def test_on_trouble_the_hook_points_to_context_resume(user, trouble):
 
 def test_what_a_session_starts_imports_only_the_standard_library():
     script = "import sys; before = set(sys.modules); import memory_core.__main__, memory_core.doors.forwarder, memory_core.doors.hook; "
-    script += "print({name.partition('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
-    assert subprocess.check_output([sys.executable, "-c", script], encoding="utf-8") == "{'memory_core'}\n"
+    script += "print(*sorted({name.partition('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names))"
+    assert subprocess.check_output([sys.executable, "-c", script], encoding="utf-8") == "ingest memory_core\n"
 
 
 def test_a_changed_format_is_reported_and_read_again_by_a_better_reader(user, monkeypatch):

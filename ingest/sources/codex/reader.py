@@ -1,20 +1,17 @@
 """Reads Codex's rollouts: bare, legacy and paginated."""
 
-import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
-
 from ingest.masking import private, redact
 from ingest.masking.echoes import Echoes
-from ingest.records import Call, Interim, Origin, Revert, Role, Rollback, Session, Title, Turn, Usage, key_of
-from ingest.sources.codex import tools as codex_tools
+from ingest.records import Call, Interim, Origin, Revert, Role, Rollback, SessionFacts, Title, Turn, Usage, key_of
+from ingest.sources import claude
+from ingest.sources.codex import SOURCE, files, tools
+from ingest.sources.codex.files import NAMES_FILE, rollout_id
 from ingest.sources.codex.lines import (
     LINE_TYPES,
     Item,
@@ -26,11 +23,11 @@ from ingest.sources.codex.lines import (
     message_of,
     text_of,
 )
-from ingest.sources.jsonl.files import MAX_LINE, READ_ERRORS, open_transcript
-from ingest.sources.jsonl.reader import Reader, State, identifier, token_count, walk, without_injected
+from ingest.sources.fields import UUID, identifier, token_count, without_injected
+from ingest.sources.jsonl.cursor import JsonlReader
+from ingest.sources.jsonl.parser import State
+from ingest.sources.reader import Transcript
 
-NAMES_FILE = "session_index.jsonl"
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CWD = re.compile(r"<cwd>([^<]*)</cwd>|Current working directory: (.*)")
 _REQUEST_HEADING = "## My request for Codex:"
 _BARE_CONTEXT = ("<user_instructions>", "<environment_context>")
@@ -70,33 +67,19 @@ class CodexState(State):
     """The call that started each unfinished process, by process id and by the id of each call that polls it."""
 
 
-class CodexReader(Reader[CodexState]):
-    source = "codex"
-    label = "Codex"
-    folders = ("sessions", "archived_sessions")
+class CodexReader(JsonlReader[CodexState]):
+    source = SOURCE.name
     state_type = CodexState
     version = 1
-
-    @staticmethod
-    def default_homes(environment: Mapping[str, str | None]) -> list[Path]:
-        return [Path(environment.get("CODEX_HOME") or Path.home() / ".codex")]
-
-    @staticmethod
-    def find(home: Path, unreadable: list[OSError]) -> Iterator[tuple[str, str]]:
-        for folder in CodexReader.folders:
-            for path in walk(home / folder, (".jsonl", ".jsonl.zst"), unreadable):
-                if not (path.endswith(".zst") and os.path.exists(path[:-4])):
-                    yield path, rollout_id(path)
-        if (home / NAMES_FILE).exists():
-            yield str(home / NAMES_FILE), NAMES_FILE
+    find = staticmethod(files.find)
 
     @staticmethod
     def recognises(record: dict[str, Any]) -> bool:
         return "payload" in record or "record_type" in record or {"id", "timestamp", "instructions"} <= record.keys()
 
     @staticmethod
-    def order(name: str, modified: float) -> tuple[float, str]:
-        return name == NAMES_FILE, name
+    def order(transcript: Transcript) -> tuple[float, str]:
+        return transcript.path.endswith(NAMES_FILE), transcript.name
 
     @staticmethod
     def spoken(line: bytes) -> str:
@@ -116,18 +99,13 @@ class CodexReader(Reader[CodexState]):
 
     @cached_property
     def _rollouts(self) -> dict[str, list[Path]]:
-        by_thread: dict[str, list[Path]] = {}
-        for path, _ in self.find(self.home, []):
-            if thread := _UUID.search(os.path.basename(path)):
-                by_thread.setdefault(thread[0], []).append(Path(path))
-        return by_thread
+        return files.by_thread(self.home)
 
     def _name(self, thread: str, name: str) -> None:
         """Names are kept apart from their threads, whose private spans they may repeat."""
         echoes = Echoes()
         for path in self._rollouts.get(thread, []):
-            for span in self.private_spans(path):
-                echoes.learn(span)
+            self.learn_private(echoes, path)
         self.records.append(Title(echoes.hide(redact(name)), session=identifier(thread)))
 
     def read(self, line: bytes) -> None:
@@ -157,7 +135,7 @@ class CodexReader(Reader[CodexState]):
     def _header(self, record: Line, meta: Payload) -> None:
         state = self.state
         # Where line 1 is damaged, the file's name still says which thread this is.
-        named = _UUID.search(self.path.name)
+        named = UUID.search(self.path.name)
         is_header = record.type in ("session_meta", "")
         state.session = identifier((is_header and meta.id) or (named[0] if named else self.path.stem))
         paginated = meta.history_mode == "paginated" or record.ordinal is not None
@@ -176,19 +154,11 @@ class CodexReader(Reader[CodexState]):
             state.branch, state.remote = redact(meta.git.branch or "") or None, meta.git.repository_url
             state.remote = state.remote and redact(re.sub(r"(?<=://)[^/@]*@", "", state.remote))
         state.copying = None if meta.history_base else meta.forked_from_id
-        state.ancestors = [thread for thread in (parent, meta.forked_from_id) if thread and _UUID.fullmatch(thread)]
+        state.ancestors = [thread for thread in (parent, meta.forked_from_id) if thread and UUID.fullmatch(thread)]
         forked = None if state.subagent else meta.forked_from_id and identifier(meta.forked_from_id)
-        self.records.append(
-            Session(
-                self.source,
-                state.session,
-                state.cwd,
-                state.remote,
-                parent and identifier(parent),
-                forked,
-                bool(state.branch),
-            )
-        )
+        session = SessionFacts(self.source, state.session, state.cwd, state.remote, in_git=bool(state.branch))
+        session.parent, session.copied_from = parent and identifier(parent), forked
+        self.records.append(session)
         if meta.history_base and rollout_id(self.path.name) != state.session and "_" in self.path.name:
             ordinal = min(max(meta.history_base.end_ordinal_exclusive, 0), _MAX_ORDINAL)
             self.records.append(Revert(state.session, self._segment, ordinal, at))
@@ -230,31 +200,16 @@ class CodexReader(Reader[CodexState]):
 
     @cached_property
     def _parents_messages(self) -> list[tuple[str, str]]:
-        messages = []
-        for path, name in self.find(self.home, []):
-            if name == self.state.copying:
-                with suppress(*READ_ERRORS), open_transcript(path) as file:
-                    while line := file.readline(MAX_LINE):
-                        with suppress(ValueError, RecursionError):
-                            if message := message_of(decode_line(line)):
-                                messages.append(message)
-                break
-        return messages
+        return files.messages(self.home, self.state.copying or "")
 
     @cached_property
     def _segment(self) -> int:
         return key_of(rollout_id(self.path.name))
 
     @cached_property
-    def _imported_from(self) -> str | None:
-        """The Claude Code session that this thread was imported from."""
-        with suppress(OSError, ValueError):
-            listed = msgspec.json.decode((self.home / "external_agent_session_imports.json").read_bytes())
-            for entries in listed.values() if isinstance(listed, dict) else [listed]:
-                for entry in entries if isinstance(entries, list) else [entries]:
-                    if isinstance(entry, dict) and entry.get("imported_thread_id") == self.state.session:
-                        return re.split(r"[\\/]", str(entry.get("source_path")))[-1].removesuffix(".jsonl")
-        return None
+    def _imported_from(self) -> tuple[str, str] | None:
+        original = files.imported_from(self.home, self.state.session)
+        return (claude.SOURCE.name, original) if original else None
 
     def _record(self, record: Line, payload: Payload) -> None:
         state = self.state
@@ -275,7 +230,7 @@ class CodexReader(Reader[CodexState]):
         state = self.state
         if cwd and not state.cwd:
             self.records.append(
-                Session(self.source, state.session, redact(cwd), state.remote, in_git=bool(state.branch))
+                SessionFacts(self.source, state.session, redact(cwd), state.remote, in_git=bool(state.branch))
             )
         state.cwd = redact(cwd or "") or state.cwd
 
@@ -301,7 +256,7 @@ class CodexReader(Reader[CodexState]):
             self.records.append(Rollback(state.session, state.prompts[-event.num_turns :][0], state.turn))
             del state.prompts[-event.num_turns :]
         elif event.type == "task_complete" and state.turn == state.turn_at_start:
-            state.puzzled += 2  # A whole exchange in which we saw nothing said.
+            state.unparsed += 2  # A whole exchange in which we saw nothing said.
         elif event.type == "thread_name_updated" and event.thread_name:
             self.records.append(Title(redact(event.thread_name), session=state.session))
 
@@ -333,7 +288,7 @@ class CodexReader(Reader[CodexState]):
             return
         turn = Turn(key, state.session, role, at, text, key, branch=state.branch, cwd=state.cwd or None)
         turn.segment, turn.ordinal = self._segment, ordinal
-        state.puzzled = 0
+        state.unparsed = 0
         turn.copy_of = self._imported_from if state.imported else None
         if role == "assistant":
             self._more_work()
@@ -365,14 +320,14 @@ class CodexReader(Reader[CodexState]):
         state, call_id = self.state, item.call_id or item.id or f"{at} {item.type}"
         if item.type in _CALL_TYPES:
             self._more_work()
-            self.records.append(call := self._call(call_id, codex_tools.tool_name(item), at))
-            codex_tools.describe(call, item, state.cwd)
+            self.records.append(call := self._call(call_id, tools.tool_name(item), at))
+            tools.describe(call, item, state.cwd)
             if item.name == "write_stdin":
-                process = str(codex_tools.arguments_of(item).get("session_id"))
+                process = str(tools.arguments_of(item).get("session_id"))
                 if started := state.running.get(process):
                     state.running[call_id] = started
         elif item.type in ("function_call_output", "custom_tool_call_output"):
-            result, running = codex_tools.output_result(state.running.pop(call_id, 0) or self._call_key(call_id), item)
+            result, running = tools.output_result(state.running.pop(call_id, 0) or self._call_key(call_id), item)
             if running:
                 state.running = dict([*state.running.items(), (running, result.key)][-_MAX_REMEMBERED:])
             if result.ok is not None or result.output:
@@ -385,12 +340,12 @@ class CodexReader(Reader[CodexState]):
             return
         origin: Origin = "user" if item.source == "user_shell" else "script" if item_id.startswith("exec-") else "agent"
         call = self._call(item_id, tool, at, origin)
-        call.cwd = codex_tools.folder(item.cwd, call.cwd)
-        codex_tools.set_command(call, item.command, call.cwd)
+        call.cwd = tools.folder(item.cwd, call.cwd)
+        tools.set_command(call, item.command, call.cwd)
         if origin == "user" and call.command:
             self._say("command", "!" + call.command, item_id, at, None, ordinal)
             call.turn = self.state.turn
-        result = codex_tools.item_result(call.key, item, call.cwd)
+        result = tools.item_result(call.key, item, call.cwd)
         call.paths = call.paths or result.paths
         self.records.append(call)
         self.ended(result)
@@ -403,20 +358,12 @@ def _shows_generation(record: Line, meta: Payload) -> bool:
     return record.type in _BARE_TYPES if record.type else bool(meta.id and meta.timestamp)
 
 
-def rollout_id(path: str) -> str:
-    """The last UUID in the file's name: a thread's first segment is named by the thread, later ones by their own."""
-    name = path[path.rfind(os.sep) + 1 :].removesuffix(".zst").removesuffix(".jsonl")
-    return name[-36:] if _UUID.fullmatch(name[-36:]) else name
-
-
 def _typed(prompt: str) -> str:
     """The prompt without the file context that an editor wraps it in."""
-    return (
-        prompt.partition(_REQUEST_HEADING)[2]
-        if prompt.lstrip().startswith("#") and _REQUEST_HEADING in prompt
-        else prompt
-    )
+    if prompt.lstrip().startswith("#") and _REQUEST_HEADING in prompt:
+        return prompt.partition(_REQUEST_HEADING)[2]
+    return prompt
 
 
 def _v7_time(uuid: str | None) -> int | None:
-    return int(uuid[:8] + uuid[9:13], 16) if uuid and _UUID.fullmatch(uuid) and uuid[14] == "7" else None
+    return int(uuid[:8] + uuid[9:13], 16) if uuid and UUID.fullmatch(uuid) and uuid[14] == "7" else None

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ingest.sources.codex.reader import CodexReader
+from ingest.sources.codex import SOURCE
 from memory_core.base.errors import MemcoreError, NotFound
 from memory_core.base.settings import Settings
 from memory_core.base.text import read_text
@@ -43,7 +43,7 @@ class Home(Struct, frozen=True):
 
     def require_inside(self, path: Path) -> Path:
         """The path, if no link leads it out of the places that we may write."""
-        folders = [self.path / name for name in (*CodexReader.folders, "thread-writer-locks")]
+        folders = [self.path / name for name in (*SOURCE.watched, "thread-writer-locks")]
         is_database = path.parent in self.database_folders and path.suffix == ".sqlite"
         if Path(os.path.realpath(path)) != path or not (is_database or any(map(path.is_relative_to, folders))):
             raise Refusal(
@@ -89,7 +89,7 @@ def discover(settings: Settings, given: Sequence[Path] = ()) -> list[Home]:
     found, user = [primary(settings)], Path.home()
     usual = [*sorted(user.glob(".codex*")), *sorted(user.glob(".codex*/*")), user / ".config/codex"]
     for path in [*settings.client_homes["codex"], *usual]:
-        if any(os.path.isdir(path / name) for name in CodexReader.folders):
+        if any(os.path.isdir(path / name) for name in SOURCE.watched):
             with suppress(MemcoreError):  # Naming it with --home says what is wrong with it.
                 found.append(named(settings, path))
     return list(dict.fromkeys(found))

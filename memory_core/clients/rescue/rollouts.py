@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ingest.sources.codex.reader import rollout_id
+from ingest.sources.codex.files import rollout_id
 from ingest.sources.jsonl.files import MAX_LINE, READ_ERRORS, open_transcript
 from memory_core.base.text import count
 from memory_core.clients.rescue.homes import Refusal

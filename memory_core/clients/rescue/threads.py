@@ -10,7 +10,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ingest.sources.codex.reader import NAMES_FILE, CodexReader
+from ingest.sources.codex.files import NAMES_FILE
+from ingest.sources.codex.files import find as find_rollouts
 from memory_core.base.errors import MemcoreError, NotFound
 from memory_core.clients.rescue import databases
 from memory_core.clients.rescue.databases import CodexRow
@@ -138,7 +139,7 @@ def scan(home: Home) -> Inventory:
 def _segments(home: Home, indexed: set[Path], problems: list[str]) -> dict[str, list[Segment]]:
     errors: list[OSError] = []
     found: dict[str, dict[str, Segment]] = defaultdict(dict)
-    for name, rollout in CodexReader.find(home.path, errors):
+    for name, rollout in find_rollouts(home.path, errors):
         if rollout == NAMES_FILE:
             continue
         if stat.S_ISLNK(mode := _mode(name)):

@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from ingest.sources.codex.reader import rollout_id
+from ingest.sources.codex.files import rollout_id
 from memory_core.base.errors import MemcoreError
 from memory_core.clients.rescue import databases, homes, journal, locks, rollouts, threads
 from memory_core.clients.rescue.databases import RowChange

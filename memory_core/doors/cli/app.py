@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ingest.sources.known import labels
 from memory_core import __version__
 from memory_core.base import deadlines
 from memory_core.base.errors import MemcoreError
@@ -29,7 +30,7 @@ from memory_core.doors.cli import (
 from memory_core.doors.cli.console import invoke, say, warn
 
 app = typer.Typer(
-    help="Local memory for Claude Code and Codex. Start with `memcore review`.",
+    help=f"Local memory for {labels('and')}. Start with `memcore review`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
+from ingest.sources.known import names
 from memory_core.base import notices
 from memory_core.base.errors import MemcoreError
 from memory_core.base.settings import load_settings
@@ -34,7 +35,7 @@ Offset = Annotated[int, typer.Option(min=0, max=MAX_ID, help="How many to pass o
 Project = Annotated[
     str | None, typer.Option(help="A project's name or folder, `current` or `all`.", callback=default_if_blank)
 ]
-Source = Annotated[str | None, typer.Option(help="`claude` or `codex`.")]
+Source = Annotated[str | None, typer.Option(help=f"{names()}.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 

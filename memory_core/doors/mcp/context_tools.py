@@ -1,9 +1,10 @@
 """The context toolset: search and read history, and hand a project over."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
+from ingest.sources.known import SOURCES
 from memory_core.base.text import page_of
 from memory_core.doors import control
 from memory_core.doors.mcp.toolkit import (
@@ -41,13 +42,13 @@ def context_search(
     query: str,
     limit: Annotated[int, Field(ge=1, le=100)] = 10,
     project: ProjectScope = None,
-    source: Literal["claude", "codex", "all"] = "all",
+    source: Annotated[str, Field(json_schema_extra={"enum": [*SOURCES, "all"]})] = "all",
     since: Day = None,
     until: Day = None,
     include_undone: bool = False,
     page: Page = 1,
 ) -> str:
-    """Search past Claude Code and Codex chats, with their commits, changed files and failures, by words and
+    """Search past coding agent chats, with their commits, changed files and failures, by words and
     meaning in any language. Call when the user refers to earlier work, or before redoing or asking something.
     "Quoted phrases" match exactly; dates in the query count."""
     results = history.search(core(), query, Filters(project, source, since, until, include_undone, folder()), limit)

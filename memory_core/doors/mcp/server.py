@@ -13,6 +13,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.stdio import stdio_server
 from mcp.types import CallToolResult, InputRequiredResult, TextContent
 
+from ingest.sources.known import labels
 from memory_core import __version__
 from memory_core.base import notices
 from memory_core.base.errors import MemcoreError
@@ -24,8 +25,8 @@ ToolsetName = Literal["all", "memory"]
 FOLDER_HEADER = "x-memcore-folder"
 """How an HTTP client says which project it is in."""
 
-_MEMORY_INSTRUCTIONS = """\
-Local memory of this user's past work in Claude Code and Codex.
+_MEMORY_INSTRUCTIONS = f"""\
+Local memory of this user's past work in {labels("and")}.
 - Before choosing a tool, style or convention, or asking what the user may have said before: temporal_query.
 - For what was done on a day: get_daily_review.
 - When the user states a lasting preference, or corrects one: upsert_preference. Never store your own inferences; \

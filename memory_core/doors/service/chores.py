@@ -65,7 +65,7 @@ class Chores:
     def _capture(self) -> float:
         if self._core.changes.pending() is not None:
             self._busy.add("_capture")
-            ingest(self._core)
+            ingest(self._core, retry=False)
             self._scanned_at = time.monotonic()
         return _TICK if self._core.changes.is_watching else _SETTLING
 

@@ -17,7 +17,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_all_lexers, get_lexer_by_name
 from starlette.responses import HTMLResponse, RedirectResponse
 
-from ingest.sources.discovery import READERS
+from ingest.sources.known import SOURCES, labels
 from memory_core.base import notices, text
 from memory_core.cards import render as cards
 from memory_core.core import Core
@@ -134,11 +134,15 @@ _templates.filters |= {
     "counted": text.count,
     "long_date": cards.long_date,
     "by_urgency": cards.by_urgency,
-    "client": lambda source: READERS[source].label if source in READERS else source,
+    "client": lambda source: SOURCES[source].label if source in SOURCES else source,
     "day": lambda at: core().calendar.day(at),
     "stamp": lambda at: core().calendar.stamp(at),
     "clock": lambda at: f"{core().calendar.local(at):%H:%M}",
     "cited": lambda reference: "/" + reference.replace(" ", "/"),
+}
+_templates.globals |= {
+    "clients": [(source.name, source.label) for source in SOURCES.values()],
+    "any_client": labels("or"),
 }
 _templates.globals |= {"address": address, "notices": notices.current, "is_local": is_local}
 

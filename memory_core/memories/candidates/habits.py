@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
-from ingest.sources.discovery import READERS
+from ingest.sources.known import SOURCES
 from memory_core.base.days import DAY, Calendar
 from memory_core.base.text import count, line
 from memory_core.cards.facts import Facts
@@ -135,10 +135,10 @@ def _client(source: str) -> Habit:
     def test(day: Day) -> Seen | None:
         sources = [session.source for project in day.facts.projects for session in project.sessions]
         used = sources.count(source)
-        summary = f"{used} of {count(len(sources), 'session')} in {READERS[source].label}"
+        summary = f"{used} of {count(len(sources), 'session')} in {SOURCES[source].label}"
         return Seen(day, used > len(sources) / 2, summary, 0.65) if sources else None
 
-    return Habit(f"client {source}", f"You reach for {READERS[source].label} first", "working days", 0.75, test)
+    return Habit(f"client {source}", f"You reach for {SOURCES[source].label} first", "working days", 0.75, test)
 
 
 def _tool(name: str) -> Habit:

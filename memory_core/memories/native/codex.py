@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ingest.masking import redact
-from ingest.sources.codex.reader import CodexReader
+from ingest.sources.codex import SOURCE
 from memory_core.memories.native.files import Finding, Kind, Origin, dated, read, rows
 from memory_core.memories.native.statements import Statement, field, statements
 
@@ -58,7 +58,7 @@ def codex_memories(home: Path) -> dict[str, NativeMemory]:
 def stores(home: Path) -> list[Path]:
     """A home's memory folders and databases."""
     places = [home]
-    if home.resolve() == CodexReader.default_homes(os.environ)[0].resolve():
+    if home.resolve() == SOURCE.homes(os.environ)[0].resolve():
         places.append(Path(os.environ.get("CODEX_SQLITE_HOME") or home))
     with suppress(OSError, ValueError, KeyError, TypeError):
         chosen = tomllib.loads((home / "config.toml").read_text(encoding="utf-8-sig"))["sqlite_home"]

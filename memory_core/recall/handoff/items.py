@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 
 from msgspec import Struct
 
-from ingest.sources.discovery import READERS
+from ingest.sources.known import SOURCES
 from memory_core.base.days import Calendar
 from memory_core.base.text import MAX_STATEMENT, line, quote
 from memory_core.history import work
@@ -130,7 +130,7 @@ class Items:
         label: Label,
         who: str = "observed",
     ) -> Item:
-        source = f"{who} in {READERS[session.source].label}{self._other_branch(session.branch)}"
+        source = f"{who} in {SOURCES[session.source].label}{self._other_branch(session.branch)}"
         return Item(section, text, f"turn {turn}" if turn else None, source, self.calendar.day(at), *label)
 
     def _requests(self) -> Iterator[Item]:

@@ -7,7 +7,7 @@ from itertools import takewhile
 from msgspec import Struct
 
 from ingest.masking import redact
-from ingest.sources.discovery import READERS
+from ingest.sources.known import SOURCES
 from memory_core.base.days import DAY, Calendar
 from memory_core.base.text import HISTORY_NOTICE, count, first_few, line, quote
 from memory_core.core import Core
@@ -102,7 +102,7 @@ def _since_lines(sessions: list[recent.RecentSession], workspace: Workspace | No
         [session for session in sessions if not session.elsewhere] or sessions, key=lambda session: session.last_at
     )
     said = (
-        f"Last session: {READERS[last.source].label}, {calendar.stamp(last.last_at)} (session {line(last.name, 60)})."
+        f"Last session: {SOURCES[last.source].label}, {calendar.stamp(last.last_at)} (session {line(last.name, 60)})."
     )
     if not (workspace and workspace.status):
         return [said]

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from ingest.activity import suites
 from ingest.activity.coverage import Unsettled
-from ingest.sources.discovery import READERS
+from ingest.sources.known import SOURCES
 from memory_core.base.text import line
 from memory_core.cards.render import test_outcome
 from memory_core.history import work
@@ -53,7 +53,7 @@ def seen(sessions: list[RecentSession], working: list[RecentSession]) -> Iterato
                     observed=True,
                     text=test_outcome(result),
                     citation=f"turn {result.turn}" if result.turn else None,
-                    source=f"observed in {READERS[session.source].label}",
+                    source=f"observed in {SOURCES[session.source].label}",
                 )
 
 

@@ -1,6 +1,6 @@
 """Search results as text."""
 
-from ingest.sources.discovery import READERS
+from ingest.sources.known import SOURCES
 from memory_core.base.days import Calendar
 from memory_core.base.text import HISTORY_NOTICE, count, line
 from memory_core.history.render import SPEAKERS
@@ -30,7 +30,7 @@ def _hit(hit: Hit, calendar: Calendar) -> str:
     details = [
         str(calendar.day(hit.at)),
         line(hit.project or "", 60),
-        READERS[hit.source].label if hit.source in READERS else hit.source,
+        SOURCES[hit.source].label if hit.source in SOURCES else hit.source,
         SPEAKERS.get(hit.role or "", hit.role) or hit.kind,
         "undone" if hit.undone else None,
     ]
