@@ -18,3 +18,11 @@ class Caller:
 
 
 current: ContextVar[Caller] = ContextVar("caller")
+
+
+def core() -> Core:
+    return current.get().core
+
+
+def folder() -> str | None:
+    return current.get().folder

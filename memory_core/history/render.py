@@ -18,21 +18,25 @@ def session_line(session: Session, calendar: Calendar) -> str:
 
 
 def turn_text(turn: Turn, calendar: Calendar, limit: int | None = None) -> str:
-    heading = f"[turn {turn.id}] {SPEAKERS[turn.role]}, {calendar.stamp(turn.at)}{' (undone)' * turn.undone}"
+    heading = f"[turn {turn.id}] {SPEAKERS[turn.role]}, {calendar.stamp(turn.at)}"
+    if turn.undone:
+        heading += " (undone)"
     if turn.after_gap:
         heading += f" ({GAP_NOTICE})"
     tools = f"\nThen called: {line(', '.join(dict.fromkeys(turn.tools)))}" if turn.tools else ""
-    return f"{heading}\n{block(turn.text[:limit])}{'…' * (len(turn.text) > (limit or len(turn.text)))}{tools}"
+    return f"{heading}\n{block(turn.text[:limit])}{'…' if limit and len(turn.text) > limit else ''}{tools}"
 
 
 def calls_text(calls: list[CallRow]) -> str:
     """What a turn went on to do, which is what a commit, a change or a failure cites it for."""
     rows = []
     for call in calls:
-        outcome = [quote(call.summary, 300)] if call.summary else ["failed"] * (call.ok is False)
+        outcome = [quote(call.summary, 300)] if call.summary else []
+        if call.ok is False and not outcome:
+            outcome.append("failed")
         outcome += [f"committed {(made.sha or '')[:7]} {quote(made.subject)}" for made in call.commits or ()]
         if call.command:
-            rows.append(f"\n- Ran `{line(call.command, 300)}`{': ' * bool(outcome)}{', '.join(outcome)}")
+            rows.append(f"\n- Ran `{line(call.command, 300)}`{': ' if outcome else ''}{', '.join(outcome)}")
         elif call.paths and call.ok:
             rows.append(f"\n- Changed {line(', '.join(call.paths), 400)}")
     return "".join(dict.fromkeys(rows))

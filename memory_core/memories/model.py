@@ -10,7 +10,7 @@ from memory_core.base.errors import MemcoreError
 from memory_core.base.settings import Config
 
 Namespace = Literal["operational", "reflective"]
-Scope = Literal["all", "operational", "reflective"]
+NamespaceFilter = Literal["all", "operational", "reflective"]
 
 CATEGORIES: dict[Namespace, tuple[str, ...]] = {
     "operational": ("coding_style", "tool_preference", "behavioral_fact", "schedule", "other"),

@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct, structs
 
 from memory_core.base.errors import NotFound
-from memory_core.memories.model import Event, Memory, Scope
+from memory_core.memories.model import Event, Memory, NamespaceFilter
 from memory_core.store.transaction import Tx
 
 _SELECT = """SELECT m.id, namespace, category, content, project_id, p.name, source, source_turn, consent, created_at,
@@ -22,7 +22,7 @@ MATCHING = """(%(namespace)s = 'all' OR namespace = %(namespace)s)
 class Selection(Struct, frozen=True):
     """Which memories a read may see. User-wide ones belong to every project."""
 
-    namespace: Scope = "all"
+    namespace: NamespaceFilter = "all"
     one_project: bool = False
     project_id: int | None = None
     closed: bool = False

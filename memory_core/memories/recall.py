@@ -16,7 +16,7 @@ from memory_core.index.documents import MEMORY_RANK, Kind
 from memory_core.index.vectors import Meaning
 from memory_core.memories import queries, twins
 from memory_core.memories.corrections import tells_of_a_change, turns_down
-from memory_core.memories.model import Memory, Scope
+from memory_core.memories.model import Memory, NamespaceFilter
 from memory_core.memories.queries import Selection
 from memory_core.memories.relevance import Match, matches, turning_down
 from memory_core.projects import reach
@@ -55,27 +55,30 @@ class Recall(Struct):
     by_words_only: bool
 
 
-def select(
-    tx: Tx,
-    core: Core,
-    *,
-    namespace: Scope = "all",
-    project: str | None = None,
-    folder: str | None = None,
-    closed: bool = False,
-    window: Window = "all",
-    as_of: str | None = None,
-) -> Selection:
-    reached = reach.for_reading(tx, core, project, folder)
-    until = core.calendar.bounds(core.calendar.parse(as_of))[1] if as_of else None
-    since = (until or core.now()) - timedelta(days=_WINDOW_DAYS[window]) if window != "all" else None
-    return Selection(namespace, not reached.everywhere, reached.project_id, closed, since, until)
+class MemoryFilters(Struct, frozen=True):
+    """Which memories a caller asks for, as it worded them."""
+
+    namespace: NamespaceFilter = "all"
+    project: str | None = None
+    folder: str | None = None
+    closed: bool = False
+    as_of: str | None = None
+    window: Window = "all"
 
 
-def recall(core: Core, question: str, selection: Selection, limit: int = 5) -> Recall:
+def select(tx: Tx, core: Core, filters: MemoryFilters) -> Selection:
+    reached = reach.for_reading(tx, core, filters.project, filters.folder)
+    until = core.calendar.bounds(core.calendar.parse(filters.as_of))[1] if filters.as_of else None
+    since = (until or core.now()) - timedelta(days=_WINDOW_DAYS[filters.window]) if filters.window != "all" else None
+    return Selection(filters.namespace, not reached.everywhere, reached.project_id, filters.closed, since, until)
+
+
+def recall(core: Core, question: str, filters: MemoryFilters, limit: int = 5) -> Recall:
+    with core.db.begin() as tx:
+        selection = select(tx, core, filters)
     question = statement(question, "query", MAX_QUERY)
     meaning = vectors.embed(core.embedder, question, query=True, english=True)
-    # What was written before the model arrived.
+    # Embed any memories that were stored before the model was downloaded.
     deadlines.before_reading(lambda: upkeep.embed_some(core.embedder, at_least=MEMORY_RANK, batch=200))
     at = selection.as_of or core.now()
     with core.db.begin() as tx:
@@ -90,7 +93,8 @@ def recall(core: Core, question: str, selection: Selection, limit: int = 5) -> R
         for memory in turning_down(tx, [hit.memory for hit in front[:_CORRECTED_DEPTH]], selection):
             match = found.setdefault(memory.id, Match(memory, None, 0, False))
             hit = Hit(match.memory, match.relevance, match.memory.strength(core.config, at))
-            front += [hit] * (hit not in front)
+            if hit not in front:
+                front.append(hit)
         pairs = twins.among(tx, [hit.memory for hit in front])
     placed = {hit.memory.id for hit in front}
     hits = _newer_first(front, pairs, found, question) + [hit for hit in hits if hit.memory.id not in placed]
@@ -111,7 +115,8 @@ def _bar(tx: Tx, question: str, meaning: Meaning | None) -> float:
     names = [term for name in names for term in query_terms(name)[:1]]
     unknown = bool(names) and not all(map(len, postings.fetch(tx, Kind.MEMORY, names)))
     few = math.log(_CROWD / max(tx.value(f"SELECT count(*) FROM (TABLE memories LIMIT {_CROWD}) m"), 1))
-    return _RELEVANT + 0.1 * unknown - max(0.04 * bool(_PERSONAL.search(question)), 0.028 * few)
+    bar = _RELEVANT + 0.1 if unknown else _RELEVANT
+    return bar - max(0.04 if _PERSONAL.search(question) else 0, 0.028 * few)
 
 
 def _relevant(found: list[Match], bar: float) -> set[int]:
@@ -120,9 +125,10 @@ def _relevant(found: list[Match], bar: float) -> set[int]:
     def fits(match: Match, least: float) -> bool:
         if match.nearness is None:
             return match.words > 0
-        # Among many memories of one kind, any of another stands out; and one word in common may be chance.
+        # Contrast alone overrates a memory that is merely unlike the rest, and one shared word may be chance.
         evidence = min(match.meaning, match.nearness.plain)
-        evidence += (match.relevance - match.meaning) * (match.words > 0.5 or match.named)
+        if match.words > 0.5 or match.named:
+            evidence += match.relevance - match.meaning
         return evidence >= least or match.cosine >= _PLAINLY_ALIKE or match.words >= _MOST_WORDS
 
     if not any(fits(match, bar) for match in found):

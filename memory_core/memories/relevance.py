@@ -37,7 +37,7 @@ class Match(Struct):
 
     @property
     def relevance(self) -> float:
-        return self.meaning + WORDS_WEIGHT * self.words + _IDENTIFIER_WEIGHT * self.named
+        return self.meaning + WORDS_WEIGHT * self.words + (_IDENTIFIER_WEIGHT if self.named else 0)
 
     @property
     def cosine(self) -> float:
@@ -72,9 +72,8 @@ def matches(
         return [Match(m, near.get(m.id), w, m.id in named) for m, w in zip(found, words, strict=True)], len(wanted)
 
     found, considered = nearest(None, slice(None))
-    if (
-        considered >= count and len(found) < considered / 3
-    ):  # Those that the selection hides have crowded the others out.
+    # Search again within the selection if memories outside it have taken most of the places.
+    if considered >= count and len(found) < considered / 3:
         [(ids,)] = tx.tuples(f"SELECT array_agg(id) FROM memories WHERE {queries.MATCHING}", **selection.params)
         allowed = np.array(ids or [], np.int64)
         found, _ = nearest(lambda places: np.isin(places["ref"], allowed), np.flatnonzero(np.isin(refs, allowed)))

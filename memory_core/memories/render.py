@@ -47,10 +47,10 @@ def memory_list(
 ) -> str:
     if not memories:
         return f"There are only {total}." if total else "None yet."
-    rows = [
-        f"- {memory_line(m, calendar, limit)}" + f", but {overridden_by(newer.get(m.id))}" * (m.id in newer)
-        for m in memories
-    ]
+    rows = []
+    for memory in memories:
+        caveat = f", but {overridden_by(newer[memory.id])}" if memory.id in newer else ""
+        rows.append(f"- {memory_line(memory, calendar, limit)}{caveat}")
     if (rest := total - (offset or 0) - len(memories)) > 0:
         how = (
             "review_long_term_memory, or `memcore memory list`"
@@ -131,10 +131,9 @@ def recalled(result: Recall, calendar: Calendar) -> str:
 def record(full: Record, calendar: Calendar) -> str:
     memory = full.memory
     stopped = calendar.stamp(memory.valid_at) if memory.valid_at else "null (it still holds)"
-    rows = [
-        memory_line(memory, calendar, 600),
-        *([block(memory.content)] if len(memory.content) > 600 or "\n" in memory.content else []),
-    ]
+    rows = [memory_line(memory, calendar, 600)]
+    if len(memory.content) > 600 or "\n" in memory.content:
+        rows.append(block(memory.content))
     rows.append(f"created_at: {calendar.stamp(memory.created_at)}; valid_at: {stopped}")
     rows.append(
         f"Consent: {memory.consent}." + (f" Source: [turn {memory.source_turn}]." if memory.source_turn else "")
@@ -159,9 +158,7 @@ def twin_list(pairs: list[Pair], calendar: Calendar) -> str:
     rows = [
         f"Older: {memory_line(p.older, calendar, 300)}\nNewer: {memory_line(p.newer, calendar, 300)}\n" for p in pairs
     ]
-    return "\n".join(
-        [
-            *rows,
-            "Settle a pair with `memcore memory settle ID ID same|replaces|both`; `--keep ID` names the one that stays.",
-        ]
+    rows.append(
+        "Settle a pair with `memcore memory settle ID ID same|replaces|both`; `--keep ID` names the one that stays."
     )
+    return "\n".join(rows)

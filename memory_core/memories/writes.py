@@ -3,7 +3,7 @@
 import secrets
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from memory_core.base.errors import MemcoreError, NotFound
 from memory_core.base.text import statement, wording
@@ -61,18 +61,24 @@ def draft(
 
 def remember(
     core: Core,
-    new: Draft,
+    content: str,
     consent: Consent,
     *,
+    namespace: Namespace = "operational",
+    category: str = "other",
+    project: str | None = None,
+    folder: str | None = None,
+    source_turn: int | None = None,
     supersedes: int | None = None,
     same_as: int | None = None,
     supersedes_conflicting: bool = False,
-    folder: str | None = None,
 ) -> Saved:
-    """`folder` is the caller's: its project's memories are named as neighbours too.
+    """Add a memory, for all projects unless `project` names one. Similar ones of the caller's `folder` are named too.
 
-    `supersedes_conflicting` closes nothing, since no likeness shows a conflict. The reply asks for the memory's id.
+    `supersedes_conflicting` closes nothing, since similarity cannot show a conflict. The reply asks for the memory's id.
     """
+    project_id = reach.for_memory(core, project, folder)
+    new = draft(core, content, namespace=namespace, category=category, project_id=project_id, source_turn=source_turn)
     if same_as is not None and (supersedes is not None or supersedes_conflicting):
         raise MemcoreError("A statement either is the same as a memory or replaces it. Give same_as or supersedes.")
     with core.db.begin() as tx:
@@ -97,7 +103,7 @@ def save(
     old = open_memory(tx, supersedes, new.namespace) if supersedes is not None else None
     if old and old.project_id != new.project_id and new.project_id is None:
         # A correction holds where the corrected memory held, unless it names a project itself.
-        new = Draft(new.content, new.namespace, new.category, old.project_id, new.source_turn, new.meaning)
+        new = structs.replace(new, project_id=old.project_id)
     reach.refuse_excluded(tx, core, new.project_id)
     if same := _same_wording(tx, new):
         if new.category != category_for(new.namespace, "other"):
@@ -142,11 +148,9 @@ def archive(core: Core, memory_id: int, consent: Consent) -> Memory:
     with core.db.begin() as tx:
         tx.lock("memories")
         memory = queries.get(tx, memory_id)
-        return (
-            memory
-            if memory.closed_as == "archived"
-            else close(tx, core, open_memory(tx, memory_id), "archived", None, consent)
-        )
+        if memory.closed_as == "archived":
+            return memory
+        return close(tx, core, open_memory(tx, memory_id), "archived", None, consent)
 
 
 def reopen(core: Core, memory_id: int, consent: Consent, *, keep_successor: bool = False) -> Saved:

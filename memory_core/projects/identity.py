@@ -125,13 +125,13 @@ def _moved(tx: Tx, machine: str, repository: Repository) -> Project | None:
     if not repository.is_git or not (root := root_commit(repository.checkout)):
         return None
     rows = tx.rows(
-        f"""SELECT {_COLUMNS}, array_agg(path) AS paths FROM projects p JOIN folders f ON f.project_id = p.id
+        """SELECT p.id, array_agg(path) AS paths FROM projects p JOIN folders f ON f.project_id = p.id
             WHERE root_commit = %(root)s AND p.remote IS NULL GROUP BY p.id HAVING bool_or(machine = %(machine)s)""",
         root=root,
         machine=machine,
     )
     gone = [row for row in rows if not any(map(os.path.exists, row.paths))]
-    return Project(*gone[0][:4]) if len(gone) == 1 else None
+    return get(tx, gone[0].id) if len(gone) == 1 else None
 
 
 def _free_name(tx: Tx, root: str) -> str:

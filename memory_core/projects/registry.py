@@ -37,13 +37,15 @@ def listed(tx: Tx, core: Core) -> list[Listed]:
     return [Listed(*row) for row in rows]
 
 
-def names(tx: Tx) -> list[str]:
-    return tx.values("SELECT name FROM projects WHERE listed ORDER BY lower(name)")
+def names(core: Core) -> list[str]:
+    with core.db.begin() as tx:
+        return tx.values("SELECT name FROM projects WHERE listed ORDER BY lower(name)")
 
 
-def name_of(tx: Tx, project_id: int) -> str:
-    if name := tx.value("SELECT name FROM projects WHERE id = %(id)s", id=project_id):
-        return str(name)
+def name_of(core: Core, project_id: int) -> str:
+    with core.db.begin() as tx:
+        if name := tx.value("SELECT name FROM projects WHERE id = %(id)s", id=project_id):
+            return str(name)
     raise NotFound(f"There is no project {project_id}. `memcore projects list` gives them.")
 
 

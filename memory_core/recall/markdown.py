@@ -63,10 +63,11 @@ def _origin(tx: Tx, session: Session) -> list[str]:
     ]
 
 
-def session_markdown(tx: Tx, core: Core, session: Session) -> str:
+def session_markdown(core: Core, name: str) -> tuple[Session, str]:
     calendar = core.calendar
-    return "\n\n".join(
-        [
+    with core.db.begin() as tx:
+        session = reading.find(tx, name)
+        parts = [
             f"# {line(session.title, 100)}",
             f"{session_line(session, calendar)}\nFolder: {line(session.cwd, 300)}\n{HISTORY_NOTICE}",
             "## What happened",
@@ -75,24 +76,26 @@ def session_markdown(tx: Tx, core: Core, session: Session) -> str:
             *_origin(tx, session),
             *(turn_text(turn, calendar) for turn in _exchanges(tx, session)),
         ]
-    )
+    return session, "\n\n".join(parts)
 
 
-def bridge(tx: Tx, core: Core, session: Session, budget: int = BRIDGE_BUDGET) -> str:
+def bridge(core: Core, name: str, budget: int = BRIDGE_BUDGET) -> str:
     """The card, the opening request, and as many of the last turns as fit."""
     calendar = core.calendar
-    card = "\n\n".join([cards.session_entry(session_card(tx, session.id), calendar), *_origin(tx, session)])
-    turns = [turn_text(turn, calendar, _BRIDGED_TURN) for turn in _exchanges(tx, session, _BRIDGED_TURN)]
+    with core.db.begin() as tx:
+        session = reading.find(tx, name)
+        card = "\n\n".join([cards.session_entry(session_card(tx, session.id), calendar), *_origin(tx, session)])
+        turns = [turn_text(turn, calendar, _BRIDGED_TURN) for turn in _exchanges(tx, session, _BRIDGED_TURN)]
     room, last = budget - len(card) - len("".join(turns[:1])) - 800, list[str]()
     for text in reversed(turns[1:]):
         if (room := room - len(text) - 2) < 0:
             break
         last.insert(0, text)
-    skipped = len(turns) - 1 - len(last)
-    gap = [f"({count(skipped, 'turn')} left out; context_read with 'session {line(session.name)}' has them.)"] * (
-        skipped > 0
-    )
-    history = "\n\n".join([card, *turns[:1], *gap, *last]).replace(OWN_OUTPUT_TAG, "memcore history")
+    if (skipped := len(turns) - 1 - len(last)) > 0:
+        last.insert(
+            0, f"({count(skipped, 'turn')} left out; context_read with 'session {line(session.name)}' has them.)"
+        )
+    history = "\n\n".join([card, *turns[:1], *last]).replace(OWN_OUTPUT_TAG, "memcore history")
     return (
         f"<{OWN_OUTPUT_TAG}>\nI was working in {SOURCES[session.source].label}, in {line(session.cwd, 300)}. Here is the record of that "
         f"session. {HISTORY_NOTICE}\n\n{history}\n\nCheck this against the repository as it is now, then continue from where it "

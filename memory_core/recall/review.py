@@ -52,16 +52,20 @@ def daily_review(
     """With `whole_day` the card tells of every project, while memories and candidates still keep to the caller's."""
     entry, alerts = daily_card(core, period, "all" if whole_day else project, folder), health.alerts(core)
     with core.db.begin() as tx:
-        operational = recall.select(tx, core, namespace="operational", project=project, folder=folder)
+        operational = recall.select(tx, core, recall.MemoryFilters("operational", project, folder))
         reflective = structs.replace(operational, namespace="reflective")
         latest = queries.newest(tx, operational, _MEMORIES)
+        waiting, waiting_total = candidates.listed(tx, "pending", _CANDIDATES, project_id=operational.project_id)
         return Review(
-            entry,
-            *(latest, queries.total(tx, operational)),
-            *(queries.newest(tx, reflective, _MEMORIES), queries.total(tx, reflective)),
-            *candidates.listed(tx, "pending", _CANDIDATES, project_id=operational.project_id),
-            alerts,
-            twins.overriding(tx, latest),
+            entry=entry,
+            operational=latest,
+            operational_total=queries.total(tx, operational),
+            reflective=queries.newest(tx, reflective, _MEMORIES),
+            reflective_total=queries.total(tx, reflective),
+            candidates=waiting,
+            candidates_total=waiting_total,
+            alerts=alerts,
+            newer=twins.overriding(tx, latest),
         )
 
 

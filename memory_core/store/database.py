@@ -100,6 +100,11 @@ class Database:
                 raise failure from error
             raise
 
+    def start(self) -> None:
+        """Start the server and migrate now, so that the first call does not wait for it."""
+        with self.begin():
+            pass
+
     def maintain(self, *statements: str) -> None:
         """Run statements that cannot be in a transaction. Reads queue behind one that waits, so none waits long."""
         with self.begin() as tx, tx.not_yet_begun() as driver:

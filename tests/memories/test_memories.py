@@ -208,7 +208,7 @@ def test_concurrent_calls_make_one_memory(user):
     core = user.core
 
     def race(number):
-        writes.remember(core, writes.draft(core, "Use uv"), COMMAND_LINE)
+        writes.remember(core, "Use uv", COMMAND_LINE)
         try:
             return decisions.resolve(core, 1, "edit", COMMAND_LINE, f"Wording {number}")
         except MemcoreError:

@@ -8,7 +8,7 @@ import typer
 from memory_core.base.text import MAX_ID
 from memory_core.doors.cli.console import AsJson, Id, Limit, Offset, core, folder, say, show
 from memory_core.doors.cli.daily import read_transcripts
-from memory_core.memories.candidates import decisions, discovery, inbox, model, render, suggestions
+from memory_core.memories.candidates import decisions, discovery, inbox, render, suggestions
 from memory_core.memories.candidates.model import Decision, Status
 from memory_core.memories.candidates.offers import MAX_EVIDENCE
 from memory_core.memories.model import COMMAND_LINE
@@ -16,7 +16,10 @@ from memory_core.memories.model import COMMAND_LINE
 app = typer.Typer(help="Decide what becomes a memory.")
 
 Note = Annotated[str | None, typer.Option(help="Why, for the receipt.")]
-Where = Annotated[str | None, typer.Option(help="Where a preference holds: `all`, `its` own project, or a name.")]
+Where = Annotated[
+    str | None,
+    typer.Option(help="Where it applies: `all`, a project's name, or `its` for the one it came from."),
+]
 Replaced = Annotated[int | None, typer.Option(min=1, max=MAX_ID, help="The memory that it replaces.")]
 
 
@@ -31,8 +34,7 @@ def list_candidates(status: Status = "pending", limit: Limit = 50, offset: Offse
 @app.command("show")
 def show_candidate(candidate_id: Id, as_json: AsJson = False) -> None:
     """One candidate with all its evidence, and its receipt."""
-    with core().db.begin() as tx:
-        candidate = model.get(tx, candidate_id)
+    candidate = inbox.get(core(), candidate_id)
     show(candidate, render.candidate_text(candidate, core().calendar, MAX_EVIDENCE), as_json)
 
 
@@ -72,8 +74,11 @@ def review() -> None:
         say(f"\n{number} of {len(waiting)}: {render.candidate_text(candidate, core().calendar)}")
         keys = {"y": "accept", "e": "reword", "n": "reject", "s": "skip", "q": "quit"}
         if candidate.kind == "preference":
-            keys |= {"a": "for all projects"} | ({"p": f"for {candidate.project} only"} if candidate.project else {})
-            keys |= {"r": f"replace memory {candidate.memory_id}"} if candidate.memory_id else {}
+            keys["a"] = "for all projects"
+            if candidate.project:
+                keys["p"] = f"for {candidate.project} only"
+            if candidate.memory_id:
+                keys["r"] = f"replace memory {candidate.memory_id}"
         if (key := _key(keys)) == "q":
             return
         content = typer.prompt("Your wording", default=candidate.description) if key == "e" else None

@@ -7,7 +7,7 @@ import typer
 from memory_core.doors.cli.console import AsJson, Project, core, folder, show
 from memory_core.doors.cli.handoff import Budget, Messages
 from memory_core.projects.notes import checkpoints, render
-from memory_core.projects.notes.writes import Place
+from memory_core.recall import projects
 from memory_core.recall.handoff import pack
 
 app = typer.Typer(help="Name a moment of this project, and come back to it.")
@@ -20,7 +20,7 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Record which notes are open and where git stands."""
-    made = checkpoints.create(core(), Place.of(core(), project, folder()), name)
+    made = checkpoints.create(core(), project, folder(), name)
     show(made, f"Saved the checkpoint {render.checkpoint_line(made, core().calendar)}", as_json)
 
 
@@ -40,10 +40,8 @@ def show_checkpoint(
     as_json: AsJson = False,
 ) -> None:
     """The handoff as of a checkpoint, checked against the repository as it is now."""
-    show(
-        *pack.fit(pack.gather(core(), project, folder(), include_messages=include_messages, checkpoint=name), budget),
-        as_json,
-    )
+    handoff = projects.handoff(core(), project, folder(), budget, messages=include_messages, checkpoint=name)
+    show(handoff.pack, handoff.text, as_json)
 
 
 @app.command()
@@ -54,6 +52,5 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """The notes added, removed and superseded between two checkpoints."""
-    with core().db.begin() as tx:
-        result = checkpoints.diff(tx, core(), checkpoints.project_of(tx, core(), project, folder()).id, before, after)
+    result = checkpoints.compare(core(), project, folder(), before, after)
     show(result, render.diff_text(result, core().calendar), as_json)

@@ -15,8 +15,8 @@ from memory_core.clients.rescue.planning import Options
 from memory_core.clients.rescue.steps import Plan
 from memory_core.doors.cli import sessions
 from memory_core.doors.cli.console import AsJson, Limit, Output, core, deliver, progress, say, show, warn
-from memory_core.history import reading
 from memory_core.recall import markdown
+from memory_core.recall.sessions import details
 
 app = typer.Typer(help="Find and bring back Codex threads that left its list.")
 
@@ -97,7 +97,7 @@ def show_thread(name: sessions.SessionId, home: Homes = None, as_json: AsJson = 
     """`sessions show`, with Codex's own columns, summary and memory."""
     thread = _thread(name, home)
     if as_json:
-        return show(sessions.details(thread.id) | msgspec.to_builtins(thread), "", as_json)
+        return show(details(core(), thread.id) | msgspec.to_builtins(thread), "", as_json)
     say(render.thread_line(thread, core().calendar) + render.native_text(thread) + "\n")
     return sessions.show_session(thread.id)
 
@@ -106,8 +106,7 @@ def show_thread(name: sessions.SessionId, home: Homes = None, as_json: AsJson = 
 def export(name: sessions.SessionId, home: Homes = None, output: Output = None) -> None:
     """`sessions export`, with Codex's own summary and memory."""
     thread = _thread(name, home)
-    with core().db.begin() as tx:
-        text = markdown.session_markdown(tx, core(), reading.find(tx, thread.id))
+    _, text = markdown.session_markdown(core(), thread.id)
     deliver([text + render.native_text(thread)], output)
 
 

@@ -30,8 +30,8 @@ def default_if_blank(option: typer.CallbackParam, value: str | None) -> object:
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Id = Annotated[int, typer.Argument(min=1, max=MAX_ID)]
-Limit = Annotated[int, typer.Option(min=1, max=MAX_ID, help="How many at most.")]
-Offset = Annotated[int, typer.Option(min=0, max=MAX_ID, help="How many to pass over first.")]
+Limit = Annotated[int, typer.Option(min=1, max=MAX_ID, help="The maximum number to show.")]
+Offset = Annotated[int, typer.Option(min=0, max=MAX_ID, help="How many to skip.")]
 Project = Annotated[
     str | None, typer.Option(help="A project's name or folder, `current` or `all`.", callback=default_if_blank)
 ]
@@ -65,9 +65,8 @@ def folder() -> str | None:
 def say(text: str) -> None:
     remote, text = _remote(), printable(text)
     out = remote.out if remote else sys.stdout
-    if (
-        remote.colour if remote else sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    ) and sys.platform != "win32":
+    colour = remote.colour if remote else sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    if colour and sys.platform != "win32":
         for pattern, style in _STYLES.items():
             text = re.sub(pattern, f"\x1b[{style}m\\g<0>\x1b[0m", text)
     print(text, file=out)

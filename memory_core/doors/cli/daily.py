@@ -55,7 +55,7 @@ def card(day: Day = "latest", full: Full = False, as_json: AsJson = False) -> No
 @app.command()
 def search(
     query: Annotated[list[str], typer.Argument(help='Words or a question. "Quoted phrases" match exactly.')],
-    limit: Annotated[int, typer.Option(min=1, max=1000, help="How many turns at most.")] = 10,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="The maximum number of turns.")] = 10,
     project: Project = None,
     source: Source = None,
     since: Annotated[str | None, typer.Option(help="The first day to search.")] = None,

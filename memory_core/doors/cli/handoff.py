@@ -11,14 +11,14 @@ from memory_core.doors.cli.console import AsJson, Output, Project, Yes, confirm,
 from memory_core.doors.cli.daily import read_transcripts
 from memory_core.projects.notes import render, runner, writes
 from memory_core.projects.notes.store import TYPES
-from memory_core.projects.notes.writes import Place
+from memory_core.recall import projects
 from memory_core.recall.handoff import pack
 from memory_core.upkeep.forgetting import forget as forgetting
 from memory_core.upkeep.forgetting.extent import Extent
 
 app = typer.Typer()
 
-Budget = Annotated[int, typer.Option(min=1, max=pack.MAX_BUDGET, help="The most characters.")]
+Budget = Annotated[int, typer.Option(min=1, max=pack.MAX_BUDGET, help="The handoff's maximum length, in characters.")]
 Messages = Annotated[bool, typer.Option("--include-messages", help="Add the last messages of the chat.")]
 _CANNOT_RUN = 127
 
@@ -33,8 +33,8 @@ def resume(
 ) -> None:
     """Where this project stands, for a new chat, with each claim checked against the repository."""
     read_transcripts()
-    fitted, text = pack.fit(pack.gather(core(), project, folder(), include_messages=include_messages), budget)
-    return deliver([text], output) if output else show(fitted, text, as_json)
+    handoff = projects.handoff(core(), project, folder(), budget, messages=include_messages)
+    return deliver([handoff.text], output) if output else show(handoff.pack, handoff.text, as_json)
 
 
 @app.command()
@@ -47,8 +47,9 @@ def remember(
     as_json: AsJson = False,
 ) -> None:
     """Write a note on this project."""
-    note = writes.draft(core(), Place.of(core(), project, folder()), note_type, " ".join(text), "user", files or ())
-    written = writes.remember(core(), note, supersedes)
+    written = writes.remember(
+        core(), project, folder(), note_type, " ".join(text), "user", files=files or (), supersedes=supersedes
+    )
     show(written.note, render.written(written, core().calendar), as_json)
 
 
@@ -61,7 +62,7 @@ def test(command: Annotated[list[str], typer.Argument(help="The command, after `
         warn(f"memcore: cannot run {command[0]}: {error.strerror}. Check the command; for a pipeline use sh -c.")
         raise typer.Exit(_CANNOT_RUN) from error
     try:
-        note = writes.record_test(core(), Place.of(core(), None, folder()), run, summary)
+        note = writes.record_test(core(), None, folder(), run, summary)
         warn(f"memcore: recorded as [note {note.id}].")
     except MemcoreError as error:
         warn(f"memcore: the result was not recorded. {error}")

@@ -6,11 +6,11 @@ import typer
 
 from memory_core.base.text import MAX_ID
 from memory_core.doors.cli.console import AsJson, Id, Limit, Offset, Project, core, folder, say, show
-from memory_core.memories import queries, recall, render, twins, writes
-from memory_core.memories.model import COMMAND_LINE, Namespace, Scope
-from memory_core.projects import reach
+from memory_core.memories import browsing, recall, render, twins, writes
+from memory_core.memories.model import COMMAND_LINE, Namespace, NamespaceFilter
+from memory_core.memories.recall import MemoryFilters
 
-app = typer.Typer(help="Read and tend your long-term memories.")
+app = typer.Typer(help="Read and manage your long-term memories.")
 
 Closed = Annotated[bool, typer.Option("--all", "--include-superseded", help="Include those that no longer hold.")]
 AsOf = Annotated[str | None, typer.Option(help="What held at the end of this day.")]
@@ -18,7 +18,7 @@ AsOf = Annotated[str | None, typer.Option(help="What held at the end of this day
 
 @app.command("list")
 def list_memories(
-    namespace: Scope = "all",
+    namespace: NamespaceFilter = "all",
     project: Project = "all",
     closed: Closed = False,
     as_of: AsOf = None,
@@ -26,19 +26,15 @@ def list_memories(
     offset: Offset = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Memories, the most lately affirmed first."""
-    with core().db.begin() as tx:
-        chosen = recall.select(
-            tx, core(), namespace=namespace, project=project, folder=folder(), closed=closed, as_of=as_of
-        )
-        found, total = queries.newest(tx, chosen, limit, offset), queries.total(tx, chosen)
+    """Memories, the most recently affirmed first."""
+    found, total = browsing.listed(core(), MemoryFilters(namespace, project, folder(), closed, as_of), limit, offset)
     show(found, render.memory_list(found, total, offset, core().calendar), as_json)
 
 
 @app.command()
 def search(
     query: str,
-    namespace: Scope = "all",
+    namespace: NamespaceFilter = "all",
     project: Project = None,
     closed: Closed = False,
     as_of: AsOf = None,
@@ -46,19 +42,14 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """The memories that answer a question: this project's and the user-wide ones."""
-    with core().db.begin() as tx:
-        chosen = recall.select(
-            tx, core(), namespace=namespace, project=project, folder=folder(), closed=closed, as_of=as_of
-        )
-    result = recall.recall(core(), query, chosen, limit)
+    result = recall.recall(core(), query, MemoryFilters(namespace, project, folder(), closed, as_of), limit)
     show(result.hits, render.recalled(result, core().calendar), as_json)
 
 
 @app.command("show")
 def show_memory(memory_id: Id, as_json: AsJson = False) -> None:
     """One memory with its source, consent and versions."""
-    with core().db.begin() as tx:
-        record = queries.record(tx, memory_id)
+    record = browsing.record(core(), memory_id)
     show(record, render.record(record, core().calendar), as_json)
 
 
@@ -73,9 +64,17 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Store a preference or a fact."""
-    project_id = reach.for_memory(core(), project, folder())
-    new = writes.draft(core(), content, namespace=namespace, category=category, project_id=project_id)
-    saved = writes.remember(core(), new, COMMAND_LINE, supersedes=supersedes, same_as=same_as, folder=folder())
+    saved = writes.remember(
+        core(),
+        content,
+        COMMAND_LINE,
+        namespace=namespace,
+        category=category,
+        project=project,
+        folder=folder(),
+        supersedes=supersedes,
+        same_as=same_as,
+    )
     show(saved, render.saved(saved, core().calendar), as_json)
 
 
@@ -107,8 +106,7 @@ def reopen(
 @app.command("twins")
 def list_twins(limit: Limit = 20, as_json: AsJson = False) -> None:
     """Pairs of open memories that may say the same, or the opposite."""
-    with core().db.begin() as tx:
-        pairs = twins.unsettled(tx, limit)
+    pairs = browsing.twin_pairs(core(), limit)
     show(pairs, render.twin_list(pairs, core().calendar), as_json)
 
 

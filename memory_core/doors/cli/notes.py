@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from memory_core.doors.cli.console import AsJson, Id, Project, core, folder, say, show
-from memory_core.projects.notes import checkpoints, render, store, writes
+from memory_core.projects.notes import browsing, render, writes
 
 app = typer.Typer(help="List and close this project's notes.")
 
@@ -17,8 +17,7 @@ def list_notes(
     as_json: AsJson = False,
 ) -> None:
     """Notes, the newest first."""
-    with core().db.begin() as tx:
-        notes = store.of_project(tx, checkpoints.project_of(tx, core(), project, folder()).id, closed=closed)
+    notes = browsing.listed(core(), project, folder(), closed=closed)
     show(notes, "\n".join("- " + render.note_line(note, core().calendar) for note in notes) or "No notes.", as_json)
 
 

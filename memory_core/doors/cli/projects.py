@@ -10,6 +10,7 @@ from memory_core.base.text import count, line
 from memory_core.doors.cli.console import AsJson, core, folder, say, show
 from memory_core.doors.cli.daily import read_transcripts
 from memory_core.projects import registry
+from memory_core.recall import projects
 
 app = typer.Typer(help="List, add and re-link projects.")
 
@@ -18,13 +19,12 @@ app = typer.Typer(help="List, add and re-link projects.")
 def list_projects(as_json: AsJson = False) -> None:
     """Projects, the latest first."""
     read_transcripts()
-    with core().db.begin() as tx:
-        found = registry.listed(tx, core())
+    found = projects.listed(core())
     show(found, "\n".join(map(_describe, found)) or "No projects.", as_json)
 
 
 def _describe(project: registry.Listed) -> str:
-    places = [path + " (gone)" * (not os.path.isdir(path)) for path in project.folders] + [project.remote or ""]
+    places = [path if os.path.isdir(path) else f"{path} (gone)" for path in project.folders] + [project.remote or ""]
     last = f", last on {core().calendar.day(project.last_at)}" if project.last_at else ""
     size = f"{count(project.sessions, 'session')}, {count(project.notes, 'open note')}{last}"
     return f"{line(project.name)}: {size}; {line(', '.join(filter(None, places)), 400)}"

@@ -1,4 +1,4 @@
-"""Commands that run the machinery."""
+"""Commands for ingest, indexing, health checks and the service."""
 
 from functools import partial
 from pathlib import Path
@@ -106,7 +106,7 @@ def stop() -> None:
 
 @app.command()
 def mcp(
-    toolset: Annotated[Literal["all", "memory"], typer.Option(help="`memory` serves only the eleven.")] = "all",
+    toolset: Annotated[Literal["all", "memory"], typer.Option(help="`memory` leaves out the context_* tools.")] = "all",
 ) -> None:
     """Serve MCP on standard input and output, through the service."""
     Forwarder(core(tolerant=True).settings.home, toolset).run()

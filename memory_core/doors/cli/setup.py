@@ -38,7 +38,7 @@ def setup(
 ) -> None:
     """Connect the installed clients, fetch the model and read your transcripts. Safe to repeat."""
     home = core().settings.home
-    installation = Installation(executable(), home, _unprompted())
+    installation = Installation(executable(), home, _tools_safe_to_allow())
     clients = known.choose(installation, names or [])
     if not clients:
         say(f"Found no client. Name one to set it up anyway: {', '.join(known.CLIENTS)}.")
@@ -69,7 +69,9 @@ def uninstall(
 ) -> None:
     """Take out what setup added: all of it, or only what you name. Your data stays."""
     home = core(tolerant=True).settings.home
-    chosen = known.canonical(names or []) + ["autostart"] * autostart
+    chosen = known.canonical(names or [])
+    if autostart:
+        chosen.append("autostart")
     chosen += [projects.name_of(Path(folder() or ""))] if project else []
     plan = setups.plan_removal(home, chosen)
     _show(plan)
@@ -86,7 +88,7 @@ def uninstall(
     return say(f"Your data stays in {home}.")
 
 
-def _unprompted() -> list[str]:
+def _tools_safe_to_allow() -> list[str]:
     from memory_core.doors.mcp import context_tools, memory_tools
 
     tools = memory_tools.tools + context_tools.tools

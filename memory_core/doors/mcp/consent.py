@@ -12,8 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from memory_core.base.errors import MemcoreError
 from memory_core.base.text import printable, statement
-from memory_core.doors.mcp.toolkit import core, in_time
-from memory_core.memories import queries
+from memory_core.doors.caller import core
+from memory_core.doors.mcp.toolkit import in_time
+from memory_core.memories import browsing
 from memory_core.memories.candidates import decisions
 from memory_core.memories.candidates.model import Decision
 from memory_core.memories.model import ANSWERED, CLIENT_APPROVAL, REPORTED, Consent
@@ -70,17 +71,13 @@ def about_statement(context: Context, content: str, namespace: str, confirmed_by
 
 @in_time
 def about_edit(context: Context, memory_id: int, content: str, confirmed_by_user: bool) -> Question:
-    with core().db.begin() as tx:
-        return about_statement(context, content, queries.get(tx, memory_id).namespace, confirmed_by_user)
+    return about_statement(context, content, browsing.record(core(), memory_id).memory.namespace, confirmed_by_user)
 
 
 @in_time
 def about_candidate(context: Context, candidate_id: int, decision: Decision, confirmed_content: str | None) -> Question:
-    with core().db.begin() as tx:
-        candidate = decisions.pending(tx, candidate_id)
-    if decision == "reject" or candidate.kind in ("preference", "note"):
-        return NotAsked()
-    return _ask(context, decisions.final_wording(candidate, decision, confirmed_content))
+    wording = decisions.wording_to_confirm(core(), candidate_id, decision, confirmed_content)
+    return NotAsked() if wording is None else _ask(context, wording)
 
 
 def consent_from(answer: Answer, *, reported: bool) -> Consent:

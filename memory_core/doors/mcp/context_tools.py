@@ -7,23 +7,13 @@ from pydantic import Field
 from ingest.sources.known import SOURCES
 from memory_core.base.text import page_of
 from memory_core.doors import control
-from memory_core.doors.mcp.toolkit import (
-    ADDS,
-    ADDS_EACH_TIME,
-    CHANGES,
-    READS,
-    Id,
-    Page,
-    ProjectScope,
-    Toolset,
-    core,
-    folder,
-)
+from memory_core.doors.caller import core, folder
+from memory_core.doors.mcp.toolkit import ADDS, ADDS_EACH_TIME, CHANGES, READS, Id, Page, ProjectScope, Toolset
+from memory_core.projects import reach
 from memory_core.projects.notes import checkpoints, writes
 from memory_core.projects.notes import render as notes
 from memory_core.projects.notes.store import TYPES, TestRun
-from memory_core.projects.notes.writes import Place
-from memory_core.recall import lookup
+from memory_core.recall import lookup, projects
 from memory_core.recall.handoff import pack
 from memory_core.recall.search import history
 from memory_core.recall.search.render import results_text
@@ -69,7 +59,7 @@ def context_read(
 def context_resume(budget: Budget = pack.BUDGET, include_messages: bool = False, project: OneProject = None) -> str:
     """Where this project stands: last requests, open plan, tests, commits, decisions, constraints, failed attempts,
     each checked against the repository. Call at the start of a chat if you have no handoff. Do not rely on stale items."""
-    return pack.fit(pack.gather(core(), project, folder(), include_messages=include_messages), budget)[1]
+    return projects.handoff(core(), project, folder(), budget, messages=include_messages).text
 
 
 @tools.tool(ADDS)
@@ -83,28 +73,26 @@ def context_remember(
 ) -> str:
     """Save a note for this project's next chat. Call when a decision is made, an approach is dropped, or a
     constraint, task or blocker appears or ends. History is kept."""
-    place, calendar, replies = Place.of(core(), project, folder()), core().calendar, []
-    note = writes.draft(core(), place, type, content, "agent", files or ()) if content or not closes else None
-    if closes:
-        replies.append(f"Closed {notes.note_line(writes.close(core(), closes, place.project.id), calendar, 300)}")
-    if note:
-        replies.insert(0, notes.written(writes.remember(core(), note, supersedes), calendar))
-    return "\n".join(replies)
+    if closes and not content:
+        closed = writes.close(core(), closes, reach.for_writing(core(), project, folder()).id)
+        return f"Closed {notes.note_line(closed, core().calendar, 300)}"
+    written = writes.remember(
+        core(), project, folder(), type, content, "agent", files=files or (), supersedes=supersedes, closes=closes
+    )
+    return notes.written(written, core().calendar)
 
 
 @tools.tool(ADDS_EACH_TIME)
 def context_record_test(command: str, passed: bool, summary: str = "", project: OneProject = None) -> str:
     """Record, as reported by you, a test result that the transcript does not show, such as CI's. It runs nothing."""
-    note = writes.record_test(
-        core(), Place.of(core(), project, folder()), TestRun(command, passed, observed=False), summary
-    )
+    note = writes.record_test(core(), project, folder(), TestRun(command, passed, observed=False), summary)
     return f"Recorded {notes.note_line(note, core().calendar)}"
 
 
 @tools.tool(ADDS_EACH_TIME)
 def context_checkpoint(name: str | None = None, project: OneProject = None) -> str:
     """Name this moment of the project: its open notes and git position. Call before a risky change or a handover."""
-    made = checkpoints.create(core(), Place.of(core(), project, folder()), name)
+    made = checkpoints.create(core(), project, folder(), name)
     return f"Saved the checkpoint {notes.checkpoint_line(made, core().calendar)}"
 
 
@@ -117,7 +105,7 @@ def context_checkpoints(project: OneProject = None, page: Page = 1) -> str:
 @tools.tool(READS)
 def context_checkpoint_resume(name: str, budget: Budget = pack.BUDGET, project: OneProject = None) -> str:
     """The handoff as of a checkpoint, checked against the repository as it is now."""
-    return pack.fit(pack.gather(core(), project, folder(), checkpoint=name), budget)[1]
+    return projects.handoff(core(), project, folder(), budget, checkpoint=name).text
 
 
 @tools.tool(READS)
@@ -125,8 +113,7 @@ def context_checkpoint_diff(
     before: str, after: str = checkpoints.NOW, project: OneProject = None, page: Page = 1
 ) -> str:
     """The decisions, constraints, tasks and other notes added, removed or superseded between two checkpoints."""
-    with core().db.begin() as tx:
-        diff = checkpoints.diff(tx, core(), checkpoints.project_of(tx, core(), project, folder()).id, before, after)
+    diff = checkpoints.compare(core(), project, folder(), before, after)
     return page_of(notes.diff_text(diff, core().calendar), page)
 
 

@@ -1,4 +1,4 @@
-"""The memory toolset: the eleven tools for cards, memories and candidates."""
+"""The memory toolset: the tools for cards, memories and candidates."""
 
 from typing import Annotated
 
@@ -6,28 +6,17 @@ from mcp.server.mcpserver.resolve import Resolve
 from pydantic import Field
 
 from memory_core.base.text import HISTORY_NOTICE, page_of
+from memory_core.doors.caller import core, folder
 from memory_core.doors.mcp import consent
 from memory_core.doors.mcp.consent import Answer, consent_from
-from memory_core.doors.mcp.toolkit import (
-    ADDS,
-    CHANGES,
-    READS,
-    Id,
-    Limit,
-    Offset,
-    Page,
-    ProjectScope,
-    Toolset,
-    core,
-    folder,
-)
-from memory_core.memories import queries, recall, render, writes
+from memory_core.doors.mcp.toolkit import ADDS, CHANGES, READS, Id, Limit, Offset, Page, ProjectScope, Toolset
+from memory_core.memories import browsing, recall, render, writes
 from memory_core.memories.candidates import decisions, inbox, proposals
 from memory_core.memories.candidates import render as candidate_text
 from memory_core.memories.candidates.model import Decision, Status
 from memory_core.memories.candidates.proposals import Observation
-from memory_core.memories.model import CATEGORIES, CLIENT_APPROVAL, Namespace, Scope
-from memory_core.projects import reach
+from memory_core.memories.model import CATEGORIES, CLIENT_APPROVAL, Namespace, NamespaceFilter
+from memory_core.memories.recall import MemoryFilters
 from memory_core.recall import review
 
 tools = Toolset()
@@ -55,19 +44,17 @@ def get_daily_review(period: Period = "latest", project: ProjectScope = None, pa
 
 @tools.tool(READS)
 def review_long_term_memory(
-    namespace: Scope = "all",
+    namespace: NamespaceFilter = "all",
     limit: Limit = 20,
     include_superseded: bool = False,
     project: ProjectScope = None,
     offset: Offset = 0,
     page: Page = 1,
 ) -> str:
-    """List memories, most lately affirmed first. Call when asked what is remembered about the user."""
-    with core().db.begin() as tx:
-        chosen = recall.select(
-            tx, core(), namespace=namespace, project=project, folder=folder(), closed=include_superseded
-        )
-        found, total = queries.newest(tx, chosen, limit, offset), queries.total(tx, chosen)
+    """List memories, most recently affirmed first. Call when asked what is remembered about the user."""
+    found, total = browsing.listed(
+        core(), MemoryFilters(namespace, project, folder(), include_superseded), limit, offset
+    )
     return page_of(render.memory_list(found, total, offset, core().calendar), page)
 
 
@@ -76,7 +63,7 @@ def temporal_query(
     query_string: str,
     top_k: Limit = 5,
     time_window: recall.Window = "all",
-    namespace: Scope = "all",
+    namespace: NamespaceFilter = "all",
     include_superseded: bool = False,
     as_of: Annotated[str | None, Field(description="YYYY-MM-DD: what held at the end of that day")] = None,
     project: ProjectScope = None,
@@ -84,18 +71,8 @@ def temporal_query(
 ) -> str:
     """Recall the user's confirmed preferences and facts, by meaning and words, in any language. Call before
     choosing a tool, style or convention, or asking what they may have said before."""
-    with core().db.begin() as tx:
-        chosen = recall.select(
-            tx,
-            core(),
-            namespace=namespace,
-            project=project,
-            folder=folder(),
-            closed=include_superseded,
-            window=time_window,
-            as_of=as_of,
-        )
-    return page_of(render.recalled(recall.recall(core(), query_string, chosen, top_k), core().calendar), page)
+    filters = MemoryFilters(namespace, project, folder(), include_superseded, as_of, time_window)
+    return page_of(render.recalled(recall.recall(core(), query_string, filters, top_k), core().calendar), page)
 
 
 @tools.tool(CHANGES)
@@ -113,19 +90,18 @@ def upsert_preference(
 ) -> str:
     """Store a lasting preference or fact that the user stated. Call when they say how they want things done from
     now on, or correct it. Not for one-off tasks or your own inferences."""
-    given = consent_from(answer, reported=confirmed_by_user)
-    project_id = reach.for_memory(core(), project, folder())
-    new = writes.draft(
-        core(), content, namespace=namespace, category=category, project_id=project_id, source_turn=source_turn
-    )
     saved = writes.remember(
         core(),
-        new,
-        given,
+        content,
+        consent_from(answer, reported=confirmed_by_user),
+        namespace=namespace,
+        category=category,
+        project=project,
+        folder=folder(),
+        source_turn=source_turn,
         supersedes=supersedes,
         same_as=same_as,
         supersedes_conflicting=supersedes_conflicting,
-        folder=folder(),
     )
     return render.saved(saved, core().calendar)
 
@@ -186,8 +162,7 @@ def resolve_pattern(
 @tools.tool(READS)
 def get_memory_record(memory_id: Id, page: Page = 1) -> str:
     """One memory in full: its source, consent, dates and versions. Call when asked why something is remembered."""
-    with core().db.begin() as tx:
-        return page_of(render.record(queries.record(tx, memory_id), core().calendar), page)
+    return page_of(render.record(browsing.record(core(), memory_id), core().calendar), page)
 
 
 @tools.tool(CHANGES)

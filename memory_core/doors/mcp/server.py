@@ -45,7 +45,6 @@ class Activity:
 
     def __init__(self) -> None:
         self.calls, self.closed, self._last = 0, False, time.monotonic()
-
         self.visit()
 
     @contextmanager
@@ -57,7 +56,7 @@ class Activity:
             self.calls, self._last = self.calls - 1, time.monotonic()
 
     def visit(self) -> None:
-        """An open page keeps the service, though not the model."""
+        """An open diary page keeps the service running, but lets the embedding model be unloaded."""
         self.visited_at = time.monotonic()
 
     def quiet_for(self) -> float:
@@ -70,8 +69,10 @@ activity = Activity()
 class Server(MCPServer):
     async def serve_lines(self, lines: Any) -> None:
         """Serve one session over something that reads and writes like a text file."""
+        self.streamable_http_app()  # The SDK exposes its protocol server only through the session manager that this makes.
+        server = self.session_manager.app
         async with stdio_server(lines, lines) as (incoming, outgoing):
-            await self._lowlevel_server.run(incoming, outgoing, self._lowlevel_server.create_initialization_options())
+            await server.run(incoming, outgoing, server.create_initialization_options())
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
@@ -79,17 +80,18 @@ class Server(MCPServer):
         if activity.closed:  # The forwarder takes this call to the next service.
             await anyio.sleep_forever()
         # The SDK ignores an unknown argument, so a misspelt filter would silently take its default.
-        if (schema := self._tool_input_schema(name)) and (unknown := arguments.keys() - schema["properties"].keys()):
+        schema = next((tool.input_schema for tool in await self.list_tools() if tool.name == name), None)
+        if schema and (unknown := arguments.keys() - schema["properties"].keys()):
             raise ToolError(
                 f"{name} has no parameter {min(unknown)[:60]!r}. It takes: {', '.join(schema['properties'])}."
             )
         if folder := (context.headers or {}).get(FOLDER_HEADER) if context else None:
-            caller.current.set(caller.Caller(caller.current.get().core, unquote(folder)))
+            caller.current.set(caller.Caller(caller.core(), unquote(folder)))
         given = {key: _storable(value) for key, value in arguments.items() if value is not None}
         with activity.call(), notices.collecting() as told:
             try:
                 if name != "context_doctor":
-                    caller.current.get().core.refresh()
+                    caller.core().refresh()
                 call = partial(super().call_tool, name, given, context)
                 if context and not folder and name != "context_doctor":
                     call = partial(roots.in_workspace, context, call)

@@ -11,8 +11,7 @@ from pydantic import Field
 
 from memory_core.base import deadlines
 from memory_core.base.text import MAX_ID
-from memory_core.core import Core
-from memory_core.doors import caller
+from memory_core.doors.caller import core
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -79,11 +78,3 @@ def _compact(schema: Any) -> Any:
             del schema["anyOf"]
             return only | schema
     return schema
-
-
-def core() -> Core:
-    return caller.current.get().core
-
-
-def folder() -> str | None:
-    return caller.current.get().folder

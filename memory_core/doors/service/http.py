@@ -3,7 +3,8 @@
 import asyncio
 import socket
 import sys
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
 
 from memory_core.base.errors import MemcoreError
 from memory_core.core import Core
@@ -62,5 +63,10 @@ class Http:
             proxy_headers=False,
             ws="none",
         )
-        server = uvicorn.Server(config)
-        await server._serve([self._socket])  # `serve` would take the signal handlers over.
+
+        class Server(uvicorn.Server):
+            @contextmanager
+            def capture_signals(self) -> Generator[None, None, None]:
+                yield  # The service handles signals itself.
+
+        await Server(config).serve([self._socket])

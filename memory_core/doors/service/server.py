@@ -77,7 +77,7 @@ class Service:
         self.http = Http(core)
 
     async def run(self, port: int | None) -> bool:
-        """Serve until asked to stop, upgraded or, if started on demand, left alone. Returns whether it was the last."""
+        """Serve until asked to stop, upgraded or, if started on demand, left alone. True if it was left alone."""
         home, listening = self.core.settings.home, self.http.listen(port)
         address = await self._listen()
         record = {
@@ -189,7 +189,7 @@ def serve(name: str, run_command: Callable[[list[str]], None], *, on_demand: boo
     async def main() -> None:
         service = Service(core, name, run_command, on_demand=on_demand)
         idle = await service.run(port)
-        log.info("Leaving%s.", ", as nobody is here" * idle)
+        log.info("Leaving%s.", ", as nobody is here" if idle else "")
         if idle and not core.db.url:
             core.db.close()
             keeper.renew(core.settings.home, 0)
@@ -202,5 +202,5 @@ def serve(name: str, run_command: Callable[[list[str]], None], *, on_demand: boo
 
 
 def _open_database(core: Core) -> None:
-    with suppress(MemcoreError), core.db.begin():
-        pass
+    with suppress(MemcoreError):
+        core.db.start()

@@ -10,17 +10,16 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import Response
 
 from memory_core.base.text import MAX_ID
+from memory_core.doors.caller import core
 from memory_core.doors.mcp.toolkit import in_time
-from memory_core.doors.web.views import Id, Offset, Optional, core
+from memory_core.doors.web.views import Id, Offset, TextOrNone
 from memory_core.history import reading
-from memory_core.history.capture import catch_up
-from memory_core.memories import queries, recall, writes
+from memory_core.memories import browsing, queries, recall, writes
 from memory_core.memories.candidates import decisions, inbox
-from memory_core.memories.candidates import model as candidates
 from memory_core.memories.candidates.model import Candidate, Decision, Status
-from memory_core.memories.model import Consent, Memory, Namespace, Scope
-from memory_core.projects import reach, registry
-from memory_core.recall import review
+from memory_core.memories.model import Consent, Memory, Namespace, NamespaceFilter
+from memory_core.projects import registry
+from memory_core.recall import projects, review, sessions
 from memory_core.recall.day import Entry
 from memory_core.recall.handoff import pack
 from memory_core.recall.search import history
@@ -67,7 +66,7 @@ class Wording(BaseModel):
 class NewMemory(Wording):
     namespace: Namespace = "operational"
     category: str = "other"
-    project: Optional = None
+    project: TextOrNone = None
     supersedes: int | None = Field(default=None, ge=1, le=MAX_ID)
 
 
@@ -77,58 +76,45 @@ class Verdict(BaseModel):
     decision: Decision
     content: str | None = None
     note: str | None = None
-    project: Optional = None
-
-
-class Handoff(msgspec.Struct):
-    pack: pack.Pack
-    text: str
+    project: TextOrNone = None
 
 
 def _consent(confirmed: bool = False) -> Consent:
-    return Consent(
-        "agent", "sent to the REST API with the user's token" + ", as confirmed by the user" * confirmed, confirmed
-    )
+    how = "sent to the REST API with the user's token"
+    return Consent("agent", f"{how}, as confirmed by the user" if confirmed else how, confirmed)
 
 
 @_route("get", "/cards/{period}")
-def get_card(period: str, project: Optional = None) -> Entry:
+def get_card(period: str, project: TextOrNone = None) -> Entry:
     """A day's card: a date, `today`, `yesterday` or `latest`."""
     return review.daily_card(core(), period, project)
 
 
 @_route("get", "/sessions")
 def list_sessions(
-    project: Optional = None, source: Optional = None, limit: Limit = 50, offset: Offset = 0
+    project: TextOrNone = None, source: TextOrNone = None, limit: Limit = 50, offset: Offset = 0
 ) -> list[reading.Session]:
-    catch_up(core())
-    with core().db.begin() as tx:
-        project_id = reach.for_reading(tx, core(), project, None).project_id
-        return reading.recent(tx, limit, offset, project_id, reading.source_named(source))
+    return sessions.listed(core(), project, None, source, limit, offset)
 
 
 @_route("get", "/turns")
 def list_turns(session: str, limit: Limit = 200, offset: Offset = 0) -> list[reading.Turn]:
     """A session's turns, in order."""
-    catch_up(core())
-    with core().db.begin() as tx:
-        return reading.page(tx, reading.find(tx, session).id, offset, limit)[0]
+    return sessions.page(core(), session, offset, limit).turns
 
 
 @_route("get", "/turns/{turn_id}")
 def get_turn(turn_id: Id) -> reading.Turn:
-    with core().db.begin() as tx:
-        session, seq = reading.place_of(tx, turn_id)
-        return next(turn for turn in reading.turns(tx, session.id, seq, seq) if turn.id == turn_id)
+    return sessions.turn(core(), turn_id)
 
 
 @_route("get", "/search")
 def search(
     q: str,
-    project: Optional = None,
-    source: Optional = None,
-    since: Optional = None,
-    until: Optional = None,
+    project: TextOrNone = None,
+    source: TextOrNone = None,
+    since: TextOrNone = None,
+    until: TextOrNone = None,
     limit: Limit = 10,
 ) -> history.Results:
     return history.search(core(), q, Filters(project, source, since, until), limit)
@@ -136,33 +122,37 @@ def search(
 
 @_route("get", "/memories")
 def list_memories(
-    q: Optional = None,
-    namespace: Scope = "all",
-    project: Optional = None,
+    q: TextOrNone = None,
+    namespace: NamespaceFilter = "all",
+    project: TextOrNone = None,
     include_superseded: bool = False,
-    as_of: Optional = None,
+    as_of: TextOrNone = None,
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> list[Memory]:
-    """The most lately affirmed or, with `q`, those that answer it."""
-    with core().db.begin() as tx:
-        chosen = recall.select(tx, core(), namespace=namespace, project=project, closed=include_superseded, as_of=as_of)
-        if q is None:
-            return queries.newest(tx, chosen, limit, offset)
-    return [hit.memory for hit in recall.recall(core(), q, chosen, limit).hits]
+    """The most recently affirmed or, with `q`, those that answer it."""
+    filters = recall.MemoryFilters(namespace, project, closed=include_superseded, as_of=as_of)
+    if q is None:
+        return browsing.listed(core(), filters, limit, offset)[0]
+    return [hit.memory for hit in recall.recall(core(), q, filters, limit).hits]
 
 
 @_route("post", "/memories")
 def add_memory(given: NewMemory) -> writes.Saved:
-    project_id = reach.for_memory(core(), given.project, None)
-    new = writes.draft(core(), given.content, namespace=given.namespace, category=given.category, project_id=project_id)
-    return writes.remember(core(), new, _consent(given.confirmed_by_user), supersedes=given.supersedes)
+    return writes.remember(
+        core(),
+        given.content,
+        _consent(given.confirmed_by_user),
+        namespace=given.namespace,
+        category=given.category,
+        project=given.project,
+        supersedes=given.supersedes,
+    )
 
 
 @_route("get", "/memories/{memory_id}")
 def get_memory(memory_id: Id) -> queries.Record:
-    with core().db.begin() as tx:
-        return queries.record(tx, memory_id)
+    return browsing.record(core(), memory_id)
 
 
 @_route("patch", "/memories/{memory_id}")
@@ -178,7 +168,7 @@ def archive_memory(memory_id: Id) -> Memory:
 
 @_route("get", "/candidates")
 def list_candidates(
-    status: Status = "pending", limit: Limit = 50, offset: Offset = 0, project: Optional = None
+    status: Status = "pending", limit: Limit = 50, offset: Offset = 0, project: TextOrNone = None
 ) -> list[Candidate]:
     return inbox.listed(core(), status, limit, offset, project)[0]
 
@@ -189,15 +179,12 @@ def resolve_candidate(candidate_id: Id, given: Verdict) -> Candidate:
     decisions.resolve(
         core(), candidate_id, given.decision, _consent(True), given.content, given.note, project=given.project
     )
-    with core().db.begin() as tx:
-        return candidates.get(tx, candidate_id)
+    return inbox.get(core(), candidate_id)
 
 
 @_route("get", "/projects")
 def list_projects() -> list[registry.Listed]:
-    catch_up(core())
-    with core().db.begin() as tx:
-        return registry.listed(tx, core())
+    return projects.listed(core())
 
 
 @_route("get", "/handoff")
@@ -205,6 +192,6 @@ def get_handoff(
     project: Annotated[str, Query(min_length=1, pattern=r"^[^\x00]*$")],
     budget: Annotated[int, Query(ge=1, le=pack.MAX_BUDGET)] = pack.BUDGET,
     include_messages: bool = False,
-) -> Handoff:
+) -> projects.Handoff:
     """`project` is a name or a folder."""
-    return Handoff(*pack.fit(pack.gather(core(), project, None, include_messages=include_messages), budget))
+    return projects.handoff(core(), project, None, budget, messages=include_messages)

@@ -73,16 +73,13 @@ def _failed(request: Request, error: Exception) -> Response:
             code, message = error.status_code, error.detail
         case RequestValidationError():
             code, message = 422, "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+        case DatabaseUnavailable():
+            code, message = 503, str(error)
         case MemcoreError():
-            code, message = (
-                503 if isinstance(error, DatabaseUnavailable) else 404 if isinstance(error, NotFound) else 400,
-                str(error),
-            )
+            code, message = 404 if isinstance(error, NotFound) else 400, str(error)
         case _:
-            code, message = (
-                500,
-                "Something went wrong on our side. The service's log, in the home's `logs`, has the cause.",
-            )
+            code = 500
+            message = "Something went wrong on our side. The service's log, in the home's `logs`, has the cause."
     if request.url.path.startswith("/api/"):
         return JSONResponse({"detail": message}, code)
     return views.page(request, "error", status_code=code, code=code, message=message)

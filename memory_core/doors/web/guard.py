@@ -70,7 +70,9 @@ class Guard:
         cookie = f"memcore-{address[1]}"  # Browsers share cookies between ports.
         if request.method == "GET" and self._admits(request.query_params.get("token", "")):
             place = request.url.remove_query_params("token")
-            response = RedirectResponse("/" + place.path.lstrip("/\\") + f"?{place.query}" * bool(place.query), 303)
+            response = RedirectResponse(
+                "/" + place.path.lstrip("/\\") + (f"?{place.query}" if place.query else ""), 303
+            )
             response.set_cookie(cookie, self._token, max_age=_YEAR, httponly=True, samesite="strict")
             return response
         if not _same(request.cookies.get(cookie, ""), self._token):

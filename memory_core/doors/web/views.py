@@ -20,24 +20,21 @@ from starlette.responses import HTMLResponse, RedirectResponse
 from ingest.sources.known import SOURCES, labels
 from memory_core.base import notices, text
 from memory_core.cards import render as cards
-from memory_core.core import Core
-from memory_core.doors import caller
+from memory_core.doors.caller import core
 from memory_core.memories.candidates.decisions import is_local
 from memory_core.memories.model import Consent
 
 IN_THE_DIARY = Consent("user", "entered by the user in the diary", confirmed=True)
 Id = Annotated[int, Path(ge=1, le=text.MAX_ID)]
 Offset = Annotated[int, Query(ge=0, le=text.MAX_ID)]
-Blank = BeforeValidator(lambda value: value.replace("\0", "").strip() or None if isinstance(value, str) else value)
-Optional = Annotated[str | None, Blank]
-"""A form sends a field that was left empty."""
+_BLANK_AS_NONE = BeforeValidator(
+    lambda value: value.replace("\0", "").strip() or None if isinstance(value, str) else value
+)
+TextOrNone = Annotated[str | None, _BLANK_AS_NONE]
+"""A text parameter. Forms send an empty string for a field that was left empty, which becomes None."""
 
 _MAX_HIGHLIGHTED = 6_000
 _MAX_MARKDOWN = 50_000
-
-
-def core() -> Core:
-    return caller.current.get().core
 
 
 @cache
@@ -113,7 +110,7 @@ def _compact(number: float) -> str:
 
 def address(path: str, **query: object) -> str:
     given = {name: value for name, value in query.items() if value not in (None, "", False)}
-    return quote(path) + f"?{urlencode(given)}" * bool(given)
+    return quote(path) + (f"?{urlencode(given)}" if given else "")
 
 
 _templates = jinja2.Environment(
@@ -153,4 +150,4 @@ def page(request: Request, name: str, /, *, status_code: int = 200, **values: ob
 
 
 def go(path: str, fragment: str = "", **query: object) -> RedirectResponse:
-    return RedirectResponse(address(path, **query) + f"#{fragment}" * bool(fragment), 303)
+    return RedirectResponse(address(path, **query) + (f"#{fragment}" if fragment else ""), 303)

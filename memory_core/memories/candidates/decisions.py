@@ -39,6 +39,15 @@ def final_wording(candidate: Candidate, decision: Decision, content: str | None)
     return statement(content, "memory") if content and content.strip() else candidate.description
 
 
+def wording_to_confirm(core: Core, candidate_id: int, decision: Decision, content: str | None) -> str | None:
+    """The reflective memory that a decision would store, which needs the user's own yes. None if it stores none."""
+    with core.db.begin() as tx:
+        candidate = pending(tx, candidate_id)
+    if decision == "reject" or candidate.kind in ("preference", "note"):
+        return None
+    return final_wording(candidate, decision, content)
+
+
 def is_local(candidate: Candidate, wording: str | None = None) -> bool:
     """Whether a preference holds in its project only, unless the user says otherwise."""
     return instructions.is_local(wording or candidate.description) or PROJECT_ONLY in candidate.contexts

@@ -43,9 +43,9 @@ def _found(days: list[Day]) -> list[tuple[Habit, list[Seen]]]:
     tested = [*habits.worth_testing(days), *filter(None, (habits.drift(days, edge) for edge in ("start", "stop")))]
     held = {habit.subject: (habit, seen) for habit in tested if _holds(habit, seen := _observe(habit, days))}
     # Late every night says all that late on Mondays would, and a time that has moved is no usual time.
-    implied = ("late ",) * ("late" in held) + tuple(
-        f"{subject.split()[1]} " for subject in held if subject.startswith("drift")
-    )
+    implied = tuple(f"{subject.split()[1]} " for subject in held if subject.startswith("drift"))
+    if "late" in held:
+        implied += ("late ",)
     return [found for subject, found in held.items() if not subject.startswith(implied)]
 
 

@@ -10,7 +10,7 @@ from memory_core.base.errors import NotFound
 from memory_core.store.transaction import Tx
 
 Status = Literal["pending", "confirmed", "edited", "rejected", "all"]
-Kind = Literal["pattern", "preference", "note", "recheck"]
+CandidateKind = Literal["pattern", "preference", "note", "recheck"]
 """What it becomes: a reflective memory, an operational one, a project note, or a reaffirmed pattern."""
 PROJECT_ONLY = "this project only"
 """A context that makes an accepted preference hold for its own project."""
@@ -36,7 +36,7 @@ class Receipt(Struct):
 
 class Candidate(Struct):
     id: int
-    kind: Kind
+    kind: CandidateKind
     description: str
     evidence: list[Evidence]
     counter_evidence: list[Evidence]

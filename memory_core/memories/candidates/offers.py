@@ -8,7 +8,7 @@ from ingest.records import key_of
 from memory_core.base.text import wording
 from memory_core.core import Core
 from memory_core.memories.candidates import model
-from memory_core.memories.candidates.model import Candidate, Evidence, Kind
+from memory_core.memories.candidates.model import Candidate, CandidateKind, Evidence
 from memory_core.store import tombstones
 from memory_core.store.transaction import Tx, as_json
 
@@ -19,7 +19,7 @@ _HALF_LIFE = 21
 class Offer(Struct, kw_only=True):
     """Its texts are already masked."""
 
-    kind: Kind
+    kind: CandidateKind
     description: str
     source: str
     """Completes "proposed by …"."""

@@ -49,9 +49,9 @@ def candidate_text(candidate: Candidate, calendar: Calendar, shown: int = _SHOWN
     if candidate.contexts:
         rows.append(f"  Contexts: {line('; '.join(candidate.contexts), 300)}")
     rows += _evidence("For", candidate.evidence, shown)
-    rows += _evidence("Against", candidate.counter_evidence, shown) or ["  Against: nothing is recorded."] * (
-        candidate.kind == "pattern"
-    )
+    rows += _evidence("Against", candidate.counter_evidence, shown)
+    if candidate.kind == "pattern" and not candidate.counter_evidence:
+        rows.append("  Against: nothing is recorded.")
     if candidate.receipt:
         rows.append("  " + _receipt(candidate.receipt, calendar))
     return "\n".join(rows)
@@ -59,7 +59,9 @@ def candidate_text(candidate: Candidate, calendar: Calendar, shown: int = _SHOWN
 
 def _evidence(side: str, evidence: list[Evidence], shown: int) -> list[str]:
     rows = [f"  {side}: {e.date} {quote(e.summary)}{f' [{e.ref}]' if e.ref else ''}" for e in evidence[-shown:]]
-    return rows + [f"  {side}: {len(evidence) - shown} earlier."] * (len(evidence) > shown)
+    if len(evidence) > shown:
+        rows.append(f"  {side}: {len(evidence) - shown} earlier.")
+    return rows
 
 
 def _receipt(receipt: Receipt, calendar: Calendar) -> str:

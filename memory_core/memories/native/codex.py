@@ -12,11 +12,11 @@ from msgspec import Struct
 
 from ingest.masking import redact
 from ingest.sources.codex import SOURCE
-from memory_core.memories.native.files import Finding, Kind, Origin, dated, read, rows
+from memory_core.memories.native.files import Finding, FindingKind, Origin, dated, read, rows
 from memory_core.memories.native.statements import Statement, field, statements
 
 FOLDERS = ("memories", "memories_v2")
-_SECTIONS: dict[str, Kind] = {
+_SECTIONS: dict[str, FindingKind] = {
     "user preferences": "preference",
     "preference signals": "preference",
     "reusable knowledge": "fact",
@@ -161,7 +161,7 @@ def _statements(text: str) -> list[Statement]:
     return [s for s in statements(_TASK_MARKS.sub("", spaced)) if not any(map(_BOOKKEEPING.fullmatch, s.above))]
 
 
-def _sorted(text: str) -> list[tuple[Statement, Kind]]:
+def _sorted(text: str) -> list[tuple[Statement, FindingKind]]:
     """What stands in the sections that are meant to last."""
     return [
         (Statement(item.body, item.above[depth + 1 :]), _SECTIONS[label.lower()])
@@ -171,5 +171,5 @@ def _sorted(text: str) -> list[tuple[Statement, Kind]]:
     ]
 
 
-def _unsorted(text: str) -> list[tuple[Statement, Kind]]:
+def _unsorted(text: str) -> list[tuple[Statement, FindingKind]]:
     return [(item, "fact") for item in _statements(text)]

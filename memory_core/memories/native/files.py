@@ -14,7 +14,7 @@ from ingest.masking import redact
 from memory_core.memories.native.statements import Statement
 
 MAX_BYTES = 8 << 20
-Kind = Literal["preference", "rule", "fact", "failed_attempt"]
+FindingKind = Literal["preference", "rule", "fact", "failed_attempt"]
 """A preference holds everywhere, and a rule only in its project."""
 
 
@@ -30,7 +30,7 @@ class Origin(Struct, frozen=True):
 
 class Finding(Struct):
     statement: Statement
-    kind: Kind
+    kind: FindingKind
     path: Path
     at: datetime
     origin: Origin

@@ -38,7 +38,8 @@ def project_of(tx: Tx, core: Core, project: str | None, folder: str | None) -> i
     raise NotFound("Nothing is recorded for this folder yet. Name a `project`, or work in its folder.")
 
 
-def create(core: Core, place: Place, name: str | None) -> Checkpoint:
+def create(core: Core, project: str | None, folder: str | None, name: str | None) -> Checkpoint:
+    place = Place.of(core, project, folder)
     name = (
         " ".join(statement(name, "name", 100).split()) if name else f"{core.calendar.local(core.now()):%Y-%m-%d-%H%M%S}"
     )
@@ -85,6 +86,11 @@ def get(tx: Tx, project_id: int, name: str) -> Checkpoint:
 
 def notes_of(tx: Tx, checkpoint: Checkpoint) -> list[Note]:
     return store.where(tx, "id = ANY(%(ids)s::int[]) ORDER BY created_at DESC, id DESC", ids=ints(checkpoint.note_ids))
+
+
+def compare(core: Core, project: str | None, folder: str | None, before: str, after: str) -> Diff:
+    with core.db.begin() as tx:
+        return diff(tx, core, project_of(tx, core, project, folder).id, before, after)
 
 
 def diff(tx: Tx, core: Core, project_id: int, before: str, after: str = NOW) -> Diff:

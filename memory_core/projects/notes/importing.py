@@ -38,7 +38,7 @@ class Imported(Struct):
 
     @property
     def text(self) -> str:
-        ignored = f" Ignored the keys: {line(', '.join(self.ignored_keys))}." * bool(self.ignored_keys)
+        ignored = f" Ignored the keys: {line(', '.join(self.ignored_keys))}." if self.ignored_keys else ""
         return f"Imported {count(self.added, 'note')} into {line(self.project)}; {self.repeated:,} were already known.{ignored}"
 
 

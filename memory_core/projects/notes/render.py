@@ -16,19 +16,21 @@ def author(note: Note) -> str:
 def note_line(note: Note, calendar: Calendar, limit: int = MAX_STATEMENT) -> str:
     details = [f"{author(note)}, {calendar.day(note.created_at)}"]
     if note.files:
-        details.append(
-            "files: " + line(", ".join(name + " (missing)" * (seen is None) for name, seen in note.files.items()), 300)
-        )
+        names = [f"{name} (missing)" if seen is None else name for name, seen in note.files.items()]
+        details.append("files: " + line(", ".join(names), 300))
     if note.closed_at:
-        details.append(
-            f"{f'superseded by note {note.superseded_by}' if note.superseded_by else 'closed'} on {calendar.day(note.closed_at)}"
-        )
+        ending = f"superseded by note {note.superseded_by}" if note.superseded_by else "closed"
+        details.append(f"{ending} on {calendar.day(note.closed_at)}")
     return f"[note {note.id}] {note.type.replace('_', ' ')}: {quote(note.content, limit)} ({'; '.join(details)})"
 
 
 def written(result: Written, calendar: Calendar) -> str:
     rows = [f"{'Stored' if result.is_new else 'Already stored as'} {note_line(result.note, calendar, 300)}"]
-    return "\n".join(rows + [f"It replaces {note_line(closed, calendar, 300)}" for closed in [result.closed] if closed])
+    if result.closed:
+        rows.append(f"It replaces {note_line(result.closed, calendar, 300)}")
+    if result.finished:
+        rows.append(f"Closed {note_line(result.finished, calendar, 300)}")
+    return "\n".join(rows)
 
 
 def checkpoint_line(checkpoint: Checkpoint, calendar: Calendar) -> str:

@@ -47,6 +47,9 @@ class Written(Struct):
     note: Note
     is_new: bool
     closed: Note | None = None
+    """The note that it supersedes."""
+    finished: Note | None = None
+    """The task or blocker that was closed with it."""
 
 
 def draft(core: Core, place: Place, note_type: str, content: str, source: str, files: Sequence[str] = ()) -> Note:
@@ -62,18 +65,32 @@ def draft(core: Core, place: Place, note_type: str, content: str, source: str, f
     )
 
 
-def remember(core: Core, note: Note, supersedes: int | None = None) -> Written:
+def remember(
+    core: Core,
+    project: str | None,
+    folder: str | None,
+    note_type: str,
+    content: str,
+    source: str,
+    *,
+    files: Sequence[str] = (),
+    supersedes: int | None = None,
+    closes: int | None = None,
+) -> Written:
+    """Add a note. `closes` names a task or blocker that ends with it, and is closed only if the new note is valid."""
+    note = draft(core, Place.of(core, project, folder), note_type, content, source, files)
+    finished = close(core, closes, note.project_id) if closes else None
     meaning = vectors.embed(core.embedder, note.content)
     with core.db.begin() as tx:
         tx.lock("memories")
         same = next((other for other in store.repeats(tx, note) if other.closed_at is None), None)
         if same and supersedes and store.get(tx, supersedes).superseded_by == same.id:
-            return Written(same, is_new=False)
+            return Written(same, is_new=False, finished=finished)
         old = _open(tx, supersedes, note.project_id) if supersedes else None
         # Superseding a note with its own words says that it holds for the files as they are now.
         if same and same == old and same.files != note.files:
             same = None
-        written = Written(same or store.insert(tx, core, note, meaning), is_new=same is None)
+        written = Written(same or store.insert(tx, core, note, meaning), is_new=same is None, finished=finished)
         if old and old.id != written.note.id:
             written.closed = store.close(tx, old, core.now(), written.note.id)
         return written
@@ -99,17 +116,18 @@ def _open(tx: Tx, note_id: int, project_id: int | None) -> Note:
     return note
 
 
-def record_test(core: Core, place: Place, run: TestRun, summary: str) -> Note:
+def record_test(core: Core, project: str | None, folder: str | None, run: TestRun, summary: str) -> Note:
+    place = Place.of(core, project, folder)
     if len(summary) > _MAX_REPORT:
         raise MemcoreError(f"The summary is over {_MAX_REPORT:,} characters. Give the runner's closing lines.")
-    run.command, run.checkout = (
-        statement(run.command, "command", 100_000)[:500],
-        place.workspace.root if place.workspace else None,
-    )
+    run.command = statement(run.command, "command", 100_000)[:500]
+    run.checkout = place.workspace.root if place.workspace else None
     if place.workspace and place.workspace.status:
         run.untracked = [redact(name) for name in sorted(place.workspace.status.untracked)[:_MAX_UNTRACKED]]
     summary = " ".join(redact(summary).split())[:MAX_TEST_SUMMARY]
-    content = f"`{run.command}` {'passed' if run.passed else 'failed'}{f' ({summary})' * bool(summary)}"
+    content = f"`{run.command}` {'passed' if run.passed else 'failed'}"
+    if summary:
+        content += f" ({summary})"
     source = "memcore test" if run.observed else "agent"
     note = Note(
         project_id=place.project.id,

@@ -16,7 +16,6 @@ from memory_core.memories.candidates import discovery, suggestions
 from memory_core.memories.model import COMMAND_LINE, Namespace
 from memory_core.projects.notes import checkpoints
 from memory_core.projects.notes import writes as notes
-from memory_core.projects.notes.writes import Place
 from memory_core.store import embedded
 from memory_core.upkeep.demo import story
 
@@ -72,8 +71,7 @@ def _fill(core: Core) -> None:
     catch_up(core)
     for days_ago, namespace, category, content, replaces in _MEMORIES:
         core.now = lambda ago=timedelta(days=days_ago): clock() - ago  # type: ignore[misc]
-        new = writes.draft(core, content, namespace=namespace, category=category)
-        writes.remember(core, new, COMMAND_LINE, supersedes=replaces)
+        writes.remember(core, content, COMMAND_LINE, namespace=namespace, category=category, supersedes=replaces)
     _take_notes(core, clock)
     core.now = clock
     suggestions.refresh(core)
@@ -81,9 +79,8 @@ def _fill(core: Core) -> None:
 
 
 def _take_notes(core: Core, clock: Callable[[], datetime]) -> None:
-    place = Place.of(core, "bakery-shop", None)
     for days_ago, note_type, content, replaces in _NOTES:
         core.now = lambda ago=timedelta(days=days_ago): clock() - ago  # type: ignore[misc]
-        notes.remember(core, notes.draft(core, place, note_type, content, "agent"), replaces)
+        notes.remember(core, "bakery-shop", None, note_type, content, "agent", supersedes=replaces)
         if note_type == "constraint":
-            checkpoints.create(core, place, "before-gift-cards")
+            checkpoints.create(core, "bakery-shop", None, "before-gift-cards")

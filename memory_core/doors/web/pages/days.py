@@ -4,15 +4,17 @@ from datetime import date, timedelta
 from typing import Literal
 
 from fastapi import APIRouter, Request
+from msgspec.structs import asdict
 from starlette.responses import Response
 
 from memory_core.base.days import DAY
-from memory_core.cards import periods, store
+from memory_core.cards import periods
 from memory_core.cards import render as prose
-from memory_core.doors.web.views import Id, core, go, page
-from memory_core.history import health, reading
+from memory_core.doors.caller import core
+from memory_core.doors.web.views import Id, go, page
+from memory_core.history import health
 from memory_core.history.capture import catch_up
-from memory_core.recall import day_text, review
+from memory_core.recall import day_text, pages, review
 
 router = APIRouter()
 
@@ -23,26 +25,11 @@ def day(request: Request, period: str = "latest") -> Response:
     entry, calendar = review.daily_card(core(), period), core().calendar
     if entry.day is None:
         return page(request, "welcome", homes=core().settings.client_homes)
-    with core().db.begin() as tx:
-        neighbours = (
-            store.latest_day(tx, calendar, before=entry.day),
-            next(store.active_days(tx, calendar, entry.day + DAY), None),
-        )
-        year = periods.year_around(tx, calendar, entry.day, entry.latest or entry.day)
-        spans = [span.id for project in entry.card.facts.projects for span in project.sessions] if entry.card else []
-        titles = {session.id: session.title for session in reading.where(tx, "s.id = ANY(%(ids)s::int[])", ids=spans)}
+    around = pages.surroundings(core(), entry.day, entry)
     opening = f"{prose.overview(entry.card.facts, calendar)} {day_text.lateness(entry, calendar)}" if entry.card else ""
     hours = periods.Hours.of(entry.card.facts, calendar, entry.day) if entry.card else None
     return page(
-        request,
-        "day",
-        entry=entry,
-        opening=opening,
-        neighbours=neighbours,
-        year=year,
-        titles=titles,
-        hours=hours,
-        alerts=health.alerts(core()),
+        request, "day", entry=entry, opening=opening, hours=hours, alerts=health.alerts(core()), **asdict(around)
     )
 
 
@@ -60,20 +47,11 @@ def month(request: Request, period: str) -> Response:
 
 def _period(request: Request, unit: Literal["week", "month"], first: date, last: date) -> Response:
     catch_up(core())
-    return page(
-        request,
-        "period",
-        unit=unit,
-        period=periods.summarise(core(), first, last),
-        before=first - DAY,
-        after=last + DAY,
-    )
+    period = periods.summarise(core(), first, last)
+    return page(request, "period", unit=unit, period=period, before=first - DAY, after=last + DAY)
 
 
 @router.get("/card/{card_id}")
 def card(card_id: Id) -> Response:
-    with core().db.begin() as tx:
-        found, session = store.subject_of(tx, card_id)
-        if found:
-            return go(f"/day/{found}")
-        return go(f"/session/{reading.where(tx, 's.id = %(id)s', id=session)[0].name}")
+    subject = pages.card_subject(core(), card_id)
+    return go(f"/day/{subject}" if isinstance(subject, date) else f"/session/{subject.name}")

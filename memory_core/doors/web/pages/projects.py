@@ -3,66 +3,49 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request
+from msgspec.structs import asdict
 from starlette.responses import Response
 
-from memory_core.doors.web.views import Id, Optional, core, go, page
-from memory_core.history.capture import catch_up
+from memory_core.doors.caller import core
+from memory_core.doors.web.views import Id, TextOrNone, go, page
 from memory_core.projects import registry
-from memory_core.projects.notes import checkpoints, store, writes
+from memory_core.projects.notes import browsing, checkpoints, store, writes
 from memory_core.projects.notes.render import author
-from memory_core.projects.notes.writes import Place
-from memory_core.recall.handoff import pack
+from memory_core.recall import projects
 from memory_core.recall.handoff.items import SECTIONS
 
 router = APIRouter()
 
-_BUDGET = 30_000
-_NOTES = 200
-
-
-def _name(project_id: int) -> str:
-    with core().db.begin() as tx:
-        return registry.name_of(tx, project_id)
-
 
 @router.get("/projects")
 def listed(request: Request) -> Response:
-    catch_up(core())
-    with core().db.begin() as tx:
-        return page(request, "projects", projects=registry.listed(tx, core()))
+    return page(request, "projects", projects=projects.listed(core()))
 
 
 @router.get("/projects/{project_id}")
 def project(
-    request: Request, project_id: Id, checkpoint: Optional = None, before: Optional = None, after: Optional = None
+    request: Request, project_id: Id, checkpoint: TextOrNone = None, before: TextOrNone = None, after: TextOrNone = None
 ) -> Response:
-    name = _name(project_id)
-    fitted, text = pack.fit(pack.gather(core(), name, None, checkpoint=checkpoint), _BUDGET)
-    with core().db.begin() as tx:
-        notes, saved = store.of_project(tx, project_id, closed=True)[:_NOTES], checkpoints.listed(tx, project_id)
-        diff = checkpoints.diff(tx, core(), project_id, before, after or checkpoints.NOW) if before else None
-    return page(
-        request, "project", id=project_id, name=name, pack=fitted, text=text, sections=SECTIONS, notes=notes, types=store.TYPES,
-        checkpoints=saved, diff=diff, author=author,
-    )  # fmt: skip
+    found = projects.overview(core(), project_id, checkpoint, before, after)
+    values = asdict(found) | asdict(found.handoff)
+    return page(request, "project", id=project_id, sections=SECTIONS, types=store.TYPES, author=author, **values)
 
 
 @router.post("/projects/{project_id}/notes")
 def add_note(project_id: Id, note_type: Annotated[str, Form()], content: Annotated[str, Form()]) -> Response:
-    note = writes.draft(core(), Place.of(core(), _name(project_id), None), note_type, content, "user")
-    return go(f"/projects/{project_id}", f"note-{writes.remember(core(), note).note.id}")
+    written = writes.remember(core(), registry.name_of(core(), project_id), None, note_type, content, "user")
+    return go(f"/projects/{project_id}", f"note-{written.note.id}")
 
 
 @router.post("/projects/{project_id}/checkpoints")
-def add_checkpoint(project_id: Id, name: Annotated[Optional, Form()] = None) -> Response:
-    checkpoints.create(core(), Place.of(core(), _name(project_id), None), name)
+def add_checkpoint(project_id: Id, name: Annotated[TextOrNone, Form()] = None) -> Response:
+    checkpoints.create(core(), registry.name_of(core(), project_id), None, name)
     return go(f"/projects/{project_id}", "checkpoints")
 
 
 @router.get("/note/{note_id}")
 def note(note_id: Id) -> Response:
-    with core().db.begin() as tx:
-        return go(f"/projects/{store.get(tx, note_id).project_id}", f"note-{note_id}")
+    return go(f"/projects/{browsing.get(core(), note_id).project_id}", f"note-{note_id}")
 
 
 @router.post("/note/{note_id}/close")

@@ -11,7 +11,8 @@ from memory_core.clients.rescue import homes, listing, planning, render, threads
 from memory_core.clients.rescue.homes import Home
 from memory_core.clients.rescue.journal import Journal
 from memory_core.clients.rescue.steps import Plan
-from memory_core.doors.web.views import Optional, core, page
+from memory_core.doors.caller import core
+from memory_core.doors.web.views import TextOrNone, page
 
 router = APIRouter()
 
@@ -23,8 +24,8 @@ class Choice(BaseModel):
     target: str
     ids: list[str] = []
     everything: bool = False
-    provider: Optional = None
-    model: Optional = None
+    provider: TextOrNone = None
+    model: TextOrNone = None
     strip: bool = False
     force: bool = False
     apply: bool = False
@@ -44,7 +45,11 @@ def _home(request: Request, path: str | None) -> Home:
 
 @router.get("/rescue")
 def choose(
-    request: Request, source: Optional = None, target: Optional = None, q: Optional = None, provider: Optional = None
+    request: Request,
+    source: TextOrNone = None,
+    target: TextOrNone = None,
+    q: TextOrNone = None,
+    provider: TextOrNone = None,
 ) -> Response:
     with core().lock("rescue"):
         recovered = undoing.recover(core())

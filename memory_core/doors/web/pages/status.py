@@ -7,7 +7,8 @@ from starlette.responses import Response
 
 from memory_core.base.errors import MemcoreError
 from memory_core.doors import control
-from memory_core.doors.web.views import core, page
+from memory_core.doors.caller import core
+from memory_core.doors.web.views import page
 from memory_core.upkeep import doctor
 from memory_core.upkeep.status import status
 
@@ -16,10 +17,8 @@ router = APIRouter()
 
 @router.get("/status")
 def show(request: Request) -> Response:
-    checks, totals = (
-        doctor.examine(core(), control.check(core().settings.home), with_clients=not request.app.state.demo),
-        None,
-    )
+    checks = doctor.examine(core(), control.check(core().settings.home), with_clients=not request.app.state.demo)
+    totals = None
     with suppress(MemcoreError):
         totals = status(core())
     return page(request, "status", checks=checks, totals=totals)

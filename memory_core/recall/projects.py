@@ -1,0 +1,57 @@
+"""Lists projects, and tells where one stands."""
+
+from msgspec import Struct
+
+from memory_core.core import Core
+from memory_core.history.capture import catch_up
+from memory_core.projects import registry
+from memory_core.projects.notes import checkpoints, store
+from memory_core.projects.notes.checkpoints import Checkpoint, Diff
+from memory_core.recall.handoff import pack
+
+_OVERVIEW_BUDGET = 30_000
+_OVERVIEW_NOTES = 200
+
+
+class Handoff(Struct):
+    pack: pack.Pack
+    text: str
+
+
+class Overview(Struct):
+    name: str
+    handoff: Handoff
+    notes: list[store.Note]
+    checkpoints: list[Checkpoint]
+    diff: Diff | None
+
+
+def listed(core: Core) -> list[registry.Listed]:
+    catch_up(core)
+    with core.db.begin() as tx:
+        return registry.listed(tx, core)
+
+
+def handoff(
+    core: Core,
+    project: str | None,
+    folder: str | None,
+    budget: int,
+    *,
+    messages: bool = False,
+    checkpoint: str | None = None,
+) -> Handoff:
+    fitted, text = pack.fit(
+        pack.gather(core, project, folder, include_messages=messages, checkpoint=checkpoint), budget
+    )
+    return Handoff(fitted, text)
+
+
+def overview(core: Core, project_id: int, checkpoint: str | None, before: str | None, after: str | None) -> Overview:
+    """The handoff, now or as of `checkpoint`, with the notes, the checkpoints and what changed since `before`."""
+    name = registry.name_of(core, project_id)
+    standing = handoff(core, name, None, _OVERVIEW_BUDGET, checkpoint=checkpoint)
+    with core.db.begin() as tx:
+        notes = store.of_project(tx, project_id, closed=True)[:_OVERVIEW_NOTES]
+        diff = checkpoints.diff(tx, core, project_id, before, after or checkpoints.NOW) if before else None
+        return Overview(name, standing, notes, checkpoints.listed(tx, project_id), diff)

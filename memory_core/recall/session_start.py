@@ -1,0 +1,48 @@
+"""What a chat is told when it starts."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from memory_core.base import deadlines, notices
+from memory_core.base.errors import MemcoreError
+from memory_core.core import Core
+from memory_core.history import health
+from memory_core.recall.handoff import pack
+
+HOOK_BYTES = 9_500
+"""Both clients cut at 10,000 units. Counting bytes keeps within that, however they count."""
+
+_SESSIONS_REMEMBERED = 500
+_INTRODUCTION = (
+    "From Memory Core, the user's local memory. Its tools give more: context_search, context_resume, temporal_query."
+)
+
+
+def context(core: Core, folder: str | None, session: str, how: str | None, seconds: float) -> str:
+    """The handoff, or nothing for a chat that has it already. `how` is the client's word for how the chat started."""
+    record, session = core.settings.home / "locks" / "hooked-sessions", "".join(session.split())[:100]
+    if how == "fork" or (how == "resume" and session in _served(record)):
+        return ""
+    try:
+        with notices.collecting(), deadlines.limited(seconds=seconds):
+            text = _handoff(core, folder)
+    except MemcoreError as error:
+        return f"Memory Core has no handoff now: {error} Call its context_resume tool to try again."
+    with suppress(OSError), core.lock("hook"):  # On a full disk, a resumed chat gets its handoff again.
+        sessions = [*_served(record)[-_SESSIONS_REMEMBERED:], session]
+        record.write_text("\n".join(sessions), encoding="utf-8", errors="replace")
+    return text
+
+
+def _served(record: Path) -> list[str]:
+    return record.read_text(encoding="utf-8").split() if record.exists() else []
+
+
+def _handoff(core: Core, folder: str | None) -> str:
+    core.refresh()
+    gathered = pack.gather(core, None, folder)
+    preface = "\n".join([_INTRODUCTION, *health.alerts(core), *notices.current(), ""])
+    text = pack.fit(gathered)[1]
+    if len((preface + text).encode()) > HOOK_BYTES:
+        text = pack.fit(gathered, HOOK_BYTES - len(preface.encode()), lambda text: len(text.encode()))[1]
+    return preface + text
