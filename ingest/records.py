@@ -158,9 +158,20 @@ class Result(Struct, gc=False):
     """The command is still running, and this is a part of its output."""
 
 
+class FormerKey(Struct, gc=False):
+    """The first release knew the record with this `key`, which follows the turn `prompt`, by the key `former`."""
+
+    key: int
+    former: int
+    source: str
+    session: str
+    prompt: int
+    at: datetime
+
+
 class Damage(Struct):
     offset: int
     reason: str
 
 
-Record = SessionFacts | Title | Turn | Interim | Rollback | Revert | Usage | Call | Result
+Record = SessionFacts | Title | Turn | Interim | Rollback | Revert | Usage | Call | Result | FormerKey

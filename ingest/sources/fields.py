@@ -7,12 +7,20 @@ from ingest.masking import redact
 from ingest.records import OWN_OUTPUT_TAG, bounded
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_LONG_WORD = re.compile(r"[A-Za-z0-9]{20,}")
 _MAX_TOKENS = 2**31 - 1
 
 
 def identifier(text: str) -> str:
     """A session's id as it may be stored."""
     return bounded(redact(text))
+
+
+def is_globally_unique(provider_id: str) -> bool:
+    """Whether an id is long and random. Some providers only count within a conversation: `call_0`, `functions.Bash:1`."""
+    if word := _LONG_WORD.search(provider_id):
+        return len(set(word[0])) >= 10 and not word[0].isalpha()
+    return bool(UUID.search(provider_id))
 
 
 def without_injected(prompt: str, *tags: str) -> str:

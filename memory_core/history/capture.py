@@ -15,12 +15,12 @@ from ingest.sources.reader import Piece, Transcript
 from memory_core.base import deadlines
 from memory_core.base.errors import MemcoreError
 from memory_core.core import Core
+from memory_core.history import former_keys
 from memory_core.history.batch import Batch
 from memory_core.history.cursors import Cursors, Start
 from memory_core.history.failures import Failures
 from memory_core.history.sessions import Places, title_key
 from memory_core.index.packing import Packer, pack, second_process
-from memory_core.projects.exclusions import Exclusions
 from memory_core.store import tombstones
 from memory_core.store.transaction import ints
 
@@ -97,7 +97,7 @@ def _unread(start: Start) -> int:
 class _Capture:
     def __init__(self, core: Core, cursors: Cursors, report: Report) -> None:
         self.core, self.cursors, self.report = core, cursors, report
-        self.places = Places(core.machine, Exclusions(core.config.exclude))
+        self.places = Places(core.machine, cursors.exclusions)
         self.summaries: dict[int, str] = {}
         self.failures = Failures(core)
         self.refused: set[str] = set()
@@ -159,6 +159,7 @@ class _Capture:
     def _write(self, pieces: list[Piece], packer: Packer) -> None:
         with self.core.db.begin() as tx:
             tx.lock("history")
+            former_keys.restore(tx, pieces, self.core.now())
             new_turns = Batch(tx, self.places, pieces).write(packer)
             self.cursors.save(tx, pieces)
         self.summaries |= {r.leaf: r.text[:200] for p in pieces for r in p.records if type(r) is Title and r.leaf}

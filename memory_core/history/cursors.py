@@ -7,6 +7,7 @@ from ingest.records import key_of
 from ingest.sources.discovery import reader_of
 from ingest.sources.reader import Piece, Transcript
 from memory_core.core import Core
+from memory_core.projects import exclusions
 from memory_core.store.transaction import Tx, as_json, ints
 
 
@@ -18,13 +19,13 @@ class Start(NamedTuple):
 class Cursors:
     def __init__(self, core: Core) -> None:
         self._core, self._machine = core, core.machine
-        self._excluded = key_of(as_json(core.config.exclude))
+        self.exclusions = exclusions.with_named_projects(core)
         self._editions: dict[str, str] = {}
 
     def _edition(self, source: str) -> str:
         """A better reader, or a change to what is excluded, may find more in files that were already read."""
         if source not in self._editions:
-            self._editions[source] = f"{reader_of(source).version} {self._excluded}"
+            self._editions[source] = f"{reader_of(source).version} {key_of(as_json(self.exclusions.globs))}"
         return self._editions[source]
 
     def _key(self, transcript: Transcript) -> int:

@@ -5,7 +5,9 @@ import unicodedata
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
+from glob import escape
 
+from memory_core.core import Core
 from memory_core.projects.repository import normalise_remote
 
 
@@ -32,6 +34,22 @@ class Exclusions:
         remotes = [normalise_remote(glob) for glob in self.globs if "://" in glob or "@" in glob]
         patterns = {comparable(glob).rstrip("/") for glob in expanded + real + remotes}
         return patterns | {"*/" + pattern for pattern in patterns if "/" in pattern and not pattern.startswith("/")}
+
+
+def with_named_projects(core: Core) -> Exclusions:
+    """The setting, with the folders and remotes of the projects that it matches only by their stored names."""
+    given = Exclusions(core.config.exclude)
+    if not given.globs:
+        return given
+    with core.db.begin() as tx:
+        rows = tx.tuples(
+            """SELECT name, remote FROM projects WHERE remote IS NOT NULL UNION
+               SELECT name, path FROM projects p JOIN folders ON project_id = p.id WHERE machine = %(machine)s""",
+            machine=core.machine,
+        )
+    named = {name for name in {name for name, _ in rows} if given.cover(name)}
+    places = {place for name, place in rows if name in named and not given.cover(place)}
+    return Exclusions([*given.globs, *map(escape, sorted(places))])
 
 
 def comparable(path: str) -> str:

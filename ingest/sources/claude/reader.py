@@ -6,7 +6,7 @@ from typing import Any
 
 from ingest.activity import calls as activity
 from ingest.masking import private, redact
-from ingest.records import Call, Interim, Result, Role, SessionFacts, Title, Turn, Usage, key_of
+from ingest.records import Call, FormerKey, Interim, Result, Role, SessionFacts, Title, Turn, Usage, key_of
 from ingest.sources.claude import SOURCE, files, tools
 from ingest.sources.claude.lines import (
     IGNORED_TYPES,
@@ -18,7 +18,7 @@ from ingest.sources.claude.lines import (
     decode_line,
     text_of,
 )
-from ingest.sources.fields import UUID, identifier, token_count, without_injected
+from ingest.sources.fields import UUID, identifier, is_globally_unique, token_count, without_injected
 from ingest.sources.jsonl.cursor import JsonlReader
 from ingest.sources.jsonl.parser import State
 
@@ -45,12 +45,16 @@ class ClaudeState(State):
     named: bool = False
     worktree: Worktree | None = None
     reply: int | None = None
+    prompts: dict[str, int] = {}  # noqa: RUF012
+    """The key of each session's latest prompt or compaction summary, which a fork copies with what follows it."""
+    reply_ids: dict[str, str] = {}  # noqa: RUF012
+    """The id of each session's latest turn, if that is a reply with a `FormerKey`."""
 
 
 class ClaudeReader(JsonlReader[ClaudeState]):
     source = SOURCE.name
     state_type = ClaudeState
-    version = 1
+    version = 2
     find = staticmethod(files.find)
 
     @staticmethod
@@ -123,6 +127,16 @@ class ClaudeReader(JsonlReader[ClaudeState]):
             session.worktree_of = tree.original_cwd
         self.records.append(session)
 
+    def _key(self, provider_id: str, at: datetime) -> int:
+        """The key of a reply or call. An id that other conversations may use too is tied to the prompt before it."""
+        if is_globally_unique(provider_id):
+            return key_of(provider_id)
+        session = self.state.session
+        prompt = self.state.prompts.get(session) or key_of(session)
+        key = key_of(f"{prompt} {provider_id}")
+        self.records.append(FormerKey(key, key_of(provider_id), self.source, session, prompt, at))
+        return key
+
     def _title(self, record: Line) -> None:
         if record.summary and record.leaf_uuid:
             self.records.append(Title(redact(record.summary), leaf=key_of(record.leaf_uuid)))
@@ -138,6 +152,9 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         turn = Turn(key, self.state.session, role, at, text, part)
         turn.branch, turn.cwd = redact(record.git_branch or "") or None, redact(record.cwd or "") or None
         self.state.turn, self.state.unparsed = key, 0
+        self.state.reply_ids.pop(self.state.session, None)
+        if record.type == "user":  # Not a queued prompt, which may come between a call and its result.
+            self.state.prompts[self.state.session] = key
         self.records.append(turn)
         return turn
 
@@ -145,8 +162,10 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         at = self._enter(record)
         if isinstance(content, list) and (results := [block for block in content if block.type == "tool_result"]):
             for block in results:
-                self.ended(tools.result_of(key_of(block.tool_use_id), record, block))
+                self.ended(tools.result_of(self._key(block.tool_use_id, at), record, block))
             return
+        if record.is_compact_summary and record.uuid:
+            self.state.prompts[self.state.session] = key_of(record.uuid)
         if record.is_meta or record.is_compact_summary or (record.origin and record.origin.kind != "human"):
             return
         text, self.state.private = without_injected(text_of(content), *_INJECTED_TAGS).strip(), ""
@@ -176,7 +195,9 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         if message.model == "<synthetic>":
             return
         state, at = self.state, self._enter(record)
-        key = key_of(message.id or record.uuid or f"{state.session} {at}")
+        key = self._key(message.id, at) if message.id else key_of(record.uuid or f"{state.session} {at}")
+        if owner_id := state.reply_ids.get(state.session):
+            self._key(owner_id, at)  # Its `FormerKey` must be in the same piece as the calls that it owns.
         model = message.model and redact(message.model)
         # Some 2.0 releases log only the answer to their warm-up probe: a subagent with no brief and no work.
         idle = state.turn is None and state.reply_with_tools is None and record.agent_id
@@ -186,13 +207,20 @@ class ClaudeReader(JsonlReader[ClaudeState]):
             state.reply = key
             if turn := self._say(record, "assistant", key, part, at, text):
                 turn.model, turn.final = model, not record.is_aborted_mid_stream and state.reply_with_tools != key
+                if message.id and not is_globally_unique(message.id):
+                    state.reply_ids[state.session] = identifier(message.id)
         for block in message.content if isinstance(message.content, list) else ():
             if block.type == "tool_use":
                 state.reply_with_tools, state.unparsed = key, 0
                 if state.turn == key:
                     self.records.append(Interim(key))
                 call = Call(
-                    key_of(block.id), state.session, state.turn, at, redact(block.name), cwd=redact(record.cwd or "")
+                    self._key(block.id, at),
+                    state.session,
+                    state.turn,
+                    at,
+                    redact(block.name),
+                    cwd=redact(record.cwd or ""),
                 )
                 tools.describe(call, block, record.cwd or "")
                 self.records.append(call)
