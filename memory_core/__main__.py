@@ -5,7 +5,6 @@ import os
 import sys
 from pathlib import Path
 
-from memory_core.base import environment
 from memory_core.base.paths import default_home
 
 _ANSWERED_BY_SERVICE = {
@@ -20,7 +19,16 @@ _TOOLSETS = {
 }
 
 
+def _search_pythonpath_last() -> None:
+    """The user's PYTHONPATH may lead to their own project, whose `ingest` package must not be imported for ours."""
+    theirs = {os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep)}
+    theirs.discard(str(Path(__file__).parent.parent))
+    sys.path.sort(key=lambda path: path in theirs)
+
+
 def _home() -> Path:
+    from memory_core.base import environment
+
     environment.fall_back_on_saved(home := default_home())
     return home
 
@@ -48,6 +56,7 @@ def _ask_service(arguments: list[str]) -> bool:
 
 
 def main() -> None:
+    _search_pythonpath_last()
     arguments = [os.fsencode(argument).decode(errors="replace") for argument in sys.argv[1:]]
     # For schedulers and hooks, which cannot set a variable.
     at = 2 if arguments[:2] == ["hook", "session-start"] else 0
