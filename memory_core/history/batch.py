@@ -229,7 +229,8 @@ class Batch:
             )
         for session, revert in self._owned(Revert):
             self.tx.run(
-                "INSERT INTO reverts VALUES (%(session)s, %(segment)s, %(ordinal)s, %(at)s) ON CONFLICT DO NOTHING",
+                """INSERT INTO reverts (session_id, segment, ordinal, at)
+                   VALUES (%(session)s, %(segment)s, %(ordinal)s, %(at)s) ON CONFLICT DO NOTHING""",
                 session=session.id,
                 segment=revert.segment,
                 ordinal=revert.ordinal,

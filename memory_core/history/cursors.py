@@ -66,7 +66,8 @@ class Cursors:
         if damage := [(self._key(piece.transcript), d.offset, d.reason) for piece in pieces for d in piece.damage]:
             keys, offsets, reasons = zip(*damage, strict=True)
             tx.run(
-                """INSERT INTO damage SELECT * FROM unnest(%(keys)s::bigint[], %(offsets)s::bigint[], %(reasons)s::text[])
+                """INSERT INTO damage (cursor_key, byte_offset, reason)
+                   SELECT * FROM unnest(%(keys)s::bigint[], %(offsets)s::bigint[], %(reasons)s::text[])
                    ON CONFLICT DO NOTHING""",
                 keys=ints(keys),
                 offsets=ints(offsets),

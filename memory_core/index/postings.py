@@ -14,7 +14,7 @@ from memory_core.index.documents import Document, Kind
 from memory_core.index.packing import ENTRY, Entries, Packed, pack, portions
 from memory_core.store.transaction import Tx, ints
 
-_COLUMNS = {"term": "int8", "first_ref": "int4", "last_ref": "int4", "entries": "bytea"}
+_COLUMNS = ("term", "first_ref", "last_ref", "entries")
 _SHORT_ROW = 1_500
 _FEW_TERMS = 3_000
 
@@ -35,7 +35,7 @@ def compact(tx: Tx, terms: Sequence[int] | None = None) -> None:
                WHERE (%(terms)s::bigint[] IS NULL OR term = ANY(%(terms)s::bigint[])) AND length(entries) < %(short)s
                GROUP BY term HAVING count(*) >= 4),
            taken AS (DELETE FROM postings WHERE ctid = ANY(ARRAY(TABLE scattered)) RETURNING *)
-           INSERT INTO postings
+           INSERT INTO postings (term, first_ref, last_ref, entries)
            SELECT term, min(first_ref), max(last_ref), string_agg(entries, '' ORDER BY first_ref) FROM taken GROUP BY term""",
         terms=terms and ints(terms),
         short=_SHORT_ROW,

@@ -25,7 +25,7 @@ def add(tx: Tx, kind: Kind, documents: Sequence[Document], packed: Iterable[Pack
     """`packed` has the documents' words, if the caller packs them elsewhere."""
     postings.add(tx, kind, map(pack, portions(documents)) if packed is None else packed)
     if kind in EMBEDDED and documents:
-        columns = {"kind": "int2", "ref": "int4", "rank": "int2", "at": "timestamptz"}
+        columns = ("kind", "ref", "rank", "at")
         tx.copy("backlog", columns, ((kind.value, d.ref, d.rank, d.at) for d in documents))
 
 

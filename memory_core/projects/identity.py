@@ -74,7 +74,7 @@ def link(tx: Tx, machine: str, repository: Repository, project: Project) -> None
         """WITH known AS (
                UPDATE projects SET remote = coalesce(%(remote)s, remote), root_commit = %(root)s,
                                    is_whole = is_whole OR %(is_git)s WHERE id = %(id)s)
-           INSERT INTO folders VALUES (%(machine)s, %(path)s, %(id)s)
+           INSERT INTO folders (machine, path, project_id) VALUES (%(machine)s, %(path)s, %(id)s)
            ON CONFLICT (machine, path) DO UPDATE SET project_id = excluded.project_id""",
         id=project.id,
         remote=repository.remote,

@@ -1,9 +1,12 @@
 """The declared tables, and the SQL that depends on them."""
 
+import re
+
 import psycopg
 import sqlalchemy
 
 from memory_core.store.tables import TABLES, metadata, references, user_text
+from tests.support.harness import ROOT
 
 OURS = "relnamespace = 'public'::regnamespace AND relname NOT LIKE 'alembic%'"
 CATALOGUE = [
@@ -45,3 +48,9 @@ def test_a_column_that_is_named_as_an_id_says_of_which_table():
     for table in TABLES.values():
         named = {column.name for column in table.columns if column.name.endswith(("_id", "_ids"))}
         assert named <= references(table).keys()
+
+
+def test_every_insert_names_its_columns():
+    positional = re.compile(r"INSERT INTO [\w{}.]+(?: AS \w+)?\s+(?:VALUES|SELECT|TABLE)\b")
+    sources = (ROOT / "memory_core").rglob("*.py")
+    assert [found for path in sources for found in positional.findall(path.read_text(encoding="utf-8"))] == []

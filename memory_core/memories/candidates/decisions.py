@@ -78,8 +78,8 @@ def resolve(
         outcome = _carry_out(tx, core, candidate, new, consent, supersedes)
         tx.run(
             """WITH decided AS (UPDATE candidates SET status = %(status)s WHERE id = %(id)s)
-               INSERT INTO receipts VALUES (%(id)s, %(decision)s, %(original)s, %(confirmed)s, %(note)s, %(consent)s,
-                                            %(memory)s, %(now)s, %(note_id)s)""",
+               INSERT INTO receipts (candidate_id, decision, original, confirmed, note, consent, memory_id, at, note_id)
+               VALUES (%(id)s, %(decision)s, %(original)s, %(confirmed)s, %(note)s, %(consent)s, %(memory)s, %(now)s, %(note_id)s)""",
             id=candidate_id,
             status=_STATUS[decision],
             decision=decision,

@@ -15,7 +15,7 @@ from memory_core.core import Core
 from memory_core.index import upkeep
 from memory_core.index.documents import MEMORY_RANK, Document, Kind
 from memory_core.index.vectors import Meaning
-from memory_core.store.transaction import Tx, as_json
+from memory_core.store.transaction import Tx, as_json, quoted
 
 NoteType = Literal["objective", "constraint", "decision", "task", "blocker", "failed_attempt", "fact", "assumption"]
 TYPES: tuple[NoteType, ...] = get_args(NoteType)
@@ -118,7 +118,7 @@ def insert_all(tx: Tx, by_key: Mapping[int, Note]) -> None:
     rows = [
         msgspec.structs.asdict(note) | {"key": key, "wording": wording(note.content)} for key, note in by_key.items()
     ]
-    columns = "id, key, project_id, type, content, wording, source, session, branch, files, test, created_at, closed_at"
+    columns = quoted([*Note.__struct_fields__, "key", "wording"])
     tx.run(
         f"INSERT INTO notes ({columns}) SELECT {columns} FROM jsonb_populate_recordset(NULL::notes, %(rows)s::jsonb)",
         rows=as_json(rows),
