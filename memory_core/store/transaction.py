@@ -93,7 +93,7 @@ class Tx:
         if rows:
             values = ", ".join(f'"{name}" = new."{name}"' for name in rows[0].__struct_fields__)
             self.run(
-                f"""UPDATE {table} SET {values} FROM jsonb_populate_recordset(NULL::{table}, %(rows)s::jsonb) new
+                f"""UPDATE {table} SET {values} FROM json_populate_recordset(NULL::{table}, %(rows)s::json) new
                     WHERE {table}.key = new.key""",
                 rows=as_json(rows),
             )
