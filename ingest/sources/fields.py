@@ -1,6 +1,7 @@
 """Cleans the values that every client reports: ids, prompts and token counts."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from ingest.masking import redact
@@ -16,6 +17,7 @@ def identifier(text: str) -> str:
     return bounded(redact(text))
 
 
+@lru_cache(256)
 def is_globally_unique(provider_id: str) -> bool:
     """Whether an id is long and random. Some providers only count within a conversation: `call_0`, `functions.Bash:1`."""
     if word := _LONG_WORD.search(provider_id):

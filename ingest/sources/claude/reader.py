@@ -33,6 +33,7 @@ _MACHINE_TEXT = (
 _INJECTED_TAGS = ("ide_opened_file", "ide_selection", "system-reminder")
 _SESSION_COMMANDS = {"/clear", "/exit", "/quit", "/resume", "/branch", "/fork"}
 _MAX_SOURCES = 200
+_MAX_KEYS = 200
 
 
 class ClaudeState(State):
@@ -46,7 +47,11 @@ class ClaudeState(State):
     worktree: Worktree | None = None
     reply: int | None = None
     prompts: dict[str, int] = {}  # noqa: RUF012
-    """The key of each session's latest prompt or compaction summary, which a fork copies with what follows it."""
+    """The key of each session's latest prompt."""
+    keys: dict[int, int] = {}  # noqa: RUF012
+    """The keys last given to ids that may repeat."""
+    open_replies: dict[str, int] = {}  # noqa: RUF012
+    """The hashed id of the reply that each session's next block may belong to."""
     reply_ids: dict[str, str] = {}  # noqa: RUF012
     """The id of each session's latest turn, if that is a reply with a `FormerKey`."""
 
@@ -127,14 +132,18 @@ class ClaudeReader(JsonlReader[ClaudeState]):
             session.worktree_of = tree.original_cwd
         self.records.append(session)
 
-    def _key(self, provider_id: str, at: datetime) -> int:
-        """The key of a reply or call. An id that other conversations may use too is tied to the prompt before it."""
+    def _key(self, provider_id: str, at: datetime, *, begins_at: str | None = None) -> int:
+        """The key of a reply or call. An id that may repeat is tied to the record that it `begins_at`, whose uuid
+        every fork keeps; later records, such as a call's result, find the key by the id."""
         if is_globally_unique(provider_id):
             return key_of(provider_id)
-        session = self.state.session
-        prompt = self.state.prompts.get(session) or key_of(session)
-        key = key_of(f"{prompt} {provider_id}")
-        self.records.append(FormerKey(key, key_of(provider_id), self.source, session, prompt, at))
+        state, name = self.state, key_of(f"{self.state.session} {provider_id}")
+        key = state.keys.pop(name, name)
+        state.keys[name] = key = key_of(f"{begins_at} {provider_id}") if begins_at else key
+        if len(state.keys) > _MAX_KEYS:
+            del state.keys[next(iter(state.keys))]
+        prompt = state.prompts.get(state.session, 0)
+        self.records.append(FormerKey(key, key_of(provider_id), self.source, state.session, prompt, at))
         return key
 
     def _title(self, record: Line) -> None:
@@ -153,8 +162,10 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         turn.branch, turn.cwd = redact(record.git_branch or "") or None, redact(record.cwd or "") or None
         self.state.turn, self.state.unparsed = key, 0
         self.state.reply_ids.pop(self.state.session, None)
-        if record.type == "user":  # Not a queued prompt, which may come between a call and its result.
+        if role != "assistant":
             self.state.prompts[self.state.session] = key
+        if record.type == "user":  # A queued prompt may come between the blocks of a reply.
+            self.state.open_replies.pop(self.state.session, None)
         self.records.append(turn)
         return turn
 
@@ -164,8 +175,6 @@ class ClaudeReader(JsonlReader[ClaudeState]):
             for block in results:
                 self.ended(tools.result_of(self._key(block.tool_use_id, at), record, block))
             return
-        if record.is_compact_summary and record.uuid:
-            self.state.prompts[self.state.session] = key_of(record.uuid)
         if record.is_meta or record.is_compact_summary or (record.origin and record.origin.kind != "human"):
             return
         text, self.state.private = without_injected(text_of(content), *_INJECTED_TAGS).strip(), ""
@@ -195,9 +204,12 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         if message.model == "<synthetic>":
             return
         state, at = self.state, self._enter(record)
-        key = self._key(message.id, at) if message.id else key_of(record.uuid or f"{state.session} {at}")
         if owner_id := state.reply_ids.get(state.session):
             self._key(owner_id, at)  # Its `FormerKey` must be in the same piece as the calls that it owns.
+        uuid, hashed_id = record.uuid or f"{state.session} {at}", key_of(message.id or "")
+        goes_on = state.open_replies.get(state.session) == hashed_id
+        key = self._key(message.id, at, begins_at=None if goes_on else uuid) if message.id else key_of(uuid)
+        state.open_replies[state.session] = hashed_id
         model = message.model and redact(message.model)
         # Some 2.0 releases log only the answer to their warm-up probe: a subagent with no brief and no work.
         idle = state.turn is None and state.reply_with_tools is None and record.agent_id
@@ -214,8 +226,9 @@ class ClaudeReader(JsonlReader[ClaudeState]):
                 state.reply_with_tools, state.unparsed = key, 0
                 if state.turn == key:
                     self.records.append(Interim(key))
+                call_key = self._key(block.id, at, begins_at=uuid)
                 call = Call(
-                    self._key(block.id, at),
+                    call_key,
                     state.session,
                     state.turn,
                     at,
