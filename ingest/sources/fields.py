@@ -12,6 +12,12 @@ _LONG_WORD = re.compile(r"[A-Za-z0-9]{20,}")
 _MAX_TOKENS = 2**31 - 1
 
 
+@lru_cache(256)
+def redact_name(name: str) -> str:
+    """`redact`, for what most records repeat: a model, tool, folder or branch."""
+    return redact(name)
+
+
 def identifier(text: str) -> str:
     """A session's id as it may be stored."""
     return bounded(redact(text))

@@ -18,7 +18,7 @@ from ingest.sources.claude.lines import (
     decode_line,
     text_of,
 )
-from ingest.sources.fields import UUID, identifier, is_globally_unique, token_count, without_injected
+from ingest.sources.fields import UUID, identifier, is_globally_unique, redact_name, token_count, without_injected
 from ingest.sources.jsonl.cursor import JsonlReader
 from ingest.sources.jsonl.parser import State
 
@@ -125,7 +125,7 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         return self.clock(record.timestamp)
 
     def _announce(self, name: str, record: Line) -> None:
-        session, tree = SessionFacts(self.source, name, redact(record.cwd or "")), self.state.worktree
+        session, tree = SessionFacts(self.source, name, redact_name(record.cwd or "")), self.state.worktree
         session.parent = self.state.main if record.is_sidechain else None
         session.in_git = record.git_branch not in (None, "", "HEAD")  # `HEAD` is also written outside git.
         if tree and tree.worktree_path and session.cwd.startswith(tree.worktree_path):
@@ -146,6 +146,18 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         self.records.append(FormerKey(key, key_of(provider_id), self.source, state.session, prompt, at))
         return key
 
+    def _reply_key(self, reply_id: str, uuid: str, at: datetime) -> int:
+        """Each block of a reply is a record of its own, with the same id."""
+        state = self.state
+        if owner_id := state.reply_ids.get(state.session):
+            self._key(owner_id, at)  # Its `FormerKey` must be in the same piece as the calls that it owns.
+        hashed_id = key_of(reply_id)
+        if is_globally_unique(reply_id):
+            return hashed_id
+        goes_on = state.open_replies.get(state.session) == hashed_id
+        state.open_replies[state.session] = hashed_id
+        return self._key(reply_id, at, begins_at=None if goes_on else uuid)
+
     def _title(self, record: Line) -> None:
         if record.summary and record.leaf_uuid:
             self.records.append(Title(redact(record.summary), leaf=key_of(record.leaf_uuid)))
@@ -159,7 +171,7 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         if self.state.warmup or not text.strip():
             return None
         turn = Turn(key, self.state.session, role, at, text, part)
-        turn.branch, turn.cwd = redact(record.git_branch or "") or None, redact(record.cwd or "") or None
+        turn.branch, turn.cwd = redact_name(record.git_branch or "") or None, redact_name(record.cwd or "") or None
         self.state.turn, self.state.unparsed = key, 0
         self.state.reply_ids.pop(self.state.session, None)
         if role != "assistant":
@@ -204,13 +216,9 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         if message.model == "<synthetic>":
             return
         state, at = self.state, self._enter(record)
-        if owner_id := state.reply_ids.get(state.session):
-            self._key(owner_id, at)  # Its `FormerKey` must be in the same piece as the calls that it owns.
-        uuid, hashed_id = record.uuid or f"{state.session} {at}", key_of(message.id or "")
-        goes_on = state.open_replies.get(state.session) == hashed_id
-        key = self._key(message.id, at, begins_at=None if goes_on else uuid) if message.id else key_of(uuid)
-        state.open_replies[state.session] = hashed_id
-        model = message.model and redact(message.model)
+        uuid, cwd = record.uuid or f"{state.session} {at}", record.cwd or ""
+        key = self._reply_key(message.id, uuid, at) if message.id else key_of(uuid)
+        model = message.model and redact_name(message.model)
         # Some 2.0 releases log only the answer to their warm-up probe: a subagent with no brief and no work.
         idle = state.turn is None and state.reply_with_tools is None and record.agent_id
         if (text := text_of(message.content)) and not (idle and (record.version or "").startswith("2.0.")):
@@ -227,15 +235,8 @@ class ClaudeReader(JsonlReader[ClaudeState]):
                 if state.turn == key:
                     self.records.append(Interim(key))
                 call_key = self._key(block.id, at, begins_at=uuid)
-                call = Call(
-                    call_key,
-                    state.session,
-                    state.turn,
-                    at,
-                    redact(block.name),
-                    cwd=redact(record.cwd or ""),
-                )
-                tools.describe(call, block, record.cwd or "")
+                call = Call(call_key, state.session, state.turn, at, redact_name(block.name), cwd=redact_name(cwd))
+                tools.describe(call, block, cwd)
                 self.records.append(call)
         if tokens := message.usage:
             fresh, output = token_count(tokens.input_tokens), token_count(tokens.output_tokens)
