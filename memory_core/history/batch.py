@@ -1,4 +1,7 @@
-"""Merges records into the store. Merging the same records again, or in any pieces, changes nothing."""
+"""Merges records into the store. Merging the same records again, or in any pieces, changes nothing.
+
+Each row bears the version of the reader that wrote it. A newer reader replaces it, keeping its id; an older one leaves it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -6,9 +9,10 @@ from datetime import datetime
 from typing import Any
 
 from ingest.activity import calls as activity
-from ingest.records import Call, Interim, Result, Revert, Rollback, SessionFacts, Title, Turn, Usage
+from ingest.records import Call, Interim, Result, Revert, Rollback, SessionFacts, Span, Title, Turn, Usage
 from ingest.sources.reader import Piece
-from memory_core.history import exchanges, indexing
+from memory_core.history import indexing, leftovers
+from memory_core.history.ordering import Order
 from memory_core.history.rows import CallRow, HistoryRow, Merge, TurnRow, UsageRow
 from memory_core.history.sessions import Places, SessionRow, Sessions, session_key, title_key
 from memory_core.index.packing import Packer
@@ -21,19 +25,22 @@ class Batch:
 
     def __init__(self, tx: Tx, places: Places, pieces: Iterable[Piece]) -> None:
         self.tx, self.places = tx, places
-        self._forks: set[int] = set()
+        self._retimed: set[int] = set()
+        """The sessions whose first and last times must be worked out again."""
         # For each turn that is met again, its parts, with the text that each adds.
         self._blocks: dict[int, dict[int, str]] = {}
         self._gap_due: set[int] = set()
         """The sessions whose last record was a request that is not stored. `exchanges` reads the gap that it leaves."""
-        self._after_gap: list[int] = []
-        """The keys of stored turns that follow such a request."""
+        self._after_forgotten: set[int] = set()
+        """The sessions in which the last turn that was read, apart from new ones, is a forgotten one."""
+        self._heirs: set[int] = set()
+        """The keys of turns that a newer reader found there. Their calls may have been the forgotten turn's."""
         self._records: dict[type, list[tuple[str, Any]]] = defaultdict(list)
         for piece in pieces:
             source, records = piece.transcript.source, self._records
             for record in piece.records:
                 records[type(record)].append((source, record))
-        owned = [pair for kind in (Turn, Call, Usage, Title, Rollback, Revert) for pair in self._records[kind]]
+        owned = [pair for kind in (Turn, Call, Usage, Title, Rollback, Revert, Span) for pair in self._records[kind]]
         names = {(source, record.session) for source, record in owned if record.session}
         originals = {turn.copy_of for turn in self._all(Turn) if turn.copy_of}
         names |= originals
@@ -41,11 +48,18 @@ class Batch:
         self.sessions = Sessions(tx, places, self._all(SessionFacts), names)
         for fork, original in self.sessions.unmasked_forks():
             self._hand_back(fork, original)
+        self._ends = {row.id: row.last_at for row in self.sessions.by_id.values() if row.last_at}
+        self._orders = {
+            row.id: Order(row.id, row.our_reader, row.last_seq, row.last_at)
+            for row in self.sessions.by_id.values()
+            if row.last_at
+        }
         turn_keys = {record.key for record in self._all(Turn) + self._all(Interim)}
         turn_keys |= {record.turn for record in self._all(Call) + self._all(Usage) if record.turn}
         self._forgotten = tombstones.among(
             tx,
             turn_keys
+            | {call.key for call in self._all(Call)}
             | {session_key(*name) for name in originals}
             | {title_key(row.key) for row in self.sessions.by_id.values()},
         )
@@ -58,9 +72,18 @@ class Batch:
         return [record for _, record in self._records[kind]]
 
     def _owned(self, kind: type) -> list[tuple[SessionRow, Any]]:
-        """The records of this kind whose session is not kept out."""
+        """The records of this kind, but for those whose session is kept out or that a newer reader has judged."""
         known = self.sessions.by_name
-        return [(session, r) for source, r in self._records[kind] if (session := known.get((source, r.session)))]
+        return [
+            (session, record)
+            for source, record in self._records[kind]
+            if (session := known.get((source, record.session)))
+            if session.reader <= session.our_reader or _is_unread(session, record)
+        ]
+
+    def _may_change(self, row: HistoryRow) -> bool:
+        session = self.sessions.by_id.get(row.session_id)
+        return session is None or row.reader == session.our_reader
 
     def write(self, packer: Packer) -> int:
         """Returns how many turns are new."""
@@ -72,22 +95,30 @@ class Batch:
         for session_id in self._gap_due:
             self.sessions.by_id[session_id].last_seq += 1
         for interim in self._all(Interim):
-            if row := self.turns.get(interim.key):
+            if (row := self.turns.get(interim.key)) and self._may_change(row):
                 row.final = False
         self._number(self.turns)
 
         for session, title in self._owned(Title):
             if title_key(session.key) not in self._forgotten:
                 session.title = title.text[:200] or None
+        self._note_progress()
         with indexing.updating(self.tx, self.turns, self.calls, packer):
             self._merge_calls()
             self._merge_usage()
             touched: list[HistoryRow] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
             self.sessions.save()
-        self._retime(self._forks)
-        staleness.mark(self.tx, exchanges.open_gaps(self.tx, self._after_gap))
+        self._settle()
+        self._retime(self._retimed)
         staleness.mark(self.tx, [(row.session_id, row.at) for row in touched] + self._undo())
         return len(self.turns) - len(self.turns.stored)
+
+    def _note_progress(self) -> None:
+        times = [(session, span.last) for session, span in self._owned(Span)]
+        times += [(session, record.at) for kind in (Turn, Call, Usage) for session, record in self._owned(kind)]
+        for session, at in times:
+            if session.reader <= session.our_reader and (session.read_until is None or at > session.read_until):
+                session.read_until = at
 
     def _number(self, merge: Merge[TurnRow] | Merge[CallRow]) -> None:
         added: Sequence[TurnRow | CallRow] = merge.added()
@@ -97,32 +128,74 @@ class Batch:
     def _merge_turn(self, session: SessionRow, turn: Turn) -> None:
         row = self.turns.get(turn.key)
         if row is None:
-            if turn.key in self._forgotten or self.places.excluded(turn.cwd):
-                if turn.role != "assistant":
-                    self._gap_due.add(session.id)
-            elif not self._is_imported(turn):
-                if session.id in self._gap_due:
-                    self._gap_due.remove(session.id)
-                    session.last_seq += 1
-                self.turns[turn.key] = TurnRow(
-                    *(turn.key, session.id, turn.at, 0, _append(session, turn.at), turn.role, turn.text, [turn.part]),
-                    *(turn.final, False, turn.model, turn.branch, turn.segment, turn.ordinal),
-                )
+            self._add_turn(session, turn)
             return
-        if session.id in self._gap_due:
-            self._gap_due.remove(session.id)
-            if row.role == "assistant" and row.session_id == session.id and turn.part == row.parts[0]:
-                self._after_gap.append(row.key)
-        if turn.key not in self._blocks:
-            self._blocks[turn.key] = dict.fromkeys(row.parts, "")
-        if turn.part not in self._blocks[turn.key]:
-            self._blocks[turn.key][turn.part] = f"\n\n{turn.text}"
-            row.final &= turn.final
-        elif row.session_id != session.id and turn.part == row.parts[0] and self._is_original(session, turn, row):
-            self._forks.add(row.session_id)
+        self._gap_due.discard(session.id)
+        order = self._orders.get(session.id)
+        if turn.key in self.turns.stored:
+            self._after_forgotten.discard(session.id)
+        handed_back = (
+            row.session_id != session.id and turn.part == row.parts[0] and self._is_original(session, turn, row)
+        )
+        if handed_back:
+            self._retimed.add(row.session_id)
             row.session_id, row.at, row.seq = session.id, turn.at, _append(session, turn.at)
+            if order:
+                order.add(turn.key, turn.at)
+        if row.session_id == session.id and row.reader < session.our_reader:
+            self.turns[turn.key] = _turn_row(session, turn, row.id, row.seq)
+            self._retimed.add(session.id)
+            if order and not handed_back:
+                order.reach(turn.key)
+            return
+        if order:
+            order.cancel_gap()
+        if row.reader != session.our_reader:
+            return
+        blocks = self._blocks.setdefault(turn.key, dict.fromkeys(row.parts, ""))
+        if turn.part not in blocks:
+            blocks[turn.part] = f"\n\n{turn.text}"
+            row.final &= turn.final
         if turn.ordinal is not None:
             row.ordinal = turn.ordinal
+
+    def _add_turn(self, session: SessionRow, turn: Turn) -> None:
+        order = self._orders.get(session.id)
+        if turn.key in self._forgotten:
+            self._after_forgotten.add(session.id)
+        if turn.key in self._forgotten or self.places.excluded(turn.cwd):
+            if turn.role != "assistant":
+                self._gap_due.add(session.id)
+                if order:
+                    order.add(None, turn.at)
+        elif not self._is_imported(turn):
+            if session.id in self._gap_due:
+                self._gap_due.remove(session.id)
+                session.last_seq += 1
+            self.turns[turn.key] = _turn_row(session, turn, 0, _append(session, turn.at))
+            if order:
+                order.add(turn.key, turn.at)
+                if session.id in self._after_forgotten and turn.at <= self._ends[session.id]:
+                    self._heirs.add(turn.key)
+
+    def _settle(self) -> None:
+        """Put new turns in their places, and drop what the reader has passed over in the files that it has finished."""
+        spans: dict[int, list[Span]] = defaultdict(list)
+        for session, span in self._owned(Span):
+            spans[session.id].append(span)
+        outdated = []
+        for session_id, order in self._orders.items():
+            session = self.sessions.by_id[session_id]
+            found = [
+                (span, leftovers.find(self.tx, session_id, session.our_reader, span)) for span in spans[session_id]
+            ]
+            if order.save(self.tx, {turn.key for _, turns in found for turn in turns}):
+                self._retimed.add(session_id)
+                outdated.append((session_id, session.first_at or self._ends[session_id]))
+            for span, turns in found:
+                leftovers.drop(self.tx, session_id, session.our_reader, span, turns)
+                outdated += [(session_id, span.first), (session_id, span.last)]
+        staleness.mark(self.tx, outdated)
 
     def _is_imported(self, turn: Turn) -> bool:
         """Whether the turn was imported from another client's session that is stored, or was forgotten."""
@@ -149,66 +222,74 @@ class Batch:
             fork=fork.id,
             count=fork.last_seq,
         )
-        self._forks |= {fork.id, original.id}
+        self._retimed |= {fork.id, original.id}
         staleness.mark(self.tx, [(session.id, at) for (at,) in moved for session in (fork, original)])
 
     def _merge_calls(self) -> None:
         owned = self._owned(Call)
-        kept_out = {call.key for session, call in owned if self.places.keeps_out(call, session)}
+        kept_out = {call.key for session, call in owned if self.places.keeps_out(call, session)} | self._forgotten
         for session, call in owned:
             if call.key in kept_out:
                 continue
-            turn = self.turns.get(call.turn)
-            if row := self.calls.get(call.key):
-                if turn and turn.id == row.turn_id:
-                    row.session_id, row.at = turn.session_id, min(row.at, call.at)
-            elif turn or not call.turn:  # What followed a turn that is kept out stays out with it.
-                self.calls[call.key] = CallRow(
-                    *(
-                        call.key,
-                        turn.session_id if turn else session.id,
-                        call.at,
-                        0,
-                        turn.id if turn else None,
-                        call.tool,
-                    ),
-                    *(call.origin, call.command, self.places.suite(call, session), call.paths, call.plan),
-                )
+            turn, row = self.turns.get(call.turn), self.calls.get(call.key)
+            if row is None:
+                # What followed a turn that is kept out stays out with it.
+                if (turn or not call.turn) and call.turn not in self._heirs:
+                    self.calls[call.key] = self._call_row(session, call, turn, 0)
+            elif _replaces(session, turn, row):
+                self.calls[call.key] = self._call_row(session, call, turn, row.id)
+            elif turn and turn.id == row.turn_id:
+                row.session_id, row.at = turn.session_id, min(row.at, call.at)
         for result in self._all(Result):
-            if row := self.calls.get(result.key):
+            if (row := self.calls.get(result.key)) and self._may_change(row):
                 activity.finish(row, result)
         self._number(self.calls)
+
+    def _call_row(self, session: SessionRow, call: Call, turn: TurnRow | None, row_id: int) -> CallRow:
+        return CallRow(
+            key=call.key,
+            session_id=turn.session_id if turn else session.id,
+            at=call.at,
+            reader=session.our_reader,
+            id=row_id,
+            turn_id=turn.id if turn else None,
+            tool=call.tool,
+            origin=call.origin,
+            command=call.command,
+            suite=self.places.suite(call, session),
+            paths=call.paths,
+            plan=call.plan,
+        )
 
     def _merge_usage(self) -> None:
         for session, usage in self._owned(Usage):
             turn, row = self.turns.get(usage.turn), self.usage.get(usage.key)
-            if row is None:
+            if row is None or _replaces(session, turn, row):
                 self.usage[usage.key] = UsageRow(
-                    *(
-                        usage.key,
-                        turn.session_id if turn else session.id,
-                        usage.at,
-                        turn.id if turn else None,
-                        usage.model,
-                    ),
-                    *(usage.input, usage.cache_read, usage.cache_write, usage.output),
+                    key=usage.key,
+                    session_id=turn.session_id if turn else session.id,
+                    at=usage.at,
+                    reader=session.our_reader,
+                    turn_id=turn.id if turn else None,
+                    model=usage.model,
+                    input=usage.input,
+                    cache_read=usage.cache_read,
+                    cache_write=usage.cache_write,
+                    output=usage.output,
                 )
                 continue
+            if row.reader != session.our_reader:
+                continue
             # Each block of a reply repeats its usage, and the early ones may hold a placeholder.
-            row.at, row.input, row.output = (
-                min(row.at, usage.at),
-                max(row.input, usage.input),
-                max(row.output, usage.output),
-            )
-            row.cache_read, row.cache_write = (
-                max(row.cache_read, usage.cache_read),
-                max(row.cache_write, usage.cache_write),
-            )
+            row.at = min(row.at, usage.at)
+            row.input = max(row.input, usage.input)
+            row.output = max(row.output, usage.output)
+            row.cache_read = max(row.cache_read, usage.cache_read)
+            row.cache_write = max(row.cache_write, usage.cache_write)
             if turn and (turn.key == usage.key or turn.id == row.turn_id):
                 row.session_id, row.turn_id = turn.session_id, turn.id
 
     def _retime(self, session_ids: set[int]) -> None:
-        """Put right the span of the forks that gave turns back to their original."""
         if session_ids:
             self.tx.run(
                 """UPDATE sessions s SET (first_at, last_at) = (SELECT min(at), max(at) FROM turns WHERE session_id = s.id)
@@ -263,6 +344,37 @@ class Batch:
                ) ordered WHERE t.id = ordered.id AND seq <> place""",
             ids=ints(session_ids),
         )
+
+
+def _is_unread(session: SessionRow, record: Any) -> bool:
+    """Whether the record comes after all that the session's newest reader has seen."""
+    timed = isinstance(record, Turn | Call | Usage | Revert)
+    return timed and (session.read_until is None or record.at > session.read_until)
+
+
+def _replaces(session: SessionRow, turn: TurnRow | None, row: HistoryRow) -> bool:
+    """Whether a record corrects the row. A fork's copy does not, as it may be cut short."""
+    return row.reader < session.our_reader and session.id in (row.session_id, turn and turn.session_id)
+
+
+def _turn_row(session: SessionRow, turn: Turn, row_id: int, seq: int) -> TurnRow:
+    return TurnRow(
+        key=turn.key,
+        session_id=session.id,
+        at=turn.at,
+        reader=session.our_reader,
+        id=row_id,
+        seq=seq,
+        role=turn.role,
+        text=turn.text,
+        parts=[turn.part],
+        final=turn.final,
+        undone=False,
+        model=turn.model,
+        branch=turn.branch,
+        segment=turn.segment,
+        ordinal=turn.ordinal,
+    )
 
 
 def _append(session: SessionRow, at: datetime) -> int:

@@ -72,6 +72,22 @@ def ingest(
     return report
 
 
+def outdated(core: Core) -> list[Transcript]:
+    """The files that only another version of their reader has read."""
+    cursors = Cursors(core)
+    if not cursors.any_outdated():
+        return []
+    transcripts, _ = discover(core.settings.client_homes)
+    cursors.write_off(transcripts)
+    return Failures(core).due(cursors.outdated(transcripts))
+
+
+def read_again(core: Core, transcripts: list[Transcript]) -> None:
+    cursors = Cursors(core)
+    with core.lock("ingest"):
+        _Capture(core, cursors, Report()).run(cursors.starts(cursors.outdated(transcripts)), lambda done, total: None)
+
+
 def watch(core: Core) -> None:
     """From now on, look at the files only when something has changed."""
     core.changes.watch()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ingest.masking import redact
 from ingest.records import key_of
 from ingest.sources.discovery import reader_of
+from ingest.sources.known import SOURCES
 from ingest.sources.reader import Piece, Transcript
 from memory_core.core import Core
 from memory_core.projects import exclusions
@@ -31,16 +32,50 @@ class Cursors:
     def _key(self, transcript: Transcript) -> int:
         return key_of(f"{self._machine} {transcript.name}")
 
-    def _signature(self, transcript: Transcript) -> int:
-        return key_of(f"{self._edition(transcript.source)} {transcript.path} {transcript.signature}")
+    def _signature(self, transcript: Transcript, edition: str | None = None) -> int:
+        return key_of(f"{edition or self._edition(transcript.source)} {transcript.path} {transcript.signature}")
+
+    def _unread(self, transcripts: list[Transcript]) -> tuple[list[Transcript], list[Transcript]]:
+        """The changed and the outdated."""
+        changed: list[Transcript] = []
+        outdated: list[Transcript] = []
+        if transcripts:
+            with self._core.db.begin() as tx:
+                query = "SELECT edition, array_agg(signature) FROM cursors WHERE machine = %(m)s GROUP BY edition"
+                rows = tx.tuples(query, m=self._machine)
+            seen = {signature for _, signatures in rows for signature in signatures}
+            excluded = key_of(as_json(self.exclusions.globs))
+            editions = [edition for edition, _ in rows if edition.endswith(f" {excluded}")]
+            for transcript in transcripts:
+                if self._signature(transcript) not in seen:
+                    was_read = any(self._signature(transcript, edition) in seen for edition in editions)
+                    (outdated if was_read else changed).append(transcript)
+        return changed, outdated
 
     def changed(self, transcripts: list[Transcript]) -> list[Transcript]:
-        if not transcripts:
-            return []
+        """Those that may hold something new."""
+        return self._unread(transcripts)[0]
+
+    def outdated(self, transcripts: list[Transcript]) -> list[Transcript]:
+        """Those that have not changed since another version of the reader read them."""
+        return self._unread(transcripts)[1]
+
+    def any_outdated(self) -> bool:
+        """Cheaper than `outdated`, but also true where such a file is gone."""
         with self._core.db.begin() as tx:
-            [(seen,)] = tx.tuples("SELECT array_agg(signature) FROM cursors WHERE machine = %(m)s", m=self._machine)
-        seen = set(seen or ())
-        return [transcript for transcript in transcripts if self._signature(transcript) not in seen]
+            query = "SELECT DISTINCT source, edition FROM cursors WHERE machine = %(m)s AND signature <> 0"
+            rows = tx.tuples(query, m=self._machine)
+        return any(source in SOURCES and edition != self._edition(source) for source, edition in rows)
+
+    def write_off(self, present: list[Transcript]) -> None:
+        """Stop waiting for outdated files that are gone. One that comes back counts as changed."""
+        with self._core.db.begin() as tx:
+            if tx.try_lock("history"):
+                tx.run(
+                    "UPDATE cursors SET signature = 0 WHERE machine = %(m)s AND key NOT IN (SELECT unnest(%(keys)s::bigint[]))",
+                    m=self._machine,
+                    keys=ints(map(self._key, present)),
+                )
 
     def starts(self, transcripts: list[Transcript]) -> list[Start]:
         with self._core.db.begin() as tx:

@@ -4,7 +4,6 @@ A request that is forgotten or kept out leaves its `seq` unused. The agent's tur
 """
 
 from collections.abc import Collection, Iterable
-from datetime import datetime
 
 from msgspec import Struct, field
 
@@ -83,17 +82,3 @@ def close_up(tx: Tx, session_ids: Collection[int], leaving: Collection[int]) -> 
         ids=ints(moves),
         distances=ints(moves.values()),
     )
-
-
-def open_gaps(tx: Tx, turn_keys: Iterable[int]) -> list[tuple[int, datetime]]:
-    """Leave a gap before each of these turns, where version 0.1 left none. Returns the session and time of what moved."""
-    moved = []
-    for key in turn_keys:
-        moved += tx.tuples(
-            """UPDATE turns t SET seq = t.seq - 1 FROM turns later
-               WHERE later.key = %(key)s AND t.session_id = later.session_id AND t.seq < later.seq
-                 AND EXISTS (SELECT FROM turns WHERE session_id = later.session_id AND seq = later.seq - 1)
-               RETURNING t.session_id, t.at""",
-            key=key,
-        )
-    return moved

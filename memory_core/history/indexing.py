@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from ingest.activity import shell
-from memory_core.history.rows import CallRow, Merge, TurnRow
+from memory_core.history.rows import CallRow, Merge, TurnRow, load
 from memory_core.index import upkeep
-from memory_core.index.documents import EXCHANGE_RANK, OTHER_RANK, Document, Kind
+from memory_core.index.documents import EMBEDDED, EXCHANGE_RANK, OTHER_RANK, Document, Kind
 from memory_core.index.packing import Packer, portions
-from memory_core.store.transaction import Tx
+from memory_core.store.transaction import Tx, ints
 
 
 def activity_text(call: CallRow) -> str:
@@ -35,6 +35,13 @@ def activity_documents(calls: Iterable[CallRow]) -> list[Document]:
     return [Document(call.id, call.session_id, call.at, text, 0) for call in calls if (text := activity_text(call))]
 
 
+def stored_documents(tx: Tx, kind: Kind, refs: Iterable[int]) -> list[Document]:
+    chosen = "WHERE id = ANY(%(ids)s::int[]) ORDER BY id"
+    if kind is Kind.ACTIVITY:
+        return activity_documents(load(tx, CallRow, chosen, ids=ints(refs)))
+    return [Document(*row) for row in tx.tuples(f"SELECT * FROM ({EMBEDDED[kind]}) d {chosen}", ids=ints(refs))]
+
+
 @contextmanager
 def updating(tx: Tx, turns: Merge[TurnRow], calls: Merge[CallRow], packer: Packer) -> Iterator[None]:
     """The turns are as they will be saved. Their words are packed while the caller does the rest."""
@@ -49,6 +56,9 @@ def updating(tx: Tx, turns: Merge[TurnRow], calls: Merge[CallRow], packer: Packe
         yield
     upkeep.remove(tx, Kind.TURN, turn_documents(old for old, _ in changed))
     upkeep.add(tx, Kind.TURN, documents, packed.result())
-    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(old for old, _ in calls.changed()))
-    activity = activity_documents([new for _, new in calls.changed()] + calls.added())
+    changed_calls = [
+        (old, new) for old, new in calls.changed() if activity_documents([old]) != activity_documents([new])
+    ]
+    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(old for old, _ in changed_calls))
+    activity = activity_documents([new for _, new in changed_calls] + calls.added())
     upkeep.add(tx, Kind.ACTIVITY, activity, map(packer, portions(activity)))

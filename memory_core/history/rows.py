@@ -22,6 +22,8 @@ class KeyedRow(Struct, gc=False):
 class HistoryRow(KeyedRow):
     session_id: int
     at: datetime
+    reader: int
+    """The version of the reader that wrote it."""
 
 
 class TurnRow(HistoryRow):

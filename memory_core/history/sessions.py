@@ -9,6 +9,7 @@ from msgspec import field, structs
 from ingest.activity import calls as activity
 from ingest.activity import shell, suites
 from ingest.records import Call, Run, SessionFacts, key_of
+from ingest.sources.discovery import reader_of
 from memory_core.history.rows import KeyedRow, load
 from memory_core.projects import identity
 from memory_core.projects.exclusions import Exclusions
@@ -32,6 +33,13 @@ class SessionRow(KeyedRow):
     last_seq: int = 0
     first_at: datetime | None = None
     last_at: datetime | None = None
+    reader: int = 0
+    """The version of the newest reader that has read it, up to `read_until`."""
+    read_until: datetime | None = None
+
+    @property
+    def our_reader(self) -> int:
+        return reader_of(self.source).version
 
 
 def session_key(source: str, name: str) -> int:
@@ -152,6 +160,13 @@ class Sessions:
             key, row_id = session_key(record.source, record.id), next(self._new_ids)
             row = SessionRow(key=key, id=row_id, source=record.source, name=record.id)
             self.by_name[record.source, record.id] = self.by_id[row_id] = row
+        if row.reader > row.our_reader:
+            return
+        if record.cwd and row.reader < row.our_reader:
+            row.reader = row.our_reader
+            # A folder that still exists placed the session when it was first read, and may hold something else by now.
+            if record.cwd != row.cwd or not os.path.isdir(record.cwd):
+                row.cwd = ""
         row.parent = row.parent or record.parent
         if record.copied_from and record.copied_from not in row.copied_from:
             row.copied_from = [*row.copied_from, record.copied_from]

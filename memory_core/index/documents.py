@@ -13,6 +13,9 @@ class Kind(IntEnum):
     NOTE = 4
 
 
+TABLE_OF = {Kind.MEMORY: "memories", Kind.NOTE: "notes", Kind.TURN: "turns", Kind.ACTIVITY: "calls"}
+
+
 class Document(Struct, gc=False):
     ref: int
     session: int

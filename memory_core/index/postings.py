@@ -9,20 +9,32 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from memory_core.base import notices
+from memory_core.index import versions
 from memory_core.index.analysis import term_id
-from memory_core.index.documents import Document, Kind
+from memory_core.index.documents import TABLE_OF, Document, Kind
 from memory_core.index.packing import ENTRY, Entries, Packed, pack, portions
 from memory_core.store.transaction import Tx, ints
+
+VERSION = 1
+"""Raise it when the analysis, the chunks or the documents change: the index is then rebuilt from the store."""
 
 _COLUMNS = ("term", "first_ref", "last_ref", "entries")
 _SHORT_ROW = 1_500
 _FEW_TERMS = 3_000
+_SOME_TERMS = "term = ANY(%(terms)s::bigint[])"
+_ALL_TERMS = "term >> 32 = %(kind)s"
+
+
+def part(kind: Kind) -> str:
+    return f"words of {TABLE_OF[kind]}"
 
 
 def add(tx: Tx, kind: Kind, packed: Iterable[Packed]) -> None:
     for portion in packed:
         if len(portion.terms):
             tx.copy("postings", _COLUMNS, portion.rows(kind))
+            versions.note_write(tx, part(kind), VERSION, int(portion.entries["ref"].min()))
             if len(portion.terms) <= _FEW_TERMS:
                 compact(tx, portion.keys(kind))
 
@@ -48,33 +60,46 @@ def rows_in(tx: Tx) -> int:
 
 def remove(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
     """Take out documents, given with the text that they were indexed with."""
+    if documents and not versions.is_current(tx, part(kind), VERSION):
+        purge(tx, kind, [document.ref for document in documents])
+        return
     for portion in map(pack, portions(documents)):
         if len(portion.terms):
-            _take_out(tx, portion.keys(kind), np.unique(portion.entries["ref"]))
+            _take_out(tx, _SOME_TERMS, portion.entries["ref"], terms=ints(portion.keys(kind)))
 
 
-def _take_out(tx: Tx, terms: list[int], refs: NDArray[np.int32]) -> None:
-    taken = tx.tuples(
-        """WITH taken AS (
-               DELETE FROM postings WHERE term = ANY(%(terms)s::bigint[]) AND last_ref >= %(low)s AND first_ref <= %(high)s
-               RETURNING *)
-           SELECT term, entries FROM taken WHERE first_ref < last_ref OR first_ref <> ALL(%(refs)s::int[])""",
-        terms=ints(terms),
-        refs=ints(refs.tolist()),
+def purge(tx: Tx, kind: Kind, refs: Sequence[int]) -> None:
+    """Take out documents whatever analysis indexed them, by looking through every list that may hold one."""
+    if refs:
+        _take_out(tx, _ALL_TERMS, np.array(refs, np.int32), kind=kind.value)
+
+
+def _take_out(tx: Tx, condition: str, refs: NDArray[np.int32], **params: object) -> None:
+    rows = tx.tuples(
+        f"""SELECT ctid::text, term, entries FROM postings
+            WHERE {condition} AND last_ref >= %(low)s AND first_ref <= %(high)s""",
         low=int(refs.min()),
         high=int(refs.max()),
+        **params,
     )
     gone = np.zeros(refs.max() + 2, bool)
     gone[refs] = True
-    kept = ((term, np.frombuffer(data, ENTRY)) for term, data in taken)
-    kept = ((term, entries[~gone.take(entries["ref"], mode="clip")]) for term, entries in kept)
-    tx.copy(
-        "postings", _COLUMNS, ((t, int(e["ref"].min()), int(e["ref"].max()), e.tobytes()) for t, e in kept if len(e))
-    )
+    places, kept = [], []
+    for place, term, data in rows:
+        entries = np.frombuffer(data, ENTRY)
+        rest = entries[~gone.take(entries["ref"], mode="clip")]
+        if len(rest) < len(entries):
+            places.append(place)
+            if len(rest):
+                kept.append((term, int(rest["ref"].min()), int(rest["ref"].max()), rest.tobytes()))
+    tx.run("DELETE FROM postings WHERE ctid = ANY(%(places)s::tid[])", places=places)
+    tx.copy("postings", _COLUMNS, kept)
 
 
 def fetch(tx: Tx, kind: Kind, terms: Sequence[str]) -> list[Entries]:
     """Each term's entries."""
+    if not versions.is_current(tx, part(kind), VERSION):
+        notices.add("This may be behind: the word index is being rebuilt after an upgrade.")
     ids = [kind.value << 32 | term_id(term) for term in terms]
     found: dict[int, list[bytes]] = {term: [] for term in ids}
     for term, data in tx.tuples(

@@ -14,6 +14,8 @@ from memory_core.index.packing import Packed, pack, portions
 from memory_core.index.vectors import Meaning
 from memory_core.store.transaction import Tx, ints
 
+VECTORS_VERSION = 1
+"""Raise it when other text is embedded, or in other chunks: the vectors are then made again."""
 MAX_EMBEDDED_CHUNKS = 48
 """Beyond about 48 KB a turn is a pasted log, which is found by its words."""
 
@@ -24,6 +26,14 @@ _MOST_THREADS = 8
 def add(tx: Tx, kind: Kind, documents: Sequence[Document], packed: Iterable[Packed] | None = None) -> None:
     """`packed` has the documents' words, if the caller packs them elsewhere."""
     postings.add(tx, kind, map(pack, portions(documents)) if packed is None else packed)
+    queue(tx, kind, documents)
+
+
+def add_words(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
+    postings.add(tx, kind, map(pack, portions(documents)))
+
+
+def queue(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
     if kind in EMBEDDED and documents:
         columns = ("kind", "ref", "rank", "at")
         tx.copy("backlog", columns, ((kind.value, d.ref, d.rank, d.at) for d in documents))
@@ -34,12 +44,16 @@ def add_embedded(tx: Tx, embedder: Embedder, kind: Kind, document: Document, mea
     if meaning is None or len(list(chunks(document.text))) > 1 or not vectors.adopt_model(tx, embedder):
         add(tx, kind, [document])
     else:
-        postings.add(tx, kind, map(pack, portions([document])))
+        add_words(tx, kind, [document])
         vectors.store(tx, [(kind, document, 0, meaning)])
 
 
 def remove(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
     postings.remove(tx, kind, documents)
+    remove_vectors(tx, kind, documents)
+
+
+def remove_vectors(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
     if kind in EMBEDDED and documents:
         tx.lock("vectors")
         for table in ("backlog", "vectors"):

@@ -144,10 +144,12 @@ Table(
     required("last_seq", Integer),
     optional("first_at", Timestamp),
     optional("last_at", Timestamp),
+    required("reader", SmallInteger, server_default=text("1")),
+    optional("read_until", Timestamp),
     UniqueConstraint("key", name="one_row_per_session"),
     Index("sessions_of_project", "project_id"),
     Index("subagents_of_session", "parent", postgresql_where="parent IS NOT NULL"),
-    info=merged(_SAME_KEY, progress="coalesce({r}.last_at, '-infinity')"),
+    info=merged(_SAME_KEY, progress="(coalesce({r}.last_at, '-infinity'), {r}.reader)"),
 )
 
 # Turns, calls and usage have no foreign keys: a trigger for each row would double the cost of an ingest.
@@ -168,10 +170,11 @@ Table(
     optional("ordinal", BigInteger),
     required("parts", ARRAY(BigInteger)),
     required("text", Text, info=USER_TEXT),
+    required("reader", SmallInteger, server_default=text("1")),
     UniqueConstraint("key", name="one_row_per_turn"),
     Index("turns_of_session", "session_id", "seq"),
     Index("turns_of_day", "at"),
-    info=merged(_SAME_KEY, progress="(cardinality({r}.parts), {r}.undone, NOT {r}.final)"),
+    info=merged(_SAME_KEY, progress="({r}.reader, cardinality({r}.parts), {r}.undone, NOT {r}.final)"),
 )
 
 Table(
@@ -194,11 +197,12 @@ Table(
     optional("summary", Text, info=USER_TEXT),
     optional("commits", JSONB, info=USER_TEXT),
     optional("ended_at", Timestamp),
+    required("reader", SmallInteger, server_default=text("1")),
     Index("calls_of_session", "session_id"),
     Index("calls_of_day", "at"),
     Index("findable_calls", "id", postgresql_where="paths IS NOT NULL OR commits IS NOT NULL OR summary IS NOT NULL"),
     Index("plans_of_session", "session_id", postgresql_where="plan IS NOT NULL"),
-    info=merged(_SAME_KEY, progress="(coalesce({r}.ended_at, '-infinity'), {r}.ok IS NOT NULL)"),
+    info=merged(_SAME_KEY, progress="({r}.reader, coalesce({r}.ended_at, '-infinity'), {r}.ok IS NOT NULL)"),
 )
 
 Table(
@@ -213,9 +217,10 @@ Table(
     required("cache_read", Integer),
     required("cache_write", Integer),
     required("output", Integer),
+    required("reader", SmallInteger, server_default=text("1")),
     Index("usage_of_session", "session_id"),
     Index("usage_of_day", "at"),
-    info=merged(_SAME_KEY, progress="{r}.output"),
+    info=merged(_SAME_KEY, progress="({r}.reader, {r}.output)"),
 )
 
 # Kept, because the segment that a revert undoes may be read after it.

@@ -16,6 +16,7 @@ from memory_core.history.cursors import Cursors
 from memory_core.history.failures import Failures
 from memory_core.index import upkeep
 from memory_core.store import schema, space
+from memory_core.upkeep import upgrading
 
 _LAG = 60
 _SHOWN_DAMAGE = 5
@@ -24,7 +25,7 @@ _SHOWN_DAMAGE = 5
 def examine(core: Core, service: Check, *, with_clients: bool = True) -> list[Check]:
     checks = [_config(core), _disk(core)]
     try:
-        checks += [*_database(core), _model(core), *_capture(core), *_records(core)]
+        checks += [*_database(core), _model(core), *_capture(core), *_upgrade(core), *_records(core)]
     except MemcoreError as error:
         checks.append(Check("database", "failed", str(error), "Do as that says, then run `memcore doctor` again."))
     git = (
@@ -102,6 +103,13 @@ def _capture(core: Core) -> Iterator[Check]:
     for problem in (problems + Failures(core).problems(changed))[:_SHOWN_DAMAGE]:
         fix = "Make it readable. If it is, keep it and upgrade Memory Core. `memcore ingest` tries again."
         yield Check("capture", "warning", problem, fix)
+
+
+def _upgrade(core: Core) -> Iterator[Check]:
+    if (work := upgrading.left(core)) != upgrading.Left():
+        yield Check(
+            "upgrade", "warning", upgrading.left_text(work), "It goes on by itself; `memcore ingest` finishes it."
+        )
 
 
 def _records(core: Core) -> Iterator[Check]:

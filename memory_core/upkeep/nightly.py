@@ -12,7 +12,7 @@ from memory_core.history.capture import Progress, ingest
 from memory_core.history.render import report_text
 from memory_core.index import postings
 from memory_core.memories.candidates import discovery, suggestions
-from memory_core.upkeep import backups
+from memory_core.upkeep import backups, upgrading
 from memory_core.upkeep.forgetting import forget
 
 _HOUR = timedelta(hours=3)
@@ -30,6 +30,7 @@ def is_due(core: Core) -> bool:
 def run(core: Core, progress: Progress | None = None) -> str:
     with core.lock("nightly"):
         report = ingest(core, progress=progress)
+        upgrading.run(core, progress)
         days, sessions = cards.build_days(core), cards.build_sessions(core)
         suggestions.refresh(core)
         discovery.discover(core)

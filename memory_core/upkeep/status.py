@@ -7,6 +7,7 @@ from msgspec import Struct
 from memory_core.base.text import count
 from memory_core.core import Core
 from memory_core.index import upkeep
+from memory_core.upkeep import upgrading
 
 
 class Status(Struct):
@@ -27,9 +28,11 @@ class Status(Struct):
     model_ready: bool
     database: str
     home: str
+    upgrade: upgrading.Left
 
 
 def status(core: Core) -> Status:
+    upgrade = upgrading.left(core)
     with core.db.begin() as tx:
         [counts] = tx.rows(
             """SELECT s.*, (SELECT count(*) FROM projects) AS projects, t.*,
@@ -50,6 +53,7 @@ def status(core: Core) -> Status:
             model_ready=core.model.ready,
             database="external" if core.db.url else "embedded",
             home=str(core.settings.home),
+            upgrade=upgrade,
         )
 
 
@@ -58,13 +62,16 @@ def status_text(core: Core, s: Status) -> str:
     backlog = (
         f"{s.unembedded:,} waiting to be embedded; `memcore index` does it now" if s.unembedded else "nothing waiting"
     )
+    fetched = "" if s.model_ready else " (not fetched yet)"
+    upgrade = [f"Upgrade:    {upgrading.left_text(s.upgrade)}"] if s.upgrade != upgrading.Left() else []
     return "\n".join(
         [
             f"History:    {count(s.sessions, 'session')} and {count(s.subagents, 'subagent')} in {count(s.projects, 'project')}",
             f"Turns:      {s.turns:,} ({count(s.prompts, 'prompt')}){last}; {s.output_tokens:,} output tokens",
             f"Damage:     {count(s.skipped_lines, 'skipped line')}",
             f"Memory:     {count(s.memories, 'memory', 'memories')}, {count(s.pending_candidates, 'pending candidate')}",
-            f"Embeddings: {s.model}{' (not fetched yet)' * (not s.model_ready)}; {backlog}",
+            f"Embeddings: {s.model}{fetched}; {backlog}",
             f"Store:      {s.database} Postgres, {s.database_bytes / 1e6:,.0f} MB; home {s.home}",
+            *upgrade,
         ]
     )

@@ -6,6 +6,18 @@ revision = "0002"
 down_revision = "0001"
 
 CHANGES = """
+ALTER TABLE sessions ADD reader smallint NOT NULL DEFAULT 1, ADD read_until timestamptz;
+ALTER TABLE turns ADD reader smallint NOT NULL DEFAULT 1;
+ALTER TABLE calls ADD reader smallint NOT NULL DEFAULT 1;
+ALTER TABLE usage ADD reader smallint NOT NULL DEFAULT 1;
+
+-- What release 0.1 stored is of version 1. A new store gets no marks here, and so has nothing to redo.
+INSERT INTO facts SELECT work || ' of ' || name, '1' FROM (VALUES
+    ('masking', '{sessions,turns,calls,memories,memory_events,notes,candidates,receipts,narratives}'::text[]),
+    ('words', '{memories,notes,turns,calls}'),
+    ('vectors', '{memories,notes,turns}')) parts (work, names), unnest(names) name
+WHERE EXISTS (TABLE sessions) OR EXISTS (TABLE memories) OR EXISTS (TABLE notes) OR EXISTS (TABLE candidates);
+
 -- Where a prompt was forgotten, cards and narratives may give its answer to the request before it.
 UPDATE cards SET facts = NULL WHERE EXISTS (TABLE forgotten);
 UPDATE narratives SET stamp = '' WHERE EXISTS (TABLE forgotten) AND turn_ids && ARRAY(

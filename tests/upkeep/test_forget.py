@@ -260,10 +260,11 @@ def test_a_memory_goes_with_all_its_wordings_and_what_replaced_it_stays(
     assert user.sql("SELECT content FROM memories WHERE valid_at IS NULL") == [("Something else",)]
 
 
-def test_a_full_ingest_parts_an_answer_that_was_numbered_next_to_an_earlier_request(user):
+def test_a_newer_reader_parts_an_answer_that_was_numbered_next_to_an_earlier_request(user):
     session = two_requests(user)
     user.cli("forget", "turn 2", "-y")
     user.sql("UPDATE turns SET seq = 2 WHERE id = 1 RETURNING id")
+    user.sql("UPDATE turns SET reader = 1 RETURNING id")
     assert ANSWER in user.cli("card", "2026-03-02")
     user.cli("ingest", "--full")
     assert_unpaired(user, session)

@@ -70,7 +70,7 @@ class CodexState(State):
 class CodexReader(JsonlReader[CodexState]):
     source = SOURCE.name
     state_type = CodexState
-    version = 1
+    version = 2
     find = staticmethod(files.find)
 
     @staticmethod

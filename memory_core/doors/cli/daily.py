@@ -19,6 +19,7 @@ from memory_core.recall import review as reviews
 from memory_core.recall.search import history
 from memory_core.recall.search.render import results_text
 from memory_core.recall.search.scope import Filters
+from memory_core.upkeep import upgrading
 
 app = typer.Typer()
 
@@ -31,6 +32,8 @@ def read_transcripts() -> Report:
     """Catch up where the user can see how far it is, and what could not be read."""
     with progress("Reading transcripts") as advance:
         report = catch_up(core(), progress=advance)
+    with progress("Upgrading the store") as advance:
+        upgrading.before_reading(core(), advance)
     for problem in problems(report):
         warn(problem)
     return report

@@ -19,6 +19,7 @@ from memory_core.index.upkeep import embed_everything
 from memory_core.store import embedded
 from memory_core.upkeep import nightly as nightly_job
 from memory_core.upkeep import status as statuses
+from memory_core.upkeep import upgrading
 
 app = typer.Typer()
 
@@ -32,6 +33,8 @@ def ingest(
     """Read what is new in the transcripts, and write the cards of its days."""
     with progress("Reading transcripts") as advance:
         report = read_new(core(), full=full, file=file, progress=advance)
+    with progress("Upgrading the store") as advance:
+        upgrading.run(core(), advance)
     build_days(core())
     show(report, report_text(report), as_json)
 

@@ -13,7 +13,7 @@ from memory_core.core import Core
 from memory_core.history.capture import ingest
 from memory_core.index import analysis, upkeep
 from memory_core.memories.candidates import suggestions
-from memory_core.upkeep import nightly
+from memory_core.upkeep import nightly, upgrading
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class Chores:
         return bool(self._busy)
 
     def start(self) -> None:
-        for chore in (self._capture, self._suggest, self._embed, self._download, self._nightly):
+        for chore in (self._capture, self._upgrade, self._suggest, self._embed, self._download, self._nightly):
             threading.Thread(target=self._repeat, args=(chore,), name=chore.__name__, daemon=True).start()
 
     def stop(self) -> None:
@@ -68,6 +68,14 @@ class Chores:
             ingest(self._core, retry=False)
             self._scanned_at = time.monotonic()
         return _TICK if self._core.changes.is_watching else _SETTLING
+
+    def _upgrade(self) -> float:
+        if self._scanned_at < self._started_at:  # New turns come first.
+            return _TICK
+        self._busy.add("_upgrade")
+        if upgrading.run(self._core):
+            self._scanned_at = time.monotonic()
+        return _RESCAN
 
     def _suggest(self) -> float:
         if self._scanned_at > self._suggested_at:

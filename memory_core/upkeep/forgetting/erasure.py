@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping
 from msgspec import Struct, field, structs
 
 from memory_core.history import exchanges
-from memory_core.history.indexing import activity_documents
+from memory_core.history.indexing import activity_documents, stored_documents
 from memory_core.history.rows import CallRow, load
 from memory_core.history.sessions import title_key
 from memory_core.index import upkeep
-from memory_core.index.documents import EMBEDDED, Document, Kind
+from memory_core.index.documents import Kind
 from memory_core.memories.candidates import model as candidates
 from memory_core.memories.candidates.model import Candidate, Evidence
 from memory_core.projects.notes.store import import_key
@@ -18,12 +18,12 @@ from memory_core.store.transaction import Tx, as_json, ints
 
 REWRITE_DUE = "rewrite due"
 _SLICE = 5_000
-_TELLING = 12
+_SHORTEST_QUOTE = 12
 """A text this long is recognised where an agent has repeated it as evidence without citing it."""
 
 
-class Doomed(Struct):
-    """Ids, by table."""
+class Targets(Struct):
+    """The ids of the rows to erase, by table."""
 
     projects: list[int] = field(default_factory=list)
     sessions: list[int] = field(default_factory=list)
@@ -33,37 +33,41 @@ class Doomed(Struct):
     candidates: list[int] = field(default_factory=list)
 
 
-def resurfaced(tx: Tx, keys: Collection[int]) -> Doomed:
+def resurfaced(tx: Tx, keys: Collection[int]) -> Targets:
     """What a restored backup holds of the things with these keys."""
     found = {
         t: tx.values(f"SELECT id FROM {t} WHERE key = ANY(%(k)s::bigint[])", k=ints(keys))
-        for t in Doomed.__struct_fields__
+        for t in Targets.__struct_fields__
     }
-    return with_dependants(tx, Doomed(**found))
+    return with_dependants(tx, Targets(**found))
 
 
-def with_dependants(tx: Tx, doomed: Doomed) -> Doomed:
+def with_dependants(tx: Tx, targets: Targets) -> Targets:
     """Adds what belongs to each thing, or repeats it."""
 
     def widen(ids: list[int], query: str, of: list[int]) -> list[int]:
         return sorted({*ids, *tx.values(query, ids=ints(of))}) if of else ids
 
-    d = structs.replace(doomed)
+    found = structs.replace(targets)
     for table in ("sessions", "notes", "memories", "candidates"):
         setattr(
-            d,
+            found,
             table,
-            widen(getattr(d, table), f"SELECT id FROM {table} WHERE project_id = ANY(%(ids)s::int[])", d.projects),
+            widen(
+                getattr(found, table), f"SELECT id FROM {table} WHERE project_id = ANY(%(ids)s::int[])", found.projects
+            ),
         )
-    d.sessions = widen(d.sessions, _SUBAGENTS, d.sessions)
-    d.turns = widen(d.turns, "SELECT id FROM turns WHERE session_id = ANY(%(ids)s::int[])", d.sessions)
-    d.notes = widen(d.notes, _REPEATED_NOTES, d.notes)
-    d.candidates = widen(d.candidates, _CANDIDATES_OF_MEMORIES, d.memories)
-    d.candidates = widen(d.candidates, "SELECT candidate_id FROM receipts WHERE note_id = ANY(%(ids)s::int[])", d.notes)
-    cited = {f"turn {turn}" for turn in d.turns}
+    found.sessions = widen(found.sessions, _SUBAGENTS, found.sessions)
+    found.turns = widen(found.turns, "SELECT id FROM turns WHERE session_id = ANY(%(ids)s::int[])", found.sessions)
+    found.notes = widen(found.notes, _REPEATED_NOTES, found.notes)
+    found.candidates = widen(found.candidates, _CANDIDATES_OF_MEMORIES, found.memories)
+    found.candidates = widen(
+        found.candidates, "SELECT candidate_id FROM receipts WHERE note_id = ANY(%(ids)s::int[])", found.notes
+    )
+    cited = {f"turn {turn}" for turn in found.turns}
     quoting = [c.id for c in candidates.where(tx, "kind <> 'pattern'") if any(e.ref in cited for e in c.evidence)]
-    d.candidates = sorted({*d.candidates, *quoting})
-    return d
+    found.candidates = sorted({*found.candidates, *quoting})
+    return found
 
 
 _SUBAGENTS = """WITH RECURSIVE family AS (
@@ -77,8 +81,8 @@ _CANDIDATES_OF_MEMORIES = """SELECT candidate_id FROM receipts WHERE memory_id =
     UNION SELECT id FROM candidates WHERE description IN (SELECT content FROM memories WHERE id = ANY(%(ids)s::int[]))"""
 
 
-def keys_of(tx: Tx, doomed: Doomed) -> set[int]:
-    tables = structs.asdict(doomed).items()
+def keys_of(tx: Tx, targets: Targets) -> set[int]:
+    tables = structs.asdict(targets).items()
     keys = {
         key
         for t, ids in tables
@@ -86,9 +90,10 @@ def keys_of(tx: Tx, doomed: Doomed) -> set[int]:
     }
     notes = tx.tuples(
         "SELECT p.key, type, wording FROM notes n JOIN projects p ON p.id = project_id WHERE n.id = ANY(%(ids)s::int[])",
-        ids=ints(doomed.notes),
+        ids=ints(targets.notes),
     )
-    return keys | {import_key(*note) for note in notes} | set(map(title_key, _sessions_of(tx, doomed.turns).values()))
+    keys |= {call.key for call in calls_of(tx, targets)}  # A newer reader may give them to a turn that stays.
+    return keys | {import_key(*note) for note in notes} | set(map(title_key, _sessions_of(tx, targets.turns).values()))
 
 
 def _sessions_of(tx: Tx, turns: list[int]) -> dict[int, int]:
@@ -96,32 +101,32 @@ def _sessions_of(tx: Tx, turns: list[int]) -> dict[int, int]:
     return dict(tx.tuples(query, ids=ints(turns)))
 
 
-def _parameters(tx: Tx, doomed: Doomed) -> dict[str, object]:
-    ids = structs.asdict(doomed) | {"retitled": _sessions_of(tx, doomed.turns)}
+def _parameters(tx: Tx, targets: Targets) -> dict[str, object]:
+    ids = structs.asdict(targets) | {"retitled": _sessions_of(tx, targets.turns)}
     return {name: ints(numbers) for name, numbers in ids.items()}
 
 
-def calls_of(tx: Tx, doomed: Doomed) -> list[CallRow]:
-    return load(tx, CallRow, f"{_THEIR_CALLS} ORDER BY id", **_parameters(tx, doomed))
+def calls_of(tx: Tx, targets: Targets) -> list[CallRow]:
+    return load(tx, CallRow, f"{_THEIR_CALLS} ORDER BY id", **_parameters(tx, targets))
 
 
-def erase(tx: Tx, doomed: Doomed, keys: Collection[int]) -> None:
+def erase(tx: Tx, targets: Targets, keys: Collection[int]) -> None:
     """The caller holds the history and memories locks."""
     tombstones.add(tx, keys)
-    if doomed == Doomed():
+    if targets == Targets():
         return
-    ids = _parameters(tx, doomed)
+    ids = _parameters(tx, targets)
     cards = _outdate_cards(tx, ids)
-    turns = _unindex(tx, Kind.TURN, doomed.turns)
-    statements = _unindex(tx, Kind.NOTE, doomed.notes) + _unindex(tx, Kind.MEMORY, doomed.memories)
-    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(calls_of(tx, doomed)))
-    cited = {"turn": doomed.turns, "note": doomed.notes, "memory": doomed.memories, "card": cards}
+    turns = _unindex(tx, Kind.TURN, targets.turns)
+    statements = _unindex(tx, Kind.NOTE, targets.notes) + _unindex(tx, Kind.MEMORY, targets.memories)
+    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(calls_of(tx, targets)))
+    cited = {"turn": targets.turns, "note": targets.notes, "memory": targets.memories, "card": cards}
     _drop_evidence(tx, {f"{kind} {number}" for kind in cited for number in cited[kind]}, turns + statements)
     tx.run(
         "UPDATE memory_events SET wording = NULL WHERE action <> 'edited' AND left(wording, 60) IN (SELECT unnest(%(texts)s::text[]))",
         texts=turns + statements,
     )
-    exchanges.close_up(tx, _sessions_of(tx, doomed.turns).keys() - set(doomed.sessions), doomed.turns)
+    exchanges.close_up(tx, _sessions_of(tx, targets.turns).keys() - set(targets.sessions), targets.turns)
     for statement in _STATEMENTS:
         tx.run(statement, **ids)
     tx.set_fact(REWRITE_DUE, "yes")
@@ -167,21 +172,19 @@ def _unindex(tx: Tx, kind: Kind, ids: list[int]) -> list[str]:
     """Returns how each text begins."""
     beginnings = []
     for start in range(0, len(ids), _SLICE):
-        rows = tx.tuples(
-            f"SELECT * FROM ({EMBEDDED[kind]}) d WHERE id = ANY(%(ids)s::int[])", ids=ints(ids[start : start + _SLICE])
-        )
-        upkeep.remove(tx, kind, documents := [Document(*row) for row in rows])
+        documents = stored_documents(tx, kind, ids[start : start + _SLICE])
+        upkeep.remove(tx, kind, documents)
         beginnings += [document.text[:60] for document in documents]
     return beginnings
 
 
 def _drop_evidence(tx: Tx, refs: set[str], texts: list[str]) -> None:
-    telling = {text for text in texts if len(text) >= _TELLING}
-    openings, lengths = {text[:_TELLING] for text in telling}, set(map(len, telling))
+    quotable = {text for text in texts if len(text) >= _SHORTEST_QUOTE}
+    openings, lengths = {text[:_SHORTEST_QUOTE] for text in quotable}, set(map(len, quotable))
 
     def quotes(summary: str) -> bool:
-        starts = (at for at in range(len(summary)) if summary[at : at + _TELLING] in openings)
-        return any(summary[at : at + length] in telling for at in starts for length in lengths)
+        starts = (at for at in range(len(summary)) if summary[at : at + _SHORTEST_QUOTE] in openings)
+        return any(summary[at : at + length] in quotable for at in starts for length in lengths)
 
     def kept(evidence: list[Evidence]) -> list[Evidence]:
         return [item for item in evidence if item.ref not in refs and not quotes(item.summary)]

@@ -5,7 +5,7 @@ from msgspec import Struct
 from memory_core.base.text import count, line, listing, quote
 from memory_core.store.transaction import Tx, ints
 from memory_core.upkeep.forgetting import erasure
-from memory_core.upkeep.forgetting.erasure import Doomed
+from memory_core.upkeep.forgetting.erasure import Targets
 
 _NAMED = 10
 
@@ -17,8 +17,8 @@ class Extent(Struct):
     """The text by which the user knows those things. Only the question before the erasure shows it."""
 
 
-def measure(tx: Tx, doomed: Doomed) -> Extent:
-    calls = erasure.calls_of(tx, doomed)
+def measure(tx: Tx, targets: Targets) -> Extent:
+    calls = erasure.calls_of(tx, targets)
     commits = [f"{(made.sha or '')[:7]} {quote(made.subject, 80)}" for call in calls for made in call.commits or ()]
     files = list(dict.fromkeys(path for call in calls if call.ok for path in call.paths or ()))
     tests = [f"{call.suite}: {call.summary}" for call in calls if call.passed is not None]
@@ -30,28 +30,28 @@ def measure(tx: Tx, doomed: Doomed) -> Extent:
                   (SELECT count(*) FROM checkpoints WHERE project_id = ANY(%(projects)s::int[])),
                   (SELECT count(*) FROM sessions WHERE title IS NOT NULL
                    AND id IN (SELECT session_id FROM turns WHERE id = ANY(%(turns)s::int[])))""",
-        turns=ints(doomed.turns),
-        projects=ints(doomed.projects),
+        turns=ints(targets.turns),
+        projects=ints(targets.projects),
     )
     amounts = [
-        (len(doomed.projects), "project", ""),
-        (len(doomed.sessions), "session", ""),
-        (len(doomed.turns), "turn", ""),
+        (len(targets.projects), "project", ""),
+        (len(targets.sessions), "session", ""),
+        (len(targets.turns), "turn", ""),
         (len(commits), "commit", ""),
         (len(files), "changed file", ""),
         (len(tests), "test result", ""),
         (len(commands), "command", ""),
         (len(steps), "plan step", ""),
         (sum(not (call.command or call.plan or (call.ok and call.paths)) for call in calls), "other tool call", ""),
-        (len(doomed.notes), "note", ""),
-        (len(doomed.memories), "memory", "memories"),
-        (len(doomed.candidates), "candidate", ""),
+        (len(targets.notes), "note", ""),
+        (len(targets.memories), "memory", "memories"),
+        (len(targets.candidates), "candidate", ""),
         (checkpoints, "checkpoint", ""),
         (narratives, "narrative", ""),
         (titles, "session title", ""),
     ]
     wordings = tx.tuples(
-        "SELECT id, content FROM memories WHERE id = ANY(%(ids)s::int[]) ORDER BY id", ids=ints(doomed.memories)
+        "SELECT id, content FROM memories WHERE id = ANY(%(ids)s::int[]) ORDER BY id", ids=ints(targets.memories)
     )
     named = {
         "Commits": commits,

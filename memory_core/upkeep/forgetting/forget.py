@@ -14,7 +14,7 @@ from memory_core.projects.notes import store as notes
 from memory_core.store import archive, tombstones
 from memory_core.store.transaction import Tx, ints
 from memory_core.upkeep.forgetting import erasure, extent, versions
-from memory_core.upkeep.forgetting.erasure import REWRITE_DUE, Doomed
+from memory_core.upkeep.forgetting.erasure import REWRITE_DUE, Targets
 from memory_core.upkeep.forgetting.extent import Extent
 
 KINDS = ("turn", "session", "note", "memory", "candidate", "project")
@@ -33,10 +33,10 @@ class Offer(Struct):
 class Plan(Struct):
     reference: str
     glimpse: str
-    doomed: Doomed
+    targets: Targets
     extent: Extent
     kept_memories: list[int]
-    """Confirmed memories that came from the doomed turns. They are the user's own statements, and stay."""
+    """Confirmed memories that came from the erased turns. They are the user's own statements, and stay."""
     offer: Offer | None
 
 
@@ -52,8 +52,8 @@ def forget(core: Core, reference: str, folder: str | None, *, with_related: bool
     with core.lock("ingest"), core.db.begin() as tx:
         tx.lock("history", "memories")
         plan = _plan(tx, core, reference, folder, with_related)
-        keys = erasure.keys_of(tx, plan.doomed)
-        erasure.erase(tx, plan.doomed, keys)
+        keys = erasure.keys_of(tx, plan.targets)
+        erasure.erase(tx, plan.targets, keys)
     tombstones.write_journal(core.settings.home, keys)
     return plan
 
@@ -63,33 +63,33 @@ def _plan(tx: Tx, core: Core, reference: str, folder: str | None, with_related: 
     match kind:
         case "turn":
             reading.place_of(tx, number := parse_id(name))
-            glimpse, doomed = _opening(tx, number), Doomed(turns=[number])
+            glimpse, targets = _opening(tx, number), Targets(turns=[number])
         case "session":
             session = reading.find(tx, name)
             if len(name) < min(_SHORTEST_PREFIX, len(session.name)):
                 raise MemcoreError(f"{name!r} is too short a start to erase by. Give the whole id: {session.name}.")
-            name, glimpse, doomed = session.name, session.title, Doomed(sessions=[session.id])
+            name, glimpse, targets = session.name, session.title, Targets(sessions=[session.id])
         case "note":
-            glimpse, doomed = notes.get(tx, parse_id(name)).content, Doomed(notes=[int(name)])
+            glimpse, targets = notes.get(tx, parse_id(name)).content, Targets(notes=[int(name)])
         case "memory":
             memory = queries.get(tx, parse_id(name))
-            glimpse, doomed = memory.content, Doomed(memories=versions.of_memory(tx, memory.id))
+            glimpse, targets = memory.content, Targets(memories=versions.of_memory(tx, memory.id))
         case "candidate":
-            glimpse, doomed = candidates.get(tx, parse_id(name)).description, Doomed(candidates=[int(name)])
+            glimpse, targets = candidates.get(tx, parse_id(name)).description, Targets(candidates=[int(name)])
         case _:
             if not (project := identity.named(tx, core, name, folder)):
                 raise NotFound(f"{name[:80]!r} is no known project. `memcore projects list` gives the names.")
-            name, glimpse, doomed = project.name, project.remote or project.name, Doomed(projects=[project.id])
-    offer = _offer(tx, doomed)
+            name, glimpse, targets = project.name, project.remote or project.name, Targets(projects=[project.id])
+    offer = _offer(tx, targets)
     if offer and with_related:
-        doomed.turns, offer = doomed.turns + offer.turns, None
-    doomed = erasure.with_dependants(tx, doomed)
-    sourced = tx.values("SELECT id FROM memories WHERE source_turn = ANY(%(ids)s::int[])", ids=ints(doomed.turns))
-    kept = sorted(set(sourced) - set(doomed.memories))
-    return Plan(f"{kind} {name}", glimpse, doomed, extent.measure(tx, doomed), kept, offer)
+        targets.turns, offer = targets.turns + offer.turns, None
+    targets = erasure.with_dependants(tx, targets)
+    sourced = tx.values("SELECT id FROM memories WHERE source_turn = ANY(%(ids)s::int[])", ids=ints(targets.turns))
+    kept = sorted(set(sourced) - set(targets.memories))
+    return Plan(f"{kind} {name}", glimpse, targets, extent.measure(tx, targets), kept, offer)
 
 
-def _offer(tx: Tx, named: Doomed) -> Offer | None:
+def _offer(tx: Tx, named: Targets) -> Offer | None:
     sources = tx.values(
         """SELECT id FROM turns WHERE id IN (SELECT source_turn FROM memories WHERE id = ANY(%(ids)s::int[]))
            ORDER BY id""",
@@ -102,7 +102,9 @@ def _offer(tx: Tx, named: Doomed) -> Offer | None:
         name, shown = "The exchange that it came from", sources[0]
     else:
         name, shown = "The agent's reply after it", replies[-1]
-    return Offer(name, turns, _opening(tx, shown), extent.measure(tx, erasure.with_dependants(tx, Doomed(turns=turns))))
+    return Offer(
+        name, turns, _opening(tx, shown), extent.measure(tx, erasure.with_dependants(tx, Targets(turns=turns)))
+    )
 
 
 def _opening(tx: Tx, turn_id: int) -> str:
@@ -115,8 +117,8 @@ def outcome_text(plan: Plan) -> str:
         f"Forgot {line(plan.reference)}: {plan.extent.summary}, with every derived copy. "
         "The client's own transcript is not touched, and backups keep the text until they expire."
     ]
-    if len(plan.doomed.memories) > 1:
-        rows.append(f"The memories were: {extent.some([f'memory {number}' for number in plan.doomed.memories])}.")
+    if len(plan.targets.memories) > 1:
+        rows.append(f"The memories were: {extent.some([f'memory {number}' for number in plan.targets.memories])}.")
     if offer := plan.offer:
         cited = extent.some([f"turn {turn}" for turn in offer.turns])
         rows.append(
