@@ -13,20 +13,19 @@ from msgspec import Struct
 from memory_core.base.errors import MemcoreError
 from memory_core.base.text import count, listing
 from memory_core.core import Core
-from memory_core.history.indexing import activity_documents
-from memory_core.history.rows import CallRow, load
+from memory_core.history.indexing import stored_documents
 from memory_core.index import upkeep
-from memory_core.index.documents import EMBEDDED, Document, Kind
+from memory_core.index.documents import TABLE_OF, Document, Kind
 from memory_core.store import archive, lineage, merge, schema, staleness, tombstones
 from memory_core.store.archive import Manifest
 from memory_core.store.merge import Surplus
-from memory_core.store.transaction import Tx, ints
+from memory_core.store.transaction import Tx
 from memory_core.upkeep import backups
 from memory_core.upkeep.forgetting import erasure
 
 _SLICE = 5_000
 _READ_AGAIN = "Turns come back only if their transcripts still exist."
-_INDEXED = {Kind.MEMORY: "memories", Kind.NOTE: "notes", Kind.TURN: "turns", Kind.ACTIVITY: "calls"}
+
 _NOUNS = {
     "memories": ("memory", "memories"),
     "notes": ("note", "notes"),
@@ -164,7 +163,7 @@ def _swap(tx: Tx, core: Core, source: Source) -> set[int]:
 
 def _keep(tx: Tx, surplus: dict[str, Surplus]) -> None:
     """Write the held rows, and index them. Their vectors are made again, from the backlog."""
-    refs = {kind: tx.values(f"SELECT id FROM held_{table} ORDER BY id") for kind, table in _INDEXED.items()}
+    refs = {kind: tx.values(f"SELECT id FROM held_{table} ORDER BY id") for kind, table in TABLE_OF.items()}
     before = {kind: _documents(tx, kind, refs[kind]) for kind in refs}
     merge.keep(tx)
     for kind, old in before.items():
@@ -178,12 +177,7 @@ def _keep(tx: Tx, surplus: dict[str, Surplus]) -> None:
 
 
 def _documents(tx: Tx, kind: Kind, refs: list[int]) -> dict[int, Document]:
-    chosen = "WHERE id = ANY(%(ids)s::int[]) ORDER BY id"
-    if kind in EMBEDDED:
-        found = [Document(*row) for row in tx.tuples(f"SELECT * FROM ({EMBEDDED[kind]}) d {chosen}", ids=ints(refs))]
-    else:
-        found = activity_documents(load(tx, CallRow, chosen, ids=ints(refs)))
-    return {document.ref: document for document in found}
+    return {document.ref: document for document in stored_documents(tx, kind, refs)}
 
 
 def _adopt_folders(tx: Tx, old: str | None, new: str) -> None:
