@@ -92,17 +92,6 @@ class Revert(Struct):
     at: datetime
 
 
-class Span(Struct):
-    """The file has been read whole, and its lines run from `first` to `last`.
-
-    What an older reader stored of the session in that time, and this one did not yield, is then deleted.
-    """
-
-    session: str
-    first: datetime
-    last: datetime
-
-
 class Usage(Struct, gc=False):
     """The tokens of one model response. `input` leaves out what was read from or written to the cache."""
 
@@ -185,4 +174,4 @@ class Damage(Struct):
     reason: str
 
 
-Record = SessionFacts | Title | Turn | Interim | Rollback | Revert | Span | Usage | Call | Result | FormerKey
+Record = SessionFacts | Title | Turn | Interim | Rollback | Revert | Usage | Call | Result | FormerKey

@@ -1,6 +1,7 @@
 """Merges records into the store. Merging the same records again, or in any pieces, changes nothing.
 
 Each row bears the version of the reader that wrote it. A newer reader replaces it, keeping its id; an older one leaves it.
+No row is ever deleted here: a client may have dropped the record from its file.
 """
 
 from collections import defaultdict
@@ -9,9 +10,9 @@ from datetime import datetime
 from typing import Any
 
 from ingest.activity import calls as activity
-from ingest.records import Call, Interim, Result, Revert, Rollback, SessionFacts, Span, Title, Turn, Usage
+from ingest.records import Call, Interim, Result, Revert, Rollback, SessionFacts, Title, Turn, Usage
 from ingest.sources.reader import Piece
-from memory_core.history import indexing, leftovers
+from memory_core.history import indexing
 from memory_core.history.ordering import Order
 from memory_core.history.rows import CallRow, HistoryRow, Merge, TurnRow, UsageRow
 from memory_core.history.sessions import Places, SessionRow, Sessions, session_key, title_key
@@ -40,7 +41,7 @@ class Batch:
             source, records = piece.transcript.source, self._records
             for record in piece.records:
                 records[type(record)].append((source, record))
-        owned = [pair for kind in (Turn, Call, Usage, Title, Rollback, Revert, Span) for pair in self._records[kind]]
+        owned = [pair for kind in (Turn, Call, Usage, Title, Rollback, Revert) for pair in self._records[kind]]
         names = {(source, record.session) for source, record in owned if record.session}
         originals = {turn.copy_of for turn in self._all(Turn) if turn.copy_of}
         names |= originals
@@ -114,8 +115,7 @@ class Batch:
         return len(self.turns) - len(self.turns.stored)
 
     def _note_progress(self) -> None:
-        times = [(session, span.last) for session, span in self._owned(Span)]
-        times += [(session, record.at) for kind in (Turn, Call, Usage) for session, record in self._owned(kind)]
+        times = [(session, record.at) for kind in (Turn, Call, Usage) for session, record in self._owned(kind)]
         for session, at in times:
             if session.reader <= session.our_reader and (session.read_until is None or at > session.read_until):
                 session.read_until = at
@@ -179,23 +179,10 @@ class Batch:
                     self._heirs.add(turn.key)
 
     def _settle(self) -> None:
-        """Put new turns in their places, and drop what the reader has passed over in the files that it has finished."""
-        spans: dict[int, list[Span]] = defaultdict(list)
-        for session, span in self._owned(Span):
-            spans[session.id].append(span)
-        outdated = []
-        for session_id, order in self._orders.items():
-            session = self.sessions.by_id[session_id]
-            found = [
-                (span, leftovers.find(self.tx, session_id, session.our_reader, span)) for span in spans[session_id]
-            ]
-            if order.save(self.tx, {turn.key for _, turns in found for turn in turns}):
-                self._retimed.add(session_id)
-                outdated.append((session_id, session.first_at or self._ends[session_id]))
-            for span, turns in found:
-                leftovers.drop(self.tx, session_id, session.our_reader, span, turns)
-                outdated += [(session_id, span.first), (session_id, span.last)]
-        staleness.mark(self.tx, outdated)
+        """Put the turns that a newer reader has found in their places."""
+        moved = [session_id for session_id, order in self._orders.items() if order.save(self.tx)]
+        self._retimed.update(moved)
+        staleness.mark(self.tx, [(each, self.sessions.by_id[each].first_at or self._ends[each]) for each in moved])
 
     def _is_imported(self, turn: Turn) -> bool:
         """Whether the turn was imported from another client's session that is stored, or was forgotten."""

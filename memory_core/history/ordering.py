@@ -1,7 +1,6 @@
 """Puts the turns that a newer reader finds between those that are stored."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
@@ -36,9 +35,9 @@ class Order:
         while self._waiting and self._waiting[-1].key is None:
             self._waiting.pop()
 
-    def save(self, tx: Tx, dropped: Collection[int]) -> bool:
-        """Number the session's turns, leaving out those with the keys `dropped`. Returns whether it had to."""
-        if not (dropped or self._before or any(arrival.at <= self._last_at for arrival in self._waiting)):
+    def save(self, tx: Tx) -> bool:
+        """Number the session's turns. Returns whether it had to."""
+        if not (self._before or any(arrival.at <= self._last_at for arrival in self._waiting)):
             return False
         new = {key for keys in self._before.values() for key in keys} | {arrival.key for arrival in self._waiting}
         rows = tx.rows(
@@ -57,8 +56,7 @@ class Order:
             if turn.seq > previous + 1 and None not in arrivals:
                 arrivals.insert(0 if turn.role == "assistant" else len(arrivals), None)
             slots += arrivals
-            if turn.key not in dropped:
-                slots.append(turn.key)
+            slots.append(turn.key)
             previous = turn.seq
         if self._last_seq > previous and all(arrival.key is not None for arrival in waiting):
             slots.append(None)

@@ -19,16 +19,14 @@ from tests.support.recorded import install
 
 
 def worse(record):
-    """Misses some turns, invents others, and gets the rest wrong."""
+    """Misses some turns, and gets the rest wrong."""
     match record:
         case Turn() if record.key % 4 == 0:
             return []
         case Turn():
-            wrong = structs.replace(record, text=f"garbled {record.text}", final=not record.final, role="user")
-            invented = structs.replace(wrong, key=record.key // 2, part=record.part // 2)
-            return [wrong, invented] if record.key % 4 == 1 else [wrong]
+            return [structs.replace(record, text=f"garbled {record.text}", final=not record.final, role="user")]
         case Call():
-            return [structs.replace(record, command="garbled", turn=None), structs.replace(record, key=record.key // 2)]
+            return [structs.replace(record, command="garbled", turn=None)]
         case Result():
             return [structs.replace(record, ok=False, output="garbled")]
         case Usage():
@@ -98,6 +96,15 @@ def test_after_an_upgrade_the_store_equals_a_fresh_one_and_keeps_its_ids(new_use
     assert all(ids.get(key, number) == number for key, number in user.sql("SELECT key, id FROM turns"))
     assert "garbled" not in user.everything_stored()
     assert upgrading.left(user.core) == upgrading.Left()
+
+
+def test_a_turn_that_the_client_has_dropped_from_its_file_outlives_an_upgrade(user):
+    path = user.claude().ask("First").ask("Dropped").ask("Last").save().path
+    with old_reader(lambda record: [record]):
+        user.cli("ingest")
+    path.write_bytes(b"".join(line for line in path.read_bytes().splitlines(True) if b"Dropped" not in line))
+    user.cli("ingest")
+    assert user.sql("SELECT text FROM turns ORDER BY seq") == [("First",), ("Dropped",), ("Last",)]
 
 
 def test_an_older_machine_undoes_nothing_but_stores_new_turns(new_user, new_database):

@@ -102,9 +102,6 @@ class ClaudeReader(JsonlReader[ClaudeState]):
             case other if other not in IGNORED_TYPES:
                 self.not_understood()
 
-    def sessions_read(self) -> set[str]:
-        return {self.state.session, *self.state.turns}
-
     def _enter(self, record: Line) -> datetime:
         """Switch to the record's session, since old clients keep subagents in the main file, and return its time."""
         state = self.state

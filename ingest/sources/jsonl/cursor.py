@@ -137,7 +137,6 @@ def _read_piece(transcript: Transcript, file: io.BufferedReader, parser: Parser[
         piece.damage.append(Damage(cursor.offset + piece.size, "the compressed data is corrupt from here on"))
     if last_line:
         cursor.offset, cursor.tail = cursor.offset + piece.size, _mark(last_line[-_MARK:])
-    parser.end_piece(last=piece.last, damaged=bool(piece.damage))
     cursor.state = msgspec.Raw(msgspec.json.encode(parser.state))
     piece.cursor, piece.unknown, piece.unparsed = msgspec.json.encode(cursor), parser.unknown, parser.state.unparsed
     parser.records, parser.unknown = [], 0

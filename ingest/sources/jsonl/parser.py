@@ -13,7 +13,7 @@ import msgspec
 
 from ingest.masking import private
 from ingest.masking.echoes import Echoes
-from ingest.records import Record, Result, Span
+from ingest.records import Record, Result
 from ingest.sources.jsonl.files import lines_of
 
 _PRIVATE_TAG = re.compile(rb"< ?(?i:private)")
@@ -24,9 +24,6 @@ class State(msgspec.Struct, omit_defaults=True):
 
     session: str = ""
     at: datetime | None = None
-    first_at: datetime | None = None
-    span_due: bool = True
-    """The end of the file has not been reached yet, and no line was lost on the way."""
     turn: int | None = None
     unparsed: int = 0
     private: str = ""
@@ -118,18 +115,7 @@ class Parser(ABC, Generic[S]):
             pass
         if self.state.at is None:
             self.state.at = datetime.fromtimestamp(self.path.stat().st_mtime, UTC)
-        self.state.first_at = self.state.first_at or self.state.at
         return self.state.at
-
-    def sessions_read(self) -> set[str]:
-        return {self.state.session}
-
-    def end_piece(self, *, last: bool, damaged: bool) -> None:
-        state = self.state
-        if last and state.span_due and not damaged and state.first_at and state.at:
-            self.records += [Span(session, state.first_at, state.at) for session in self.sessions_read()]
-        if last or damaged:
-            state.span_due = False
 
 
 @lru_cache(64)
