@@ -162,7 +162,7 @@ def test_the_model_loads_on_first_use_and_again_after_unloading(model):
 def test_unloading_gives_most_of_the_memory_back(model):
     sizes = python(f"""
 import pathlib, psutil
-from memory_core.embedding.model import Model
+from memory_core.index.embedding.model import Model
 model = Model({DEFAULT_MODEL!r}, pathlib.Path({str(CACHE)!r}))
 for step in (model.unload, lambda: model.embed(["hello"]), model.unload):
     step()

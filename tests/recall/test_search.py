@@ -231,7 +231,7 @@ def test_changing_the_model_embeds_again_and_never_mixes(embedding_user, monkeyp
         def embed(self, texts, *, query=False, threads=1):
             return -super().embed(texts, query=query)[:, :300]
 
-    user.core.model = Mirrored(user.core.model.name, user.core.settings.model_dir)
+    user.core.embedder.model = Mirrored(user.core.model.name, user.core.settings.model_dir)
     user.core.model.name = "mirrored"
     monkeypatch.setattr("memory_core.index.embedding.model.DEFAULT_MODEL", "mirrored")
     assert user.json("status")["unembedded"] == 5
