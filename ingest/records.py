@@ -127,6 +127,11 @@ class Run(Struct):
     folder: str
 
 
+class Rename(Struct):
+    old: str
+    new: str
+
+
 class Call(Struct, gc=False):
     """A tool call, owned by the latest turn before it."""
 
@@ -141,6 +146,10 @@ class Call(Struct, gc=False):
     runs: list[Run] | None = None
     paths: list[str] | None = None
     plan: list[Step] | None = None
+    renames: list[Rename] | None = None
+    description: str | None = None
+    folder: str | None = None
+    """A command's `cwd` as it may be stored, without echoes of private text."""
 
 
 class Result(Struct, gc=False):
@@ -156,6 +165,8 @@ class Result(Struct, gc=False):
     sha: str | None = None
     unfinished: bool = False
     """The command is still running, and this is a part of its output."""
+    follow_up: bool = False
+    """The output of a background command, which another call fetched."""
 
 
 class FormerKey(Struct, gc=False):

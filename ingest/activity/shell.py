@@ -1,4 +1,4 @@
-"""Reads a shell line into its commands, and its output into the cause of a failure."""
+"""Reads a shell line into its commands, and tidies its output."""
 
 import ntpath
 import os
@@ -9,17 +9,19 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from ingest.masking import redact, strip_controls
+from ingest.masking import strip_controls
 
 _TOKEN = re.compile(
     r"""(?P<heredoc><<-?[ ]*\\?["']?(?P<tag>[A-Za-z_][\w-]*)["']?)
     | [\d&]?(?:>>?|<<<|<)(?:&[\d-]|(?P<target>)) | (?P<end>&&|\|\||[\n;|&()]) | \#[^\n]* | \\\r?\n
     | (?P<word>(?: "\$\(cat[ ]*<<-?[ ]*["']?(?P<inner>\w+)(?:.*?\n[ \t]*(?P=inner)\s*\)[^"]*"?|.*)
-        | \$\([^()]*+\) | [^\s"'\\;|&()<>]++ | "(?:[^"\\]++|\\.)*+"? | '[^']*+'? | \\[^\n] )+)""",
+        | \$\((?:[^()]++|\([^()]*+\))*+\) | \$ | [^\s"'\\;|&()<>$]++
+        | "(?:[^"\\]++|\\.)*+"? | '[^']*+'? | \\[^\n] )+)""",
     re.X | re.S,
 )
 _QUOTING = re.compile(r"""'([^']*)'?|"((?:[^"\\]++|\\.)*+)"?|\\([^\w.])""", re.S)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_CAPTURE = re.compile(r"\w+=\$\((.*)\)", re.S)
 _KEYWORDS = {"if", "then", "else", "elif", "do", "while", "until", "!", "{", "}", "fi", "done"}
 # Each wrapper, with those of its options that take a value.
 _WRAPPERS = {
@@ -30,6 +32,7 @@ _WRAPPERS = {
         "npx,bunx,npm exec,pnpm exec,pnpm dlx,yarn exec,yarn dlx,bundle exec": "-p --package",
         "python,py,coverage run": "-W -X --source --rcfile",
         "time,nohup,exec,xvfb-run,cross-env,env,sudo,nice,xargs": "-u -n -I -P",
+        "mise exec,mise x": "-C -j",
         "timeout": "-k -s",
         "docker exec,docker compose exec,docker compose run,docker-compose exec,docker-compose run": "-e -w -u -v",
     }.items()
@@ -52,18 +55,24 @@ class Command(Struct, gc=False):
     """Where it runs. A relative folder starts at the project's root."""
     then: str
     """The operator that follows it."""
+    given: list[str] = []
+    """Its words with their wrappers."""
+    writes: list[str] = []
+    """The files that its output is redirected to."""
 
 
 def commands(line: str, cwd: str = "", depth: int = 0) -> list[Command]:
     found: list[Command] = []
     subshells: list[str] = []
     left: list[str] = []
-    for words, end in split(line):
-        words = _unwrap(words)
+    for given, writes, end in _split(line):
+        words = _unwrap(given)
+        if not words and given and depth < 2 and (captured := _CAPTURE.fullmatch(given[-1])):
+            found += commands(captured[1], cwd, depth + 1)
         if len(words) > 2 and words[0] in ("bash", "sh", "zsh") and words[1] in ("-c", "-lc", "-ec") and depth < 2:
             found += commands(words[2], cwd, depth + 1)
         elif words:
-            found.append(Command(words, cwd, ""))
+            found.append(Command(words, cwd, "", given, writes))
             cwd = _moved(words, cwd, left)
         if found and (words or found[-1].then in ("", ")")):
             found[-1].then = end
@@ -111,24 +120,31 @@ def places(line: str, cwd: str) -> set[str]:
 
 def split(line: str) -> Iterator[tuple[list[str], str]]:
     """Each run of words, with the operator that ends it."""
+    return ((words, end) for words, _, end in _split(line))
+
+
+def _split(line: str) -> Iterator[tuple[list[str], list[str], str]]:
     # shlex knows no heredocs, raises on an unclosed quote, and is several times slower.
     words: list[str] = []
     tags: list[str] = []
-    position, is_target = 0, False
+    writes: list[str] = []
+    position, redirection = 0, ""
     while token := _TOKEN.search(line, position):
         position = token.end()
         if word := token["word"]:
-            if not is_target:
+            if ">" in redirection:
+                writes.append(_QUOTING.sub(_unquoted, word))
+            elif not redirection:
                 words.append(word.replace('"$(', "$(", 1) if token["inner"] else _QUOTING.sub(_unquoted, word))
         elif token["tag"]:
             tags.append(token["tag"])
         elif token["end"]:
-            yield words, token["end"]
-            words = []
+            yield words, writes, token["end"]
+            words, writes = [], []
             if token["end"] == "\n":
                 position, tags = _after_heredocs(line, position, tags), []
-        is_target = token["target"] is not None
-    yield words, ""
+        redirection = "" if token["target"] is None else token[0]
+    yield words, writes, ""
 
 
 def _unquoted(part: re.Match[str]) -> str:
@@ -153,6 +169,8 @@ def _unwrap(words: list[str]) -> list[str]:
         if wrapper is None:
             return [head[0], *words[at + 1 :]]
         at += wrapper.count(" ") + 1
+        if wrapper.startswith("mise") and "--" in words[at:]:
+            at = words.index("--", at)  # The tools to use come first.
         while at < len(words) and words[at].startswith("-"):
             if wrapper == "python" and words[at] in ("-", "-c"):
                 return ["python", *words[at:]]
@@ -170,7 +188,8 @@ def _program(word: str) -> str:
 
 # Output
 
-_WINDOW, _LINE = 16_000, 300
+_WINDOW = 16_000
+_TASK_LABEL = re.compile(r"^(?:\[[a-z][\w:.-]*\]|[@\w/.-]+[ :](?:test|build|lint|typecheck)[\w:-]*:) ", re.M)
 
 
 def ends(output: str) -> str:
@@ -181,23 +200,9 @@ def ends(output: str) -> str:
     return strip_controls(output).replace("\r\n", "\n").replace("\r", "\n")
 
 
-_REASONS = (
-    re.compile(r"^(?:FAILED|ERROR) \S+(?:::| - )|^--- FAIL|^● |panicked at|^[\w.]*(?:Error|Exception)\b.*: |^E {2,}\w"),
-    re.compile(r"(?i)\b(?:error|fatal|panic)\b.{0,12}:|\bERR!|not found|no such|denied|refused|timed out|cannot|can't"),
-    re.compile(r"(?i)fail|error|invalid|unable"),
-)
-
-
-def failure_excerpt(output: str) -> str:
-    """The masked lines that best say why a command failed, in at most 300 characters."""
-    # The whole output is masked, since a private span or a key may begin in the part that is not read.
-    lines = [line.strip()[: 2 * _LINE] for line in ends(redact(output)).split("\n")]
-    lines = [
-        line for line in lines if re.search(r"\w", line) and not re.match(r"Exit code:? \d+$|[=_-]{3,} [A-Z]+S ", line)
-    ]
-    best = next((found for reason in _REASONS if (found := list(filter(reason.search, lines)))), lines[-3:])
-    excerpt = "\n".join(dict.fromkeys(best))
-    return excerpt if len(excerpt) <= _LINE else excerpt[: _LINE - 1] + "…"
+def without_task_labels(output: str) -> str:
+    """Task runners put the task's name before each line, as in `[test] ok`."""
+    return _TASK_LABEL.sub("", output)
 
 
 def git_words(words: list[str]) -> list[str]:

@@ -3,18 +3,18 @@
 import re
 import shlex
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from ingest.activity import shell
 from ingest.masking import redact
 from ingest.records import Run
 
-_MAY_TEST = re.compile(r"test|jest|mocha|tox|nox|ava\b|check|verify|pm t\b|mvn|gradle")
+_MAY_TEST = re.compile(r"test|jest|mocha|tox|nox|ava\b|check|verify|pm t\b|mvn|gradle|rspec|phpunit")
 _TARGET = r"(?:[\w:-]*[:_-])?tests?(?:[:_-][\w:-]*)?"
 _RUNNER = re.compile(
-    rf"""(?: pytest|unittest|nosetests|tox|nox|jest|vitest|mocha|ava|gotestsum|cargo[ ]nextest[ ]run|node[ ]--test
-    | (?:go|cargo|deno|bun|playwright|manage\.py|django-admin|hatch|ng|dotnet)[ ]test
-    | (?:npm|pnpm|yarn|bun|turbo|nx|make|just|task|poe)[ ]{_TARGET} | make[ ]check | (?P<build>mvn|gradle) )(?=[ ]|$)""",
+    rf"""(?: pytest|unittest|nosetests|tox|nox|jest|vitest|mocha|ava|rspec|phpunit|ctest|gotestsum|cargo[ ]nextest[ ]run|node[ ]--test
+    | (?:go|cargo|deno|bun|playwright|manage\.py|django-admin|hatch|ng|dotnet|mix|swift|flutter|dart|bazel|sbt|rails)[ ]test
+    | (?:npm|pnpm|yarn|bun|turbo|nx|make|just|task|poe|mise|rake|composer)[ ]{_TARGET} | make[ ]check | (?P<build>mvn|gradle) )(?=[ ]|$)""",
     re.X,
 )
 _BUILD_GOAL = re.compile(
@@ -34,9 +34,27 @@ _NOISE_WITH_VALUE = re.compile(
     r"|maxWorkers|test-threads|cov|cov-report|junit-?xml|log-cli-level|console|verbosity))(=.*)?"
 )
 _PREPARATION = {"cd", "pushd", "source", ".", "export", "unset", "set", "echo", "conda", "nvm"}
-_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "turbo", "make", "just")
-_BEFORE_SCRIPT = re.compile(r"-|\d+$|\w+=|(?:run|run-script|workspace)$")
+_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun", "turbo", "make", "just", "mise")
+_BEFORE_SCRIPT = re.compile(r"-|\d+$|\w+=|(?:run|run-script|workspace|exec)$")
 _SCOPES = {"-C", "-f", "--prefix", "--filter", "-F", "-w", "--workspace", "--dir", "--cwd", "workspace"}
+_TASK_RUNNERS = {
+    *_SCRIPT_RUNNERS,
+    "task",
+    "poe",
+    "rake",
+    "nx",
+    "lerna",
+    "moon",
+    "mage",
+    "invoke",
+    "composer",
+    "earthly",
+}
+_INTERPRETERS = {"bash", "sh", "zsh", "node", "tsx", "ruby", "pwsh"}
+_SCRIPT = re.compile(r"\.(?:sh|bash|py|ps1)$|^(?:\./|(?:scripts?|bin|tools|ci)/)")
+_SHOWS = re.compile(r"\b(?:logs?|show|view|cat|tail|print|report|status|capture)\b|\.log$")
+_CHORE = re.compile(r"\b(?:fmt|format|lint|build|install|typecheck)\b")
+_DISPLAYS = {"cat", "tail", "head", "less", "grep", "rg", "sed", "awk", "jq", "gh", "glab", "curl", "tmux", "ssh"}
 
 
 def find_runs(command: str, cwd: str = "") -> list[Run]:
@@ -54,6 +72,41 @@ def find_runs(command: str, cwd: str = "") -> list[Run]:
             if ran_stashed and not stashed:
                 return []  # The tests ran while the changes were stashed, so they say nothing of the current code.
     return runs
+
+
+def scripted_runs(command: str, cwd: str) -> list[Run]:
+    """The task or script that ran the tests which a command's output reports, unless that report may only be displayed."""
+    steps = shell.commands(command, cwd)
+    if any(_suite(step.words) for step in steps):
+        return []  # `find_runs` has judged it.
+    written = {name for step in steps for name in (step.words[1:] if step.words[0] == "tee" else step.writes)}
+    for before, step in pairwise([None, *steps]):
+        piped = before and before.then == "|"
+        if step.words[0] in _DISPLAYS and not piped and not step.writes and written.isdisjoint(step.words):
+            return []
+    scripts = [step for step in steps if _is_script(step)]
+    likeliest = [step for step in scripts if not _CHORE.search(" ".join(step.words))] or scripts
+    return [
+        Run(redact(shlex.join(filterfalse(_NOISE.fullmatch, _runner_first(step.words)))), redact(step.folder))
+        for step in likeliest[-1:]
+    ]
+
+
+def _is_script(step: shell.Command) -> bool:
+    words = step.words
+    if any(_SHOWS.search(word) or _NO_RUN.fullmatch(word) for word in words):
+        return False
+    if words[0] in _INTERPRETERS:
+        return any("." in word for word in words[1:]) and {"-e", "-p", "-c"}.isdisjoint(words)
+    return words[0] in _TASK_RUNNERS or bool(_SCRIPT.search(step.given[-len(words)]))
+
+
+def before_tests(command: str, cwd: str) -> list[shell.Command]:
+    """The steps that had run by the time that the tests did."""
+    steps = shell.commands(command, cwd)
+    tests = [at for at, step in enumerate(steps) if _suite(step.words)]
+    scripts = [at for at, step in enumerate(steps) if _is_script(step)]
+    return steps[: (tests or scripts or [0])[0]]
 
 
 def runners_exit(command: str, ok: bool | None) -> bool | None:
@@ -126,7 +179,7 @@ def _runner_first(words: list[str]) -> list[str]:
     at = 1
     while at < len(words) and _BEFORE_SCRIPT.match(words[at]):
         at += 2 if words[at] in _SCOPES else 1
-    options = [word for word in words[1:at] if word not in ("run", "run-script")]
+    options = [word for word in words[1:at] if word not in ("run", "run-script", "exec")]
     if words[0] in ("make", "just"):  # These take several targets.
         at = next((n for n in range(at, len(words)) if re.fullmatch(_TARGET, words[n][:200])), at)
     script = "".join(words[at : at + 1])

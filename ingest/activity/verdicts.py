@@ -7,6 +7,7 @@ from ingest.activity import shell
 from ingest.masking import redact
 
 NONE_RAN = "no tests ran"
+REFUSED = "stopped by the sandbox"
 _COUNT = re.compile(r"\b(\d{1,9}) (fail|error|pass|skip|ignored|pending)")
 _NAMED_COUNT = re.compile(r"(run|fail|error|pass|skip)[a-z]*[:=]? ?(\d{1,9})", re.I)
 _SUMMARY = re.compile(
@@ -15,6 +16,7 @@ _SUMMARY = re.compile(
         \d+[ ](?:(?:fail|pass)(?:ed|ing)?|skipped|pending|errors?(?=[ ]in[ ]\d)|tests[ ]completed
           |(?:warnings?|deselected|xfailed)(?=,)) (?:[,;].*|[ ](?:in[ ]\d|[(|]).*|[ =]*)$)
     | (?P<named>(?:\[\w+\][ ])?Tests[ ]run:[ \w:,]+Skipped:[ ]\d+$|[#ℹ][ ](?:pass|fail)[ ]\d+$)
+    | (?:DONE[ ](?=\d+[ ]tests)|(?=\d+[ ](?:examples?|tests?|runs),[ ].*\d[ ]failure))(?P<total>\d+)(?P<of_total>.*)
     | Ran[ ](?P<ran>\d+)[ ]tests?[ ]in[ ].*\n\s*+(?P<unittest>OK.*|FAILED.*)
     | (?P<package>ok|FAIL)[ \t]++\S++[ \t]++(?:[\d.]+s|\(cached\)|\[\w+[ ]failed\])(?!.*no[ ]tests[ ]to[ ]run)
     | (?P<suites>Test[ ](?:Suites:|Files)[ ]++\d+[ ]failed) )""",
@@ -32,15 +34,39 @@ _FAILED_ANYWAY = re.compile(
 )
 _NOT_RUN = re.compile(
     r"no tests (?:ran|found|to run|collected)|no test files|command not found|: not found$|not recognized as"
-    r"|no module named '?pytest|missing script|no rule to make target|failed to spawn|file or directory not found"
+    r"|no module named '?pytest|missing script|no task \S+ found|no rule to make target|failed to spawn|file or directory not found"
     r"|unrecognized arguments|\d deselected in |(?:test|python3?): no such file",
     re.M,
 )
+# The tests were kept from a port, a cache or the network, which says nothing of the code.
+_REFUSED = re.compile(
+    r"(?:bind|listen|connect|socket|(?:open|mkdir|remove) \S+): operation not permitted|(?:listen|connect) eperm"
+    r"|eperm: operation not permitted|\[errno 1\] operation not permitted|not permitted \(os error 1\)"
+    r"|(?:denied|blocked) by (?:the )?sandbox|sandbox(?:-exec: | denied)|lookup proxy\.golang\.org"
+)
+_ASSERTION = re.compile(r"assert|expect|\bwant")
+_REPORT_WORDS = (" pass", " fail", "ok  ", "FAIL", "\nOK", "DONE ", "Tests run")
+
+
+def reports_tests(output: str) -> bool:
+    """Whether the output holds a test runner's own summary. Linters and installers count errors and skips too."""
+    if not any(word in output for word in _REPORT_WORDS):
+        return False
+    text = shell.without_task_labels(shell.ends(output))
+    counts = _counts(text)
+    return any(counts[kind] for kind in ("pass", "fail", "ok", "FAIL", "suite")) or "--- FAIL: Test" in text
 
 
 def judge_tests(output: str, exit_ok: bool | None) -> tuple[bool | None, str]:
     """Whether the tests passed (None if nothing is known about them), and a one-line summary."""
-    text = shell.ends(output)
+    text = shell.without_task_labels(shell.ends(output))
+    passed, summary = _judge(text, exit_ok)
+    if not passed and any(_REFUSED.search(line) and not _ASSERTION.search(line) for line in text.lower().split("\n")):
+        return None, REFUSED
+    return passed, summary
+
+
+def _judge(text: str, exit_ok: bool | None) -> tuple[bool | None, str]:
     counts = _counts(text)
     words = {"fail": "failed", "error": "errors", "suite": "test files failed", "pass": "passed", "skip": "skipped"}
     words |= {"FAIL": "packages failed", "ok": "packages passed"}
@@ -59,7 +85,7 @@ def judge_tests(output: str, exit_ok: bool | None) -> tuple[bool | None, str]:
         return False, broken[0][:120].strip()
     if "BUILD SUCCESS" in text:
         return True, "build successful"
-    return exit_ok, ""
+    return True if exit_ok is None and re.search(r"^PASS$", text, re.M) else exit_ok, ""
 
 
 def _counts(text: str) -> Counter[str]:
@@ -68,6 +94,11 @@ def _counts(text: str) -> Counter[str]:
         if line["counts"]:
             for number, kind in _COUNT.findall(line["counts"]):
                 counts["skip" if kind in ("ignored", "pending") else kind] += int(number)
+        elif line["total"]:
+            others = Counter[str]()
+            for number, kind in _COUNT.findall(line["of_total"]):
+                others["skip" if kind == "pending" else kind] += int(number)
+            counts.update({**others, "pass": max(0, int(line["total"][:9]) - others.total())})
         elif line["package"]:
             counts[line["package"]] += 1
         elif line["suites"]:

@@ -41,6 +41,10 @@ class Echoes:
                 record.output = self.hide(record.output)
             case Call():
                 record.command = record.command and self.hide(record.command)
+                record.description = record.description and self.hide(record.description)
+                record.folder = record.folder and self.hide(record.folder)
+                for rename in record.renames or ():
+                    rename.old, rename.new = self.hide(rename.old), self.hide(rename.new)
                 for step in record.plan or ():
                     step.text = self.hide(step.text)
                 for run in record.runs or ():

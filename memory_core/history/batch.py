@@ -7,12 +7,14 @@ No row is ever deleted here: a client may have dropped the record from its file.
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from ingest.activity import calls as activity
 from ingest.records import Call, Interim, Result, Revert, Rollback, SessionFacts, Title, Turn, Usage
 from ingest.sources.reader import Piece
 from memory_core.history import indexing
+from memory_core.history.files import Worktrees
 from memory_core.history.ordering import Order
 from memory_core.history.rows import CallRow, HistoryRow, Merge, TurnRow, UsageRow
 from memory_core.history.sessions import Places, SessionRow, Sessions, session_key, title_key
@@ -26,6 +28,7 @@ class Batch:
 
     def __init__(self, tx: Tx, places: Places, pieces: Iterable[Piece]) -> None:
         self.tx, self.places = tx, places
+        self._worktrees = Worktrees(places)
         self._retimed: set[int] = set()
         """The sessions whose first and last times must be worked out again."""
         # For each turn that is met again, its parts, with the text that each adds.
@@ -67,7 +70,7 @@ class Batch:
         self.turns = Merge(tx, TurnRow, turn_keys)
         self.calls = Merge(tx, CallRow, {record.key for record in self._all(Call) + self._all(Result)})
         self.usage = Merge(tx, UsageRow, {record.key for record in self._all(Usage)})
-        self.sessions.include(row.session_id for row in self.turns.values())
+        self.sessions.include(row.session_id for row in (*self.turns.values(), *self.calls.values()))
 
     def _all(self, kind: type) -> list[Any]:
         return [record for _, record in self._records[kind]]
@@ -229,7 +232,11 @@ class Batch:
                 row.session_id, row.at = turn.session_id, min(row.at, call.at)
         for result in self._all(Result):
             if (row := self.calls.get(result.key)) and self._may_change(row):
-                activity.finish(row, result)
+                session = self.sessions.by_id[row.session_id]
+                activity.finish(row, result, partial(self._worktrees.folder, session=session))
+        for row in self.calls.values():
+            if row.paths and self._may_change(row):
+                self._worktrees.place(row, self.sessions.by_id[row.session_id])
         self._number(self.calls)
 
     def _call_row(self, session: SessionRow, call: Call, turn: TurnRow | None, row_id: int) -> CallRow:
@@ -243,7 +250,10 @@ class Batch:
             tool=call.tool,
             origin=call.origin,
             command=call.command,
-            suite=self.places.suite(call, session),
+            suite=activity.suite_of(call.runs or (), partial(self._worktrees.folder, session=session)),
+            description=call.description,
+            folder=call.folder and self._worktrees.folder(call.folder, session),
+            renames=call.renames,
             paths=call.paths,
             plan=call.plan,
         )

@@ -13,15 +13,14 @@ from memory_core.store.transaction import Tx, ints
 
 
 def activity_text(call: CallRow) -> str:
-    """What finds a call: its commits, the ends of the paths that it changed, or its failure."""
+    """What finds a call: its commits, or the ends of the paths that it changed and its failure."""
     if call.commits:
         return "\n".join(f"commit {commit.sha or ''} {commit.subject}" for commit in call.commits)
-    if call.paths:
-        return (
-            "\n".join("/".join(path.replace("\\", "/").rsplit("/", 3)[-3:]) for path in call.paths) if call.ok else ""
-        )
-    failed = call.command and call.summary and False in (call.ok, call.passed) and not shell.is_probe(call.command)
-    return f"{(call.command or '')[:200]}\n{call.summary}" if failed else ""
+    lines = ["/".join(path.replace("\\", "/").rsplit("/", 3)[-3:]) for path in call.changed]
+    failed = call.error or False in (call.ok, call.passed)
+    if failed and call.command and call.summary and not shell.is_probe(call.command):
+        lines += [call.command[:200], call.summary, call.error or ""]
+    return "\n".join(dict.fromkeys(filter(None, [*lines, call.description]))) if lines else ""
 
 
 def turn_documents(turns: Iterable[TurnRow]) -> list[Document]:

@@ -37,8 +37,8 @@ def calls_text(calls: list[CallRow]) -> str:
         outcome += [f"committed {(made.sha or '')[:7]} {quote(made.subject)}" for made in call.commits or ()]
         if call.command:
             rows.append(f"\n- Ran `{line(call.command, 300)}`{': ' if outcome else ''}{', '.join(outcome)}")
-        elif call.paths and call.ok:
-            rows.append(f"\n- Changed {line(', '.join(call.paths), 400)}")
+        elif call.changed:
+            rows.append(f"\n- Changed {line(', '.join(call.changed), 400)}")
     return "".join(dict.fromkeys(rows))
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 import msgspec
 from msgspec import Struct, structs
 
-from ingest.records import Commit, Step
+from ingest.records import Commit, Rename, Step
 from memory_core.store.transaction import Tx, ints
 
 
@@ -59,6 +59,17 @@ class CallRow(HistoryRow):
     summary: str | None = None
     commits: list[Commit] | None = None
     ended_at: datetime | None = None
+    renames: list[Rename] | None = None
+    description: str | None = None
+    folder: str | None = None
+    """Where the command started, from its worktree's root if it is in the project."""
+    error: str | None = None
+    """The lines that name a failure, also of a test run, or a misuse that the exit status hid."""
+
+    @property
+    def changed(self) -> list[str]:
+        """The paths that it did change: an edit stands though the tests after it failed."""
+        return self.paths if self.paths and (self.ok or self.passed is not None) else []
 
 
 class UsageRow(HistoryRow):

@@ -6,14 +6,13 @@ from datetime import datetime
 
 from msgspec import field, structs
 
-from ingest.activity import calls as activity
-from ingest.activity import shell, suites
-from ingest.records import Call, Run, SessionFacts, key_of
+from ingest.activity import shell
+from ingest.records import Call, SessionFacts, key_of
 from ingest.sources.discovery import reader_of
 from memory_core.history.rows import KeyedRow, load
 from memory_core.projects import identity
 from memory_core.projects.exclusions import Exclusions
-from memory_core.projects.repository import Repository, within
+from memory_core.projects.repository import Repository
 from memory_core.store import tombstones
 from memory_core.store.transaction import Tx, ints
 
@@ -80,21 +79,6 @@ class Places:
         named = shell.places(call.command, call.cwd) if call.command else ()
         paths = (shell.join(path, session.checkout) for path in (call.cwd, *(call.paths or ()), *named))
         return any(map(self.excluded, paths))
-
-    def suite(self, call: Call, session: SessionRow) -> str | None:
-        name = call.runs and suites.suite_name(
-            Run(run.suite, self._from_root(run.folder, session)) for run in call.runs
-        )
-        return name[: activity.MAX_COMMAND] if name else None
-
-    def _from_root(self, folder: str, session: SessionRow) -> str:
-        """A folder as seen from its checkout, so that a suite has one name in every session and worktree."""
-        if os.path.isabs(folder) and session.cwd:
-            here = self.repository(folder, None)
-            if here.is_git and here.root == self.repository(session.cwd, None).root:
-                return within(os.path.realpath(folder), here.checkout) or ""
-        ways = (within(folder, root) for root in (session.checkout, session.cwd) if root)
-        return next((way for way in ways if way is not None), folder)
 
     def project_id(self, tx: Tx, session: SessionFacts) -> int:
         key = session.cwd, session.remote, session.in_git, session.worktree_of

@@ -13,7 +13,8 @@ from ingest.records import Step
 from memory_core.history.rows import CallRow, load
 from memory_core.store.transaction import Tx
 
-NOTABLE = "(r.ok AND r.paths IS NOT NULL OR r.suite IS NOT NULL OR r.commits IS NOT NULL OR r.plan IS NOT NULL)"
+CHANGED = "(r.paths IS NOT NULL AND (r.ok OR r.passed IS NOT NULL))"
+NOTABLE = f"({CHANGED} OR r.suite IS NOT NULL OR r.commits IS NOT NULL OR r.plan IS NOT NULL)"
 """Selects the calls that changed a file, ran tests, committed or planned."""
 
 _DONE = {"completed", "done", "deleted", "cancelled", "canceled"}
@@ -71,7 +72,7 @@ def changed_files(calls: Iterable[CallRow], checkouts: dict[int, str]) -> list[C
     """Each file with its last edit, the most edited first."""
     files: dict[str, ChangedFile] = {}
     for call in calls:
-        for full in call.paths if call.ok and call.paths else ():
+        for full in call.changed:
             path = relative(full, checkouts[call.session_id])
             edits = files[path].edits + 1 if path in files else 1
             files[path] = ChangedFile(path, edits, at=call.at, turn=call.turn_id)

@@ -9,6 +9,10 @@ CHANGES = """
 ALTER TABLE sessions ADD reader smallint NOT NULL DEFAULT 1, ADD read_until timestamptz;
 ALTER TABLE turns ADD reader smallint NOT NULL DEFAULT 1;
 ALTER TABLE calls ADD reader smallint NOT NULL DEFAULT 1;
+ALTER TABLE calls ADD renames jsonb, ADD description text, ADD folder text, ADD error text;
+ALTER TABLE calls ALTER renames SET STATISTICS 0, ALTER description SET STATISTICS 0, ALTER folder SET STATISTICS 0,
+    ALTER error SET STATISTICS 0;
+CREATE INDEX calls_of_file ON calls USING gin (paths) WHERE paths IS NOT NULL;
 ALTER TABLE usage ADD reader smallint NOT NULL DEFAULT 1;
 
 -- What release 0.1 stored is of version 1. A new store gets no marks here, and so has nothing to redo.

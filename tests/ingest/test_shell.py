@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from ingest.activity import commits
 from ingest.activity.commits import commit_subject, makes_commit
 from ingest.activity.coverage import Unsettled
-from ingest.activity.shell import failure_excerpt, is_probe
+from ingest.activity.failures import excerpt as failure_excerpt
+from ingest.activity.shell import is_probe
 from ingest.activity.suites import runners_exit, runs_tests
 from ingest.activity.verdicts import judge_tests
 
@@ -36,6 +37,11 @@ def find_commits(command, output):
         ("yarn jest --runInBand -t cart", "jest -t cart"),
         ("npm --prefix web run test -- --silent", "npm test --prefix web"),
         ("pnpm test:unit", "pnpm test:unit"),
+        ("CACHE=$(pwd)/dir go test ./...", "go test ./..."),
+        ("out=$(go test ./cart 2>&1); echo $out", "go test ./cart"),
+        ("mise run lint && mise run test:ci", "mise test:ci"),
+        ("mise exec go@1 -- go test", "go test"),
+        ("pnpm --filter api exec jest", "jest --filter api"),
         ("node --test", "node --test"),
         ("cargo +nightly test -p core -- --nocapture", "cargo test -p core"),
         ("go test -v -count=1 ./... -run TestCart", "go test ./... -run TestCart"),

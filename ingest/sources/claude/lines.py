@@ -76,6 +76,7 @@ class Input(Struct, gc=False):
     """Tool arguments as the model wrote them, so of any type."""
 
     command: Any = None
+    description: Any = None
     file_path: Any = None
     notebook_path: Any = None
     todos: Any = None

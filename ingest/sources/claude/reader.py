@@ -4,10 +4,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from msgspec import field
+
 from ingest.activity import calls as activity
 from ingest.masking import private, redact
 from ingest.records import Call, FormerKey, Interim, Result, Role, SessionFacts, Title, Turn, Usage, key_of
 from ingest.sources.claude import SOURCE, files, tools
+from ingest.sources.claude.background import Background
 from ingest.sources.claude.lines import (
     IGNORED_TYPES,
     Block,
@@ -42,6 +45,7 @@ class ClaudeState(State):
     sources: list[str] = []  # noqa: RUF012
     reply_with_tools: int | None = None
     shell_escape: int | None = None
+    background: Background = field(default_factory=Background)
     warmup: bool = False
     named: bool = False
     worktree: Worktree | None = None
@@ -82,6 +86,10 @@ class ClaudeReader(JsonlReader[ClaudeState]):
 
     def read(self, line: bytes) -> None:
         record = decode_line(line)
+        if self.state.background.tasks and b"<task-notification>" in line:
+            for result in self.state.background.notified(record):
+                self._enter(record)
+                self.ended(result)
         match record.type:
             case "assistant" if record.message and record.message.content is not None:
                 self._reply(record, record.message)
@@ -185,7 +193,10 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         at = self._enter(record)
         if isinstance(content, list) and (results := [block for block in content if block.type == "tool_result"]):
             for block in results:
-                self.ended(tools.result_of(self._key(block.tool_use_id, at), record, block))
+                call_key = self._key(block.tool_use_id, at)
+                self.ended(tools.result_of(call_key, record, block))
+                for result in self.state.background.answered(call_key, record, block):
+                    self.ended(result)
             return
         if record.is_meta or record.is_compact_summary or (record.origin and record.origin.kind != "human"):
             return
@@ -237,6 +248,7 @@ class ClaudeReader(JsonlReader[ClaudeState]):
                 call_key = self._key(block.id, at, begins_at=uuid)
                 call = Call(call_key, state.session, state.turn, at, redact_name(block.name), cwd=redact_name(cwd))
                 tools.describe(call, block, cwd)
+                state.background.called(call_key, block)
                 self.records.append(call)
         if tokens := message.usage:
             fresh, output = token_count(tokens.input_tokens), token_count(tokens.output_tokens)

@@ -23,7 +23,7 @@ def describe(call: Call, block: Block, cwd: str) -> None:
     if block.name not in _ACTIVITY_TOOLS or not isinstance(given := decode_input(block.input), Input):
         return
     if block.name in _SHELL_TOOLS and isinstance(given.command, str):
-        activity.set_command(call, given.command, cwd)
+        activity.set_command(call, given.command, cwd, given.description)
     elif block.name in _EDIT_TOOLS and isinstance(path := given.file_path or given.notebook_path, str):
         call.paths = [activity.absolute(path, cwd)]
     elif block.name == "TodoWrite" and isinstance(given.todos, list):
@@ -35,10 +35,15 @@ def describe(call: Call, block: Block, cwd: str) -> None:
         call.plan = [activity.make_step(given.subject, given.status, redact(str(given.task_id)))]
 
 
-def result_of(key: int, record: Line, block: Block) -> Result:
+def output_of(block: Block) -> str:
     content = block.content or ""
     if not isinstance(content, str):
         content = "\n".join(part.text or "" for part in (content if isinstance(content, list) else [content]))
+    return content
+
+
+def result_of(key: int, record: Line, block: Block) -> Result:
+    content = output_of(block)
     result = Result(key, not block.is_error, activity.trim_output(content))
     if block.is_error:
         if record.tool_denial_kind or _NEVER_RAN.match(content):

@@ -37,7 +37,7 @@ def describe(call: Call, payload: Payload, cwd: str) -> None:
     if call.tool in _SHELL_TOOLS:
         given = arguments_of(payload)
         call.cwd = folder(given.get("workdir") or given.get("working_directory"), cwd)
-        set_command(call, given.get("cmd") or given.get("command"), call.cwd)
+        set_command(call, given.get("cmd") or given.get("command"), call.cwd, given.get("justification"))
     elif call.tool == "apply_patch":
         call.paths = _patched(str(arguments_of(payload).get("input")), cwd)
     elif call.tool == "update_plan" and isinstance(steps := arguments_of(payload).get("plan"), list):
@@ -52,7 +52,7 @@ def folder(given: object, cwd: str) -> str:
     return activity.absolute(path, cwd) if path else cwd
 
 
-def set_command(call: Call, command: object, cwd: str) -> None:
+def set_command(call: Call, command: object, cwd: str, description: object = None) -> None:
     match command:
         case [_, *_, "-c" | "-lc" | "-Command" | "/c", str(script)] if _is_shell(command):
             command = script
@@ -63,7 +63,7 @@ def set_command(call: Call, command: object, cwd: str) -> None:
     if "*** Begin Patch" in command and "apply_patch" in command[:200]:
         call.paths = _patched(command, cwd)
     else:
-        activity.set_command(call, command, cwd)
+        activity.set_command(call, command, cwd, description)
 
 
 def _is_shell(argv: Any) -> bool:

@@ -12,7 +12,7 @@ from io import BufferedReader
 from typing import BinaryIO, cast
 
 from ingest.activity import calls as activity
-from ingest.activity import shell, verdicts
+from ingest.activity import failures, verdicts
 from memory_core.projects.notes.store import TestRun
 
 _KEPT = 64 << 10
@@ -53,7 +53,7 @@ def run(command: Sequence[str]) -> tuple[TestRun, str]:
     output = activity.trim_output(tail.decode(errors="replace"))
     passed, summary = verdicts.judge_tests(output, code == 0)
     if code:
-        summary = "; ".join(filter(None, [summary, shell.failure_excerpt(output)]))
+        summary = "; ".join(filter(None, [summary, failures.excerpt(output)]))
     return TestRun(
         shlex.join(command),
         code == 0 and passed is not False,

@@ -112,10 +112,10 @@ def _hit(call: CallRow, session: str, source: str, project: str | None, checkout
     )
     if call.commits:
         hit.kind, hit.text = "commit", "; ".join(f"{(c.sha or '')[:7]} {c.subject}".strip() for c in call.commits)
-    elif call.paths:
-        hit.kind, hit.text = "change", ", ".join(work.relative(path, checkout) for path in call.paths)
+    elif call.changed and not call.error:
+        hit.kind, hit.text = "change", ", ".join(work.relative(path, checkout) for path in call.changed)
     else:
-        hit.text = f"{line(call.command or '', 100)} -> {call.summary}"
+        hit.text = f"{line(call.command or '', 100)} -> {call.error or call.summary}"
     hit.text = line(hit.text, 400)
     return hit
 
