@@ -53,6 +53,7 @@ _TASK_RUNNERS = {
 _INTERPRETERS = {"bash", "sh", "zsh", "node", "tsx", "ruby", "pwsh"}
 _SCRIPT = re.compile(r"\.(?:sh|bash|py|ps1)$|^(?:\./|(?:scripts?|bin|tools|ci)/)")
 _SHOWS = re.compile(r"\b(?:logs?|show|view|cat|tail|print|report|status|capture)\b|\.log$")
+_MAX_WRAPPER = 6
 _CHORE = re.compile(r"\b(?:fmt|format|lint|build|install|typecheck)\b")
 _DISPLAYS = {"cat", "tail", "head", "less", "grep", "rg", "sed", "awk", "jq", "gh", "glab", "curl", "tmux", "ssh"}
 
@@ -84,12 +85,21 @@ def scripted_runs(command: str, cwd: str) -> list[Run]:
         piped = before and before.then == "|"
         if step.words[0] in _DISPLAYS and not piped and not step.writes and written.isdisjoint(step.words):
             return []
+    if wrapped := [Run(suite, redact(step.folder)) for step in steps if (suite := _wrapped_suite(step.words))]:
+        return wrapped
     scripts = [step for step in steps if _is_script(step)]
     likeliest = [step for step in scripts if not _CHORE.search(" ".join(step.words))] or scripts
     return [
         Run(redact(shlex.join(filterfalse(_NOISE.fullmatch, _runner_first(step.words)))), redact(step.folder))
         for step in likeliest[-1:]
     ]
+
+
+def _wrapped_suite(words: list[str]) -> str | None:
+    """The suite behind a wrapper that we do not know, as in `dotenv -e .env jest`."""
+    if words[0] in _DISPLAYS or words[0] in ("echo", "git", "which") or any(map(_SHOWS.search, words[:_MAX_WRAPPER])):
+        return None
+    return next(filter(None, (_suite(words[at:]) for at in range(1, min(len(words), _MAX_WRAPPER)))), None)
 
 
 def _is_script(step: shell.Command) -> bool:

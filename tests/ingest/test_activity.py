@@ -31,11 +31,11 @@ def record(user, cwd, *steps):
 
 
 def test_a_run_is_known_by_its_output_unless_that_is_only_displayed(user):
-    ran = ["mise run ci", "./scripts/verify.sh | tail", "make all > out; tail out"]
+    ran = ["mise run ci", "./scripts/verify.sh | tail", "make all > out; tail out", "dotenv -e .env go test"]
     shown = ["cat out", "gh run view 1 --log | grep ok", "make build; cat out", "make logs", "tracker get 4"]
     record(user, "/home/dev/shop", *[({"command": command}, f"[ci] {GREEN}", False) for command in ran + shown])
     found = user.sql("SELECT suite, passed FROM calls WHERE suite IS NOT NULL ORDER BY id")
-    assert found == [("mise ci", True), ("verify.sh", True), ("make all", True)]
+    assert found == [("mise ci", True), ("verify.sh", True), ("make all", True), ("go test", True)]
 
 
 def test_a_background_run_gets_its_result_later(user):

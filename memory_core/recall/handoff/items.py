@@ -216,7 +216,7 @@ class Items:
         seen = set()
         for session in self._working:
             for call in reversed(session.calls):
-                for path in (work.relative(full, session.checkout) for full in (call.paths or ()) if call.ok):
+                for path in (work.relative(full, session.checkout) for full in call.changed):
                     if path not in seen:
                         seen.add(path)
                         label = labels.of_edit(path, call.ended_at or call.at, self.workspace)

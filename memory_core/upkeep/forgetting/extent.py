@@ -20,7 +20,7 @@ class Extent(Struct):
 def measure(tx: Tx, targets: Targets) -> Extent:
     calls = erasure.calls_of(tx, targets)
     commits = [f"{(made.sha or '')[:7]} {quote(made.subject, 80)}" for call in calls for made in call.commits or ()]
-    files = list(dict.fromkeys(path for call in calls if call.ok for path in call.paths or ()))
+    files = list(dict.fromkeys(path for call in calls for path in call.changed))
     tests = [f"{call.suite}: {call.summary}" for call in calls if call.passed is not None]
     commands = [call.command for call in calls if call.command]
     steps = list(dict.fromkeys(step.text for call in calls for step in call.plan or () if step.text))
