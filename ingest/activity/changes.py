@@ -74,7 +74,8 @@ def _as_plain_command(git: list[str]) -> list[str]:
 
 
 def _operands(words: list[str], with_value: tuple[str, ...] = ()) -> list[str]:
-    operands, rest = [], iter(words[1:])
+    operands: list[str] = []
+    rest = iter(words[1:])
     for word in rest:
         if word == "--":
             operands += rest

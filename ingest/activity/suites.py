@@ -81,8 +81,8 @@ def scripted_runs(command: str, cwd: str) -> list[Run]:
     if any(_suite(step.words) for step in steps):
         return []  # `find_runs` has judged it.
     written = {name for step in steps for name in (step.words[1:] if step.words[0] == "tee" else step.writes)}
-    for before, step in pairwise([None, *steps]):
-        piped = before and before.then == "|"
+    for at, step in enumerate(steps):
+        piped = at > 0 and steps[at - 1].then == "|"
         if step.words[0] in _DISPLAYS and not piped and not step.writes and written.isdisjoint(step.words):
             return []
     if wrapped := [Run(suite, redact(step.folder)) for step in steps if (suite := _wrapped_suite(step.words))]:
