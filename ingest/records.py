@@ -118,6 +118,62 @@ class Commit(Struct, omit_defaults=True):
     sha: str | None
     subject: str
     amends: bool = False
+    merges: bool = False
+    branch: str | None = None
+    folder: str = ""
+    """Where git ran."""
+    repository: str | None = None
+    """Set by the store: the repository's folder, if it is not the session's."""
+
+
+class Move(Struct):
+    """A reset `to` a revision or, if that is empty, a change of branch, `after` so many of its line's commits."""
+
+    to: str
+    folder: str
+    after: int
+
+
+TicketKind = Literal["pull request", "issue"]
+Action = Literal["opened", "merged", "reviewed", "linked"]
+"""`linked` means only that the client tied it to the session."""
+
+
+class Ticket(Struct, omit_defaults=True):
+    """Something done to a pull request or an issue. `branch` is the head branch."""
+
+    kind: TicketKind
+    action: Action
+    number: int | None = None
+    title: str = ""
+    url: str | None = None
+    branch: str | None = None
+
+
+class Attempt(Struct):
+    """A commit that a line asks for, with what its output can show of it."""
+
+    commit: Commit
+    quiet: bool
+    decides: bool
+    """The line fails if this fails."""
+    before_status: bool
+    owns_totals: bool
+    """Nothing else in the line prints how many files changed."""
+
+
+class Submission(Struct):
+    ticket: Ticket
+    decides: bool
+    by_tool: bool = False
+
+
+class Intent(Struct):
+    """What a call asks for, read from its whole text and kept until its result tells what came of it."""
+
+    attempts: list[Attempt] = []
+    moves: list[Move] = []
+    submissions: list[Submission] = []
 
 
 class Run(Struct):
@@ -150,6 +206,7 @@ class Call(Struct, gc=False):
     description: str | None = None
     folder: str | None = None
     """A command's `cwd` as it may be stored, without echoes of private text."""
+    intent: Intent | None = None
 
 
 class Result(Struct, gc=False):
@@ -163,10 +220,17 @@ class Result(Struct, gc=False):
     at: datetime | None = None
     task: str | None = None
     sha: str | None = None
+    link: Ticket | None = None
+    """A pull request that the client tied to the session after this call. Such a result says nothing else."""
     unfinished: bool = False
     """The command is still running, and this is a part of its output."""
     follow_up: bool = False
     """The output of a background command, which another call fetched."""
+
+    @property
+    def is_last(self) -> bool:
+        """Whether the call ran, and no more will be heard of it."""
+        return self.ok is not None or (bool(self.output) and not self.unfinished and not self.follow_up)
 
 
 class FormerKey(Struct, gc=False):

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Protocol
 
-from ingest.activity import changes, commits, failures, shell, suites, verdicts
+from ingest.activity import changes, commits, failures, shell, suites, tickets, verdicts
 from ingest.masking import redact
-from ingest.records import Call, Commit, Rename, Result, Run, Step
+from ingest.records import Call, Commit, Intent, Move, Rename, Result, Run, Step, Ticket
 
 MAX_COMMAND = 4_000
 MAX_DESCRIPTION = 300
@@ -31,12 +31,16 @@ class Activity(Protocol):
     passed: bool | None
     summary: str | None
     commits: list[Commit] | None
+    moves: list[Move] | None
+    tickets: list[Ticket] | None
+    intent: Intent | None
     ended_at: datetime | None
 
 
 def set_command(call: Call, command: str, cwd: str, description: object = None) -> None:
     # The text of `memcore remember` and the like is cut, so that forgetting that note or memory leaves no copy here.
-    call.command = redact(_OWN_WRITE.sub(r"\1…", command) if "memcore" in command else command)[:MAX_COMMAND]
+    masked = redact(_OWN_WRITE.sub(r"\1…", command) if "memcore" in command else command)
+    call.command, call.intent = masked[:MAX_COMMAND], _intent(masked, cwd)
     call.cwd, call.runs = redact(cwd), suites.find_runs(command, cwd) or None
     call.folder = call.cwd
     if isinstance(description, str) and not ("memcore" in command and _OWN_READ.search(command)):
@@ -53,6 +57,20 @@ def _set_changes(call: Call | Activity, steps: list[shell.Command]) -> None:
 def suite_of(runs: Iterable[Run], from_root: Callable[[str], str]) -> str | None:
     name = suites.suite_name(Run(run.suite, from_root(run.folder)) for run in runs)
     return name and name[:MAX_COMMAND]
+
+
+def _intent(command: str, cwd: str) -> Intent | None:
+    if not (("git" in command and commits.VERBS.search(command)) or tickets.PROGRAMS.search(command)):
+        return None
+    steps = shell.commands(command, redact(cwd))
+    attempts, moves = commits.read_line(command, steps)
+    submissions = tickets.read_line(steps)
+    return Intent(attempts, moves, submissions) if attempts or moves or submissions else None
+
+
+def set_tracker_call(call: Call, given: object) -> None:
+    if isinstance(given, dict) and (submissions := tickets.read_tool(call.tool, given)):
+        call.intent = Intent(submissions=submissions)
 
 
 def make_step(text: object, status: object, task: str | None = None) -> Step:
@@ -75,6 +93,10 @@ def finish(call: Activity, result: Result, from_root: Callable[[str], str]) -> N
 
     `from_root` gives a folder as seen from its worktree.
     """
+    if result.link:
+        if all(ticket.url != result.link.url for ticket in call.tickets or ()):
+            call.tickets = [*(call.tickets or ()), result.link]
+        return
     if result.follow_up and call.ok is not None and call.command and not call.summary:
         _read_output(call, call.command, result.output, from_root)
     if result.follow_up and result.ok is None:
@@ -82,17 +104,33 @@ def finish(call: Activity, result: Result, from_root: Callable[[str], str]) -> N
     if call.ok is not None:
         return
     if result.unfinished:  # Git may have printed its line while the rest of the command still runs.
-        call.commits = _joined(call.commits, commits.printed(call.command or "", result.output))
+        if call.intent:
+            call.commits = _joined(call.commits, commits.printed(call.intent.attempts, result.output))
+            _add_tickets(call, tickets.outcome(call.intent.submissions, result.output, None))
         return
     call.ok, call.exit_code, call.ended_at = result.ok, result.exit_code, result.at
     call.paths = result.paths or call.paths
     if call.plan and result.task:
         call.plan = [Step(call.plan[0].text, call.plan[0].status, result.task)]
+    if result.is_last and (call.intent or result.sha):
+        _settle(call, call.intent or Intent(), result)
     if call.command is None:
         return
     _read_output(call, call.command, result.output, from_root)
-    if result.sha or commits.makes_commit(call.command):
-        call.commits = _joined(call.commits, commits.find_commits(call.command, result.output, result.ok, result.sha))
+
+
+def _settle(call: Activity, intent: Intent, result: Result) -> None:
+    """Leaves in the intent only the attempts of which the output says nothing."""
+    made, unsure = commits.outcome(intent.attempts, result.output, result.ok, result.sha)
+    call.commits = _joined(call.commits, made)
+    call.moves = commits.moves_made(intent.moves, result.output, result.ok) or None
+    _add_tickets(call, tickets.outcome(intent.submissions, result.output, result.ok))
+    call.intent = Intent(unsure) if unsure else None
+
+
+def _add_tickets(call: Activity, found: list[Ticket]) -> None:
+    known = call.tickets or []
+    call.tickets = [*known, *(ticket for ticket in found if ticket not in known)] or None
 
 
 def _read_output(call: Activity, command: str, output: str, from_root: Callable[[str], str]) -> None:
@@ -116,4 +154,5 @@ def _read_output(call: Activity, command: str, output: str, from_root: Callable[
 
 def _joined(earlier: list[Commit] | None, found: list[Commit]) -> list[Commit] | None:
     known = earlier or []
-    return [*known, *(commit for commit in found if commit not in known and (commit.sha or not known))] or None
+    hashes = {commit.sha for commit in known}
+    return [*known, *(commit for commit in found if not known or (commit.sha and commit.sha not in hashes))] or None

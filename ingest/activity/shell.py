@@ -31,7 +31,7 @@ _WRAPPERS = {
         "poetry run,pipenv run,pdm run,hatch run,rye run,pixi run,pipx run,conda run,micromamba run": "-n -p -e",
         "npx,bunx,npm exec,pnpm exec,pnpm dlx,yarn exec,yarn dlx,bundle exec": "-p --package",
         "python,py,coverage run": "-W -X --source --rcfile",
-        "time,nohup,exec,xvfb-run,cross-env,env,sudo,nice,xargs": "-u -n -I -P",
+        "rtk,time,nohup,exec,xvfb-run,cross-env,env,sudo,nice,xargs": "-u -n -I -P",
         "mise exec,mise x": "-C -j",
         "timeout": "-k -s",
         "docker exec,docker compose exec,docker compose run,docker-compose exec,docker-compose run": "-e -w -u -v",

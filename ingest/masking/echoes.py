@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ingest.masking import private
-from ingest.records import Call, Record, Result, Title, Turn
+from ingest.records import Call, Intent, Record, Result, Title, Turn
 
 _UNSPACED = "\u2e80-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
@@ -39,18 +39,31 @@ class Echoes:
                 record.text = self.hide(record.text)
             case Result():
                 record.output = self.hide(record.output)
+                if record.link:
+                    record.link.url = self.hide(record.link.url or "")
             case Call():
                 record.command = record.command and self.hide(record.command)
                 record.description = record.description and self.hide(record.description)
                 record.folder = record.folder and self.hide(record.folder)
                 for rename in record.renames or ():
                     rename.old, rename.new = self.hide(rename.old), self.hide(rename.new)
+                if record.intent:
+                    self._hide_in_intent(record.intent)
                 for step in record.plan or ():
                     step.text = self.hide(step.text)
                 for run in record.runs or ():
                     run.suite = self.hide(run.suite)
         if isinstance(record, Call | Result) and record.paths:
             record.paths = [self.hide(path) for path in record.paths]
+
+    def _hide_in_intent(self, intent: Intent) -> None:
+        for commit in (attempt.commit for attempt in intent.attempts):
+            commit.subject, commit.folder = self.hide(commit.subject), self.hide(commit.folder)
+        for move in intent.moves:
+            move.to, move.folder = self.hide(move.to), self.hide(move.folder)
+        for ticket in (submission.ticket for submission in intent.submissions):
+            ticket.title, ticket.branch = self.hide(ticket.title), ticket.branch and self.hide(ticket.branch)
+            ticket.url = ticket.url and self.hide(ticket.url)
 
     def hide(self, text: str) -> str:
         found = list(_WORD.finditer(text))

@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from memory_core.history.work import ChangedFile, Fact, MadeCommit, OpenStep, TestResult
+from memory_core.history.outcomes import MadeCommit, TicketEvent
+from memory_core.history.work import ChangedFile, Fact, OpenStep, TestResult
 
 
 class Request(Fact):
@@ -46,6 +47,7 @@ class ProjectFacts(Struct):
     unanswered: list[Request]
     tested_commits: int
     """Commits with a test run since the last edit before them."""
+    tickets: list[TicketEvent] = field(default_factory=list)
 
 
 class Tokens(Struct):

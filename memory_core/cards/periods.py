@@ -49,7 +49,8 @@ def year_around(tx: Tx, calendar: Calendar, day: date, latest: date) -> list[Cel
     days = [first + number * DAY for number in range((last - first).days + 2)]
     starts = list(map(calendar.start, days))
     counts = tx.values(
-        """SELECT (SELECT count(*) FROM turns WHERE at >= starts AND at < ends)
+        """SELECT greatest((SELECT count(*) FROM turns WHERE at >= starts AND at < ends),
+                           (EXISTS (SELECT FROM calls WHERE at >= starts AND at < ends))::int)
            FROM unnest(%(starts)s::timestamptz[], %(ends)s::timestamptz[]) d (starts, ends)""",
         starts=starts[:-1],
         ends=starts[1:],

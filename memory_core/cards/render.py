@@ -10,7 +10,9 @@ from memory_core.base.text import aside, count, duration, line, listing, quote
 from memory_core.cards.facts import Facts, ProjectFacts, Request
 from memory_core.cards.narrative import Narrative, Point
 from memory_core.cards.store import Card
-from memory_core.history.work import ChangedFile, Fact, MadeCommit, TestResult
+from memory_core.history.outcomes import MadeCommit, TicketEvent
+from memory_core.history.render import ticket_line
+from memory_core.history.work import ChangedFile, Fact, TestResult
 
 T = TypeVar("T")
 
@@ -91,7 +93,7 @@ def body(facts: Facts, calendar: Calendar, *, full: bool) -> list[str]:
 
 
 def _is_cut(project: ProjectFacts, requests: int, items: int) -> bool:
-    lists = (project.files, project.commits, project.tests, project.open_steps, project.unanswered)
+    lists = (project.files, project.commits, project.tickets, project.tests, project.open_steps, project.unanswered)
     return len(project.requests) > requests or max(len(listed) for listed in lists) > items
 
 
@@ -127,6 +129,8 @@ def _project(project: ProjectFacts, calendar: Calendar, requests: int, items: in
         rows.append(f"Changed {count(len(project.files), 'file')}: {some(project.files, items, _file)}.")
     if project.commits:
         rows.append(f"Committed {some(project.commits, items, describe_commit)}.")
+    if project.tickets:
+        rows.append(f"Pull requests and issues: {some(project.tickets, items, describe_ticket, '; ')}.")
     if project.tests:
         rows.append(f"Tests: {some(by_urgency(project.tests), items, describe_test, '; ')}.")
     threads = [
@@ -159,7 +163,14 @@ def _file(file: ChangedFile) -> str:
 
 
 def describe_commit(commit: MadeCommit) -> str:
-    return " ".join(filter(None, [commit.sha and commit.sha[:7], quote(commit.subject, 100)])) + cite(commit)
+    subject = quote(commit.subject, 100) if commit.subject or not commit.merges else "a merge"
+    place = commit.repository and f"(in {line(commit.repository, 100)})"
+    parts = [commit.sha and commit.sha[:7], subject, place, "(reset away)" if commit.reset else None]
+    return " ".join(filter(None, parts)) + cite(commit)
+
+
+def describe_ticket(event: TicketEvent) -> str:
+    return ticket_line(event) + cite(event)
 
 
 def describe_test(test: TestResult) -> str:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from memory_core.base.text import line
 from memory_core.cards.facts import Facts, ProjectFacts, Request, SessionSpan, Stretch, Tokens
-from memory_core.history import exchanges, work
+from memory_core.cards.filing import refile_commits
+from memory_core.history import exchanges, outcomes, work
 from memory_core.history.rows import CallRow
 from memory_core.store.transaction import Tx, ints
 
@@ -32,11 +33,13 @@ def of_day(tx: Tx, starts: datetime, ends: datetime) -> Facts:
     return _facts(tx, "r.at >= %(starts)s AND r.at < %(ends)s", starts=starts, ends=ends)
 
 
-def of_project_day(tx: Tx, project_id: int, starts: datetime, ends: datetime) -> Facts:
+def of_project_day(tx: Tx, project: ProjectFacts, starts: datetime, ends: datetime) -> Facts:
+    """`project` is its part of the whole day, which also has the commits that others' sessions made in it."""
     in_project = "r.session_id IN (SELECT id FROM sessions WHERE project_id = %(id)s)"
-    return _facts(
-        tx, f"r.at >= %(starts)s AND r.at < %(ends)s AND {in_project}", id=project_id, starts=starts, ends=ends
-    )
+    scope = f"r.at >= %(starts)s AND r.at < %(ends)s AND {in_project}"
+    facts = _facts(tx, scope, id=project.project_id, starts=starts, ends=ends)
+    facts.projects, facts.stretches = [project], facts.stretches or project.sessions[0].stretches
+    return facts
 
 
 def of_sessions(tx: Tx, ids: list[int]) -> Facts:
@@ -65,7 +68,7 @@ def _facts(tx: Tx, scope: str, **params: Any) -> Facts:
            FROM sessions s LEFT JOIN projects p ON p.id = project_id WHERE s.id = ANY(%(ids)s::int[]) ORDER BY first_at, s.name""",
         ids=ints(moments),
     )
-    calls = work.live_calls(tx, f"{scope} AND {work.NOTABLE}", **params)
+    calls = work.live_calls(tx, f"{scope} AND ({work.NOTABLE} OR {outcomes.RELEVANT})", **params)
     plans = _plans(tx, calls)
     project_of = {session.id: session.project_id for session in sessions}
     turns_of = _grouped(turns, lambda turn: project_of[turn.session_id])
@@ -80,7 +83,7 @@ def _facts(tx: Tx, scope: str, **params: Any) -> Facts:
         f"SELECT sum(input), sum(cache_read), sum(cache_write), sum(output) FROM usage r WHERE {scope}", **params
     )
     return Facts(
-        projects=sorted(projects, key=lambda project: (-project.seconds, -len(project.requests))),
+        projects=sorted(refile_commits(tx, projects), key=lambda project: (-project.seconds, -len(project.requests))),
         stretches=_stretches(at for times in moments.values() for at in times),
         prompts=len(prompted),
         switches=sum(before != after for before, after in pairwise(prompted)),
@@ -129,11 +132,12 @@ def _project(
         seconds=sum(stretch.seconds for stretch in _stretches(at for s in sessions for at in moments[s.id])),
         requests=sorted(requests, key=lambda request: request.at),
         files=work.changed_files(calls, checkouts),
-        commits=work.commits(calls),
+        commits=outcomes.commits(calls),
         tests=work.test_results(calls),
         open_steps=list(steps.values()),
         unanswered=[request for request in last_requests if not request.answer and request.text[:1] not in "/!"],
         tested_commits=_tested_commits(calls),
+        tickets=outcomes.tickets(calls),
     )
 
 

@@ -33,11 +33,27 @@ class Card(msgspec.Struct):
         return f"card {self.id}" if self.id else None
 
 
+def first_work(condition: str) -> str:
+    """A query for the time of the first turn or call that meets a condition and was not undone."""
+    return _end_of_work("least", "ASC", condition)
+
+
+def last_work(condition: str) -> str:
+    return _end_of_work("greatest", "DESC", condition)
+
+
+def _end_of_work(pick: str, order: str, condition: str) -> str:
+    return f"""SELECT {pick}(
+        (SELECT at FROM turns WHERE {condition} AND NOT undone ORDER BY at {order} LIMIT 1),
+        (SELECT at FROM calls WHERE {condition} AND (SELECT undone FROM turns WHERE id = turn_id) IS NOT TRUE
+         ORDER BY at {order} LIMIT 1))"""
+
+
 def active_days(tx: Tx, calendar: Calendar, since: date | None = None, until: date | None = None) -> Iterator[date]:
-    """The days with any turn, in order."""
+    """The days with any turn or call, in order."""
     start: datetime | None = calendar.start(since) if since else None
     while at := tx.value(
-        "SELECT min(at) FROM turns WHERE at >= coalesce(%(start)s::timestamptz, '-infinity') AND NOT undone",
+        first_work("at >= coalesce(%(start)s::timestamptz, '-infinity')"),
         start=start,
     ):
         day = calendar.day(at)
@@ -50,7 +66,7 @@ def active_days(tx: Tx, calendar: Calendar, since: date | None = None, until: da
 def latest_day(tx: Tx, calendar: Calendar, before: date | None = None) -> date | None:
     """The last day with work, up to today: a wrong clock must not hide the real days behind a future one."""
     limit = calendar.start(before) if before else calendar.bounds(calendar.today())[1]
-    at = tx.value("SELECT max(at) FROM turns WHERE at < %(limit)s AND NOT undone", limit=limit)
+    at = tx.value(last_work("at < %(limit)s"), limit=limit)
     return calendar.day(at) if at else None if before else next(active_days(tx, calendar), None)
 
 
@@ -60,9 +76,7 @@ def day_card(tx: Tx, calendar: Calendar, day: date) -> Card | None:
     row = tx.row("SELECT id, facts FROM cards WHERE (day, starts, ends) = (%(day)s, %(starts)s, %(ends)s)", **span)
     if row and row.facts:
         return Card(row.id, _decode(row.facts), day)
-    if not tx.value(
-        "SELECT EXISTS (SELECT FROM turns WHERE at >= %(starts)s AND at < %(ends)s AND NOT undone)", **span
-    ):
+    if not tx.value(first_work("at >= %(starts)s AND at < %(ends)s"), **span):
         return None
     may_save = tx.try_lock("history")
     card = Card(row.id if row else None, rules.of_day(tx, starts, ends), day)

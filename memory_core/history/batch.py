@@ -13,7 +13,7 @@ from typing import Any
 from ingest.activity import calls as activity
 from ingest.records import Call, Interim, Result, Revert, Rollback, SessionFacts, Title, Turn, Usage
 from ingest.sources.reader import Piece
-from memory_core.history import indexing
+from memory_core.history import commits, indexing
 from memory_core.history.files import Worktrees
 from memory_core.history.ordering import Order
 from memory_core.history.rows import CallRow, HistoryRow, Merge, TurnRow, UsageRow
@@ -230,10 +230,14 @@ class Batch:
                 self.calls[call.key] = self._call_row(session, call, turn, row.id)
             elif turn and turn.id == row.turn_id:
                 row.session_id, row.at = turn.session_id, min(row.at, call.at)
+        ended: dict[int, tuple[SessionRow, CallRow]] = {}
         for result in self._all(Result):
             if (row := self.calls.get(result.key)) and self._may_change(row):
                 session = self.sessions.by_id[row.session_id]
+                if result.is_last and (row.intent or result.sha):
+                    ended[row.key] = session, row
                 activity.finish(row, result, partial(self._worktrees.folder, session=session))
+        commits.complete(self.places, ended.values())
         for row in self.calls.values():
             if row.paths and self._may_change(row):
                 self._worktrees.place(row, self.sessions.by_id[row.session_id])
@@ -256,6 +260,7 @@ class Batch:
             renames=call.renames,
             paths=call.paths,
             plan=call.plan,
+            intent=call.intent,
         )
 
     def _merge_usage(self) -> None:

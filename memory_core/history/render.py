@@ -1,10 +1,12 @@
 """Sessions, turns and ingest reports as text."""
 
+from ingest.records import Ticket
 from ingest.sources.known import SOURCES
 from memory_core.base.days import Calendar
 from memory_core.base.text import block, count, line, quote
 from memory_core.history.capture import Report
 from memory_core.history.exchanges import GAP_NOTICE
+from memory_core.history.outcomes import TicketEvent
 from memory_core.history.reading import Session, Turn
 from memory_core.history.rows import CallRow
 
@@ -27,6 +29,12 @@ def turn_text(turn: Turn, calendar: Calendar, limit: int | None = None) -> str:
     return f"{heading}\n{block(turn.text[:limit])}{'…' if limit and len(turn.text) > limit else ''}{tools}"
 
 
+def ticket_line(ticket: Ticket | TicketEvent) -> str:
+    name = f"{ticket.kind} #{ticket.number}" if ticket.number else f"an unnamed {ticket.kind}"
+    parts = [ticket.action, name, ticket.title and quote(ticket.title, 100), ticket.url and f"({line(ticket.url)})"]
+    return " ".join(filter(None, parts))
+
+
 def calls_text(calls: list[CallRow]) -> str:
     """What a turn went on to do, which is what a commit, a change or a failure cites it for."""
     rows = []
@@ -39,6 +47,7 @@ def calls_text(calls: list[CallRow]) -> str:
             rows.append(f"\n- Ran `{line(call.command, 300)}`{': ' if outcome else ''}{', '.join(outcome)}")
         elif call.changed:
             rows.append(f"\n- Changed {line(', '.join(call.changed), 400)}")
+        rows += [f"\n- Then {ticket_line(ticket)}" for ticket in call.tickets or ()]
     return "".join(dict.fromkeys(rows))
 
 

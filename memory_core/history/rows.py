@@ -7,7 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 import msgspec
 from msgspec import Struct, structs
 
-from ingest.records import Commit, Rename, Step
+from ingest.records import Commit, Intent, Move, Rename, Step, Ticket
 from memory_core.store.transaction import Tx, ints
 
 
@@ -58,6 +58,9 @@ class CallRow(HistoryRow):
     passed: bool | None = None
     summary: str | None = None
     commits: list[Commit] | None = None
+    moves: list[Move] | None = None
+    tickets: list[Ticket] | None = None
+    intent: Intent | None = None
     ended_at: datetime | None = None
     renames: list[Rename] | None = None
     description: str | None = None

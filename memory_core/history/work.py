@@ -1,7 +1,6 @@
-"""What a run of tool calls amounts to: files changed, commits, test results, failures and the open plan."""
+"""What a run of tool calls amounts to: files changed, test results, failures and the open plan."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal
@@ -33,11 +32,6 @@ class Fact(Struct, kw_only=True):
 class ChangedFile(Fact):
     path: str
     edits: int
-
-
-class MadeCommit(Fact):
-    sha: str | None
-    subject: str
 
 
 class TestResult(Fact):
@@ -77,29 +71,6 @@ def changed_files(calls: Iterable[CallRow], checkouts: dict[int, str]) -> list[C
             edits = files[path].edits + 1 if path in files else 1
             files[path] = ChangedFile(path, edits, at=call.at, turn=call.turn_id)
     return sorted(files.values(), key=lambda file: -file.edits)
-
-
-def commits(calls: Iterable[CallRow]) -> list[MadeCommit]:
-    """An amended commit takes the place of its session's commit before it, or else of one with its subject."""
-    made: dict[int, MadeCommit] = {}
-    of_session: dict[int, list[int]] = defaultdict(list)
-    of_subject: dict[str, list[int]] = defaultdict(list)
-
-    def take_last(numbers: list[int]) -> MadeCommit | None:
-        while numbers:
-            if found := made.pop(numbers.pop(), None):
-                return found
-        return None
-
-    in_order = [(call, commit) for call in calls for commit in call.commits or ()]
-    for number, (call, commit) in enumerate(in_order):
-        subject = commit.subject
-        if commit.amends and (replaced := take_last(of_session[call.session_id]) or take_last(of_subject[subject])):
-            subject = subject or replaced.subject
-        made[number] = MadeCommit(commit.sha, subject, at=call.at, turn=call.turn_id)
-        of_session[call.session_id].append(number)
-        of_subject[subject].append(number)
-    return list(made.values())
 
 
 def test_results(calls: Sequence[CallRow]) -> list[TestResult]:

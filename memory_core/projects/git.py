@@ -2,6 +2,11 @@
 
 import os
 import subprocess
+from datetime import datetime
+
+from msgspec import Struct
+
+from ingest.masking import redact
 
 _TIMEOUT = 10
 
@@ -29,6 +34,30 @@ def git(folder: str, *arguments: str, stdin: str = "") -> str | None:
 def lacks(folder: str, commit: str) -> bool:
     """True only if git says that the repository has no such commit, on any branch or none."""
     return (git(folder, "cat-file", "--batch-check", stdin=commit + "\n") or "").endswith(" missing\n")
+
+
+class Logged(Struct, gc=False):
+    sha: str
+    authored: int
+    committed: int
+    is_merge: bool
+    unmasked_subject: str
+
+    @property
+    def subject(self) -> str:
+        return redact(self.unmasked_subject)
+
+
+def commits_since(folder: str, since: datetime) -> list[Logged]:
+    """The commits of every branch, and those that only a reflog still holds, newest first."""
+    log = git(
+        folder, "log", "--all", "--reflog", "-z", f"--since={since.isoformat()}", "--format=%H,%at,%ct,%P,%s", "--"
+    )
+    rows = (row.split(",", 4) for row in (log or "").split("\0") if row)
+    return [
+        Logged(sha, int(authored or 0), int(committed or 0), " " in parents, subject)
+        for sha, authored, committed, parents, subject in rows
+    ]
 
 
 def root_commit(folder: str) -> str | None:

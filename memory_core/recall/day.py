@@ -69,7 +69,8 @@ def _part_in_reach(
     if others == len(card.facts.projects):
         return None, others
     if others:
-        card = Card(card.id, rules.of_project_day(tx, reach.project_id, *bounds), card.day)
+        own = next(project for project in card.facts.projects if project.project_id == reach.project_id)
+        card = Card(card.id, rules.of_project_day(tx, own, *bounds), card.day)
     return card, others
 
 
@@ -77,7 +78,7 @@ def _latest(tx: Tx, calendar: Calendar, reach: Reach) -> date | None:
     if reach.everywhere:
         return store.latest_day(tx, calendar)
     at = tx.value(
-        f"SELECT max(at) FROM turns WHERE at < %(tomorrow)s AND NOT undone AND {_IN_REACH}",
+        store.last_work(f"at < %(tomorrow)s AND {_IN_REACH}"),
         tomorrow=calendar.bounds(calendar.today())[1],
         project=reach.project_id,
     )
@@ -85,11 +86,11 @@ def _latest(tx: Tx, calendar: Calendar, reach: Reach) -> date | None:
 
 
 def _stopped(tx: Tx, calendar: Calendar, day: date, reach: Reach) -> datetime | None:
-    """The last turn of the waking day, which runs until five the next morning."""
+    """The last work of the waking day, which runs until five the next morning."""
     dawn, next_dawn = (datetime.combine(d, _DAWN, calendar.zone).astimezone() for d in (day, day + DAY))
+    waking = f"at >= %(dawn)s AND at < %(next)s AND {_IN_REACH}"
     at: datetime | None = tx.value(
-        f"""SELECT max(at) FROM turns WHERE at >= %(dawn)s AND at < %(next)s AND NOT undone AND {_IN_REACH}
-           HAVING min(at) < %(midnight)s""",
+        f"""{store.last_work(waking)} WHERE ({store.first_work(waking)}) < %(midnight)s""",
         dawn=dawn,
         project=reach.project_id,
         next=next_dawn,

@@ -13,6 +13,8 @@ ALTER TABLE calls ADD renames jsonb, ADD description text, ADD folder text, ADD 
 ALTER TABLE calls ALTER renames SET STATISTICS 0, ALTER description SET STATISTICS 0, ALTER folder SET STATISTICS 0,
     ALTER error SET STATISTICS 0;
 CREATE INDEX calls_of_file ON calls USING gin (paths) WHERE paths IS NOT NULL;
+ALTER TABLE calls ADD moves jsonb, ADD tickets jsonb, ADD intent jsonb;
+ALTER TABLE calls ALTER moves SET STATISTICS 0, ALTER tickets SET STATISTICS 0, ALTER intent SET STATISTICS 0;
 ALTER TABLE usage ADD reader smallint NOT NULL DEFAULT 1;
 
 -- What release 0.1 stored is of version 1. A new store gets no marks here, and so has nothing to redo.

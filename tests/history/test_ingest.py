@@ -9,7 +9,7 @@ import pytest
 import zstandard
 
 from ingest.sources.jsonl import cursor
-from memory_core.history import work
+from memory_core.history import outcomes, work
 from tests.support.harness import MONDAY, git, repository
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -322,9 +322,9 @@ def test_suites_in_different_folders_are_different(user):
 def test_an_amended_commit_replaces_the_one_before(user):
     session = user.claude().ask("go").commit("aaaaaaa", "One").commit("bbbbbbb", "Tow")
     session.run("git commit --amend -m Two", "[main ccccccc] Two").save()
-    assert [(c.sha, c.subject) for c in work.commits(calls(user))] == [("aaaaaaa", "One"), ("ccccccc", "Two")]
+    assert [(c.sha, c.subject) for c in outcomes.commits(calls(user))] == [("aaaaaaa", "One"), ("ccccccc", "Two")]
     session.run("git commit -q --amend --no-edit", "").save()
-    assert [(c.sha, c.subject) for c in work.commits(calls(user))] == [("aaaaaaa", "One"), (None, "Two")]
+    assert [(c.sha, c.subject) for c in outcomes.commits(calls(user))] == [("aaaaaaa", "One"), (None, "Two")]
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.activity import commits
-from ingest.activity.commits import commit_subject, makes_commit
+from ingest.activity import commits, shell
 from ingest.activity.coverage import Unsettled
 from ingest.activity.failures import excerpt as failure_excerpt
 from ingest.activity.shell import is_probe
@@ -13,8 +12,20 @@ from ingest.activity.verdicts import judge_tests
 KEY = "ghp_" + "a1B2" * 9
 
 
-def find_commits(command, output):
-    return [(commit.sha, commit.subject) for commit in commits.find_commits(command, output, True)]
+def attempts(command):
+    return commits.read_line(command, shell.commands(command))[0]
+
+
+def makes_commit(command):
+    return bool(attempts(command))
+
+
+def commit_subject(command):
+    return attempts(command)[0].commit.subject
+
+
+def find_commits(command, output, ok=True):
+    return [(commit.sha, commit.subject) for commit in commits.outcome(attempts(command), output, ok)[0]]
 
 
 @pytest.mark.parametrize(
@@ -227,7 +238,7 @@ def test_success_shows_a_commit_only_if_it_was_quiet_and_the_status_is_its_own()
     others = ["git commit -m x 2>&1 | tail -2", "git commit -m x", "git commit -qm x | cat", "git commit -qm x; ls"]
     others += ["git commit -qm x || true", "git diff --quiet || git commit -qm x", "git commit -qm x && ls; ls"]
     assert [command for command in own + others if find_commits(command, "lint....Failed")] == own
-    assert commits.find_commits(own[0], "", False) == []
+    assert find_commits(own[0], "", False) == []
 
 
 def test_a_clean_status_after_a_quiet_commit_does_not_hide_it():

@@ -115,6 +115,7 @@ class Line(Struct, rename="camel", gc=False):
     ai_title: str | None = None
     summary: str | None = None
     leaf_uuid: str | None = None
+    pr_url: Any = None
     worktree_session: Worktree | None = None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import field
 
 from ingest.activity import calls as activity
+from ingest.activity import tickets
 from ingest.masking import private, redact
 from ingest.records import Call, FormerKey, Interim, Result, Role, SessionFacts, Title, Turn, Usage, key_of
 from ingest.sources.claude import SOURCE, files, tools
@@ -46,6 +47,8 @@ class ClaudeState(State):
     reply_with_tools: int | None = None
     shell_escape: int | None = None
     background: Background = field(default_factory=Background)
+    last_call: int | None = None
+    last_link: str | None = None
     warmup: bool = False
     named: bool = False
     worktree: Worktree | None = None
@@ -104,6 +107,8 @@ class ClaudeReader(JsonlReader[ClaudeState]):
                     self._user(record, text)
             case "custom-title" | "ai-title" | "summary":
                 self._title(record)
+            case "pr-link":
+                self._link(record)
             case "worktree-state":
                 tree = record.worktree_session
                 self.state.worktree = tree and Worktree(redact(tree.original_cwd), redact(tree.worktree_path))
@@ -165,6 +170,13 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         goes_on = state.open_replies.get(state.session) == hashed_id
         state.open_replies[state.session] = hashed_id
         return self._key(reply_id, at, begins_at=None if goes_on else uuid)
+
+    def _link(self, record: Line) -> None:
+        """The client repeats this record, with new times, so it is dated by the call before its first mention."""
+        state, ticket = self.state, tickets.linked(record.pr_url)
+        if ticket and state.last_call and ticket.url != state.last_link:
+            state.last_link = ticket.url
+            self.ended(Result(state.last_call, None, link=ticket))
 
     def _title(self, record: Line) -> None:
         if record.summary and record.leaf_uuid:
@@ -249,6 +261,7 @@ class ClaudeReader(JsonlReader[ClaudeState]):
                 call = Call(call_key, state.session, state.turn, at, redact_name(block.name), cwd=redact_name(cwd))
                 tools.describe(call, block, cwd)
                 state.background.called(call_key, block)
+                state.last_call = call.key
                 self.records.append(call)
         if tokens := message.usage:
             fresh, output = token_count(tokens.input_tokens), token_count(tokens.output_tokens)

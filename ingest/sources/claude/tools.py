@@ -2,7 +2,10 @@
 
 import re
 
+import msgspec
+
 from ingest.activity import calls as activity
+from ingest.activity import tickets
 from ingest.masking import redact
 from ingest.records import Call, Result
 from ingest.sources.claude.lines import Block, Details, Input, Line, decode_input
@@ -20,6 +23,8 @@ _ACTIVITY_TOOLS = _EDIT_TOOLS | _SHELL_TOOLS | {"TodoWrite", "TaskCreate", "Task
 
 def describe(call: Call, block: Block, cwd: str) -> None:
     """Fill in the command, the changed paths or the plan."""
+    if tickets.is_tracker_tool(block.name):
+        activity.set_tracker_call(call, msgspec.json.decode(block.input))
     if block.name not in _ACTIVITY_TOOLS or not isinstance(given := decode_input(block.input), Input):
         return
     if block.name in _SHELL_TOOLS and isinstance(given.command, str):

@@ -8,12 +8,16 @@ from urllib.parse import unquote
 import msgspec
 
 from ingest.activity import calls as activity
+from ingest.activity import tickets
 from ingest.records import Call, Result
 from ingest.sources.codex.lines import Item, Payload, text_of
 
 _SHELL_TOOLS = {"shell", "shell_command", "exec_command", "local_shell", "container.exec"}
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+)$", re.MULTILINE)
 _EXITED = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.MULTILINE)
+_TRACKER_ANSWER = re.compile(r'url": ?"http|"merged": ?true')
+_ANSWER_HEAD = 2_000
+"""An MCP tool's answer has no exit code. Its start is read for the address of a pull request or an issue."""
 _RUNNING = re.compile(r"^Process running with session ID (\d{1,18})$", re.MULTILINE)
 
 
@@ -38,6 +42,8 @@ def describe(call: Call, payload: Payload, cwd: str) -> None:
         given = arguments_of(payload)
         call.cwd = folder(given.get("workdir") or given.get("working_directory"), cwd)
         set_command(call, given.get("cmd") or given.get("command"), call.cwd, given.get("justification"))
+    elif tickets.is_tracker_tool(call.tool):
+        activity.set_tracker_call(call, arguments_of(payload))
     elif call.tool == "apply_patch":
         call.paths = _patched(str(arguments_of(payload).get("input")), cwd)
     elif call.tool == "update_plan" and isinstance(steps := arguments_of(payload).get("plan"), list):
@@ -89,6 +95,8 @@ def output_result(key: int, payload: Payload) -> tuple[Result, str | None]:
         return _exited(key, int(exited[1]), text[len(header) + len(found) :]), None
     if running := _RUNNING.search(header):
         return Result(key, None, activity.trim_output(text[len(header) + len(found) :]), unfinished=True), running[1]
+    if found and _TRACKER_ANSWER.search(answer := text[len(header) + len(found) :][:_ANSWER_HEAD]):
+        return Result(key, None, answer.rpartition(",")[0] if len(answer) == _ANSWER_HEAD else answer), None
     return Result(key, None), None
 
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from ingest.sources.known import SOURCES
 from memory_core.base.days import Calendar
 from memory_core.base.text import MAX_STATEMENT, line, quote
-from memory_core.history import work
+from memory_core.history import outcomes, work
 from memory_core.history.exchanges import GAP_NOTICE
 from memory_core.history.rows import CallRow
 from memory_core.memories.model import Memory
@@ -206,7 +206,7 @@ class Items:
 
     def _commits(self) -> Iterator[Item]:
         for session in self._working:
-            for commit in reversed(work.commits(session.calls)):
+            for commit in reversed(outcomes.commits(session.calls)):
                 text = f"{(commit.sha or '')[:7]} {quote(commit.subject, 120)}".strip()
                 yield self._item(
                     "commit", text, commit.turn, commit.at, session, labels.of_commit(commit, self.workspace)

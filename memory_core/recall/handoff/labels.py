@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from memory_core.base.text import first_few, line
-from memory_core.history.work import MadeCommit
+from memory_core.history.outcomes import MadeCommit
 from memory_core.projects.notes import mentions
 from memory_core.projects.notes.store import Note
 from memory_core.projects.workspace import Standing, Workspace

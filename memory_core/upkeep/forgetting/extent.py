@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from memory_core.base.text import count, line, listing, quote
+from memory_core.history.render import ticket_line
 from memory_core.store.transaction import Tx, ints
 from memory_core.upkeep.forgetting import erasure
 from memory_core.upkeep.forgetting.erasure import Targets
@@ -20,6 +21,7 @@ class Extent(Struct):
 def measure(tx: Tx, targets: Targets) -> Extent:
     calls = erasure.calls_of(tx, targets)
     commits = [f"{(made.sha or '')[:7]} {quote(made.subject, 80)}" for call in calls for made in call.commits or ()]
+    tickets = [ticket_line(ticket) for call in calls for ticket in call.tickets or ()]
     files = list(dict.fromkeys(path for call in calls for path in call.changed))
     tests = [f"{call.suite}: {call.summary}" for call in calls if call.passed is not None]
     commands = [call.command for call in calls if call.command]
@@ -38,6 +40,7 @@ def measure(tx: Tx, targets: Targets) -> Extent:
         (len(targets.sessions), "session", ""),
         (len(targets.turns), "turn", ""),
         (len(commits), "commit", ""),
+        (len(tickets), "pull request or issue", "pull requests or issues"),
         (len(files), "changed file", ""),
         (len(tests), "test result", ""),
         (len(commands), "command", ""),
@@ -55,6 +58,7 @@ def measure(tx: Tx, targets: Targets) -> Extent:
     )
     named = {
         "Commits": commits,
+        "Pull requests and issues": tickets,
         "Changed files": files,
         "Test results": tests,
         "Commands": commands,
