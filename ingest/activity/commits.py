@@ -17,8 +17,9 @@ _LOG_LINE = re.compile(r"^(?:\* )?([0-9a-f]{7,64}) (.*)", re.M)
 _TOTALS = re.compile(r"^ ?(?:\d+ files? changed|(?:create|delete) mode \d{6} )", re.M)
 _PRINTS_TOTALS = re.compile(r"\b(?:diff|show|log|pull|merge|stash)\b|--(?:short)?stat")
 _MERGE_MADE = re.compile(r"^Merge made by ", re.M)
-_PROXY_OK = re.compile(r"^ok ✓", re.M)
-"""What `rtk git` prints in place of git's line."""
+_PROXY_OK = re.compile(r"^ok ✓.*\s*\Z", re.M)
+_PROXY_FAILED = re.compile(r"^FAILED: ", re.M)
+"""`rtk git` prints one of these in place of git's line, and exits with 0 either way."""
 _NOW_AT = re.compile(r"^HEAD is now at ([0-9a-f]{7,64}) ", re.M)
 _QUIET = re.compile(r"--quiet$|-[asnv]*q")
 _SILENCED = re.compile(r"commit\b[^\n|;]{0,500}?(?<!2)> ?/dev/null")
@@ -176,7 +177,7 @@ def _shows_success(attempt: Attempt, text: str, exit_ok: bool | None, *, alone: 
     # Cut off by `tail`, git's line may be gone while the totals under it are left.
     if alone and attempt.owns_totals and _TOTALS.search(text):
         return True
-    if not exit_ok:
+    if not exit_ok or _PROXY_FAILED.search(text):
         return False
     return attempt.decides and (attempt.quiet or bool(_PROXY_OK.search(text)))
 

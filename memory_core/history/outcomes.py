@@ -99,8 +99,9 @@ def tickets(calls: Iterable[CallRow]) -> list[TicketEvent]:
     events = [(call, ticket) for call in calls for ticket in call.tickets or ()]
     namesakes: dict[tuple[TicketKind, int | str | None], list[Ticket]] = defaultdict(list)
     for _, ticket in events:
-        for name in filter(None, (ticket.number, ticket.branch)):
-            namesakes[ticket.kind, name].append(ticket)
+        for name in (ticket.number, ticket.branch):
+            if name:
+                namesakes[ticket.kind, name].append(ticket)
     found: dict[object, TicketEvent] = {}
     for call, ticket in events:
         same = [ticket, *(t for t in namesakes[ticket.kind, ticket.number or ticket.branch] if _agree(t, ticket))]

@@ -38,6 +38,12 @@ def test_every_commit_of_a_long_line_is_found(user):
     assert made == [("One", None, False), ("Two", "fix/a", False), ("", None, True)]
 
 
+def test_a_proxys_ok_for_an_earlier_step_is_no_commit(user):
+    session = user.claude().ask("go").run("rtk git add . && rtk git commit -m One", "ok ✓ 1 file changed\nhook failed")
+    session.run("rtk git add . && rtk git commit -m Two", "ok ✓ 1 file changed\nok ✓").save()
+    assert [commit.subject for commit in outcomes.commits(calls(user))] == ["Two"]
+
+
 def test_a_reset_marks_only_the_commits_that_it_took_off(user):
     session = user.claude().ask("go").commit("aaaaaaa", "One").commit("bbbbbbb", "Two")
     session.run("git reset --soft HEAD~1").run("git reset cart.py").run("git checkout other")

@@ -1,6 +1,7 @@
 """Decides what to narrate and who may be asked, and asks until the reply is valid."""
 
 from collections.abc import Callable, Iterator
+from datetime import date
 from time import sleep
 
 from pydantic import ValidationError
@@ -69,10 +70,21 @@ def _scopes(tx: Tx, core: Core, day: str | None, session: str | None, missing: b
         return [session_scope(found.id, found.name)]
     if missing and not day:
         return [day_scope(calendar, each) for each in active_days(tx, calendar)][::-1]
-    chosen = calendar.parse(day) if day and day.strip().lower() != "latest" else latest_day(tx, calendar)
+    chosen = calendar.parse(day) if day and day.strip().lower() != "latest" else _latest_with_turns(tx, core)
     if chosen is None:
         raise NotFound("There is no history to narrate. `memcore status` shows where transcripts are looked for.")
     return [day_scope(calendar, chosen)]
+
+
+def _latest_with_turns(tx: Tx, core: Core) -> date | None:
+    """A day with calls alone has nothing to narrate."""
+    day = latest_day(tx, core.calendar)
+    while day:
+        scope = day_scope(core.calendar, day)
+        if tx.value(f"SELECT EXISTS (SELECT FROM turns t WHERE {scope.turns})", **scope.params):
+            break
+        day = latest_day(tx, core.calendar, before=day)
+    return day
 
 
 def narrate(core: Core, prompt: Prompt, provider: Provider, *, may_leave: bool) -> store.Written:
