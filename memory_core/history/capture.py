@@ -21,6 +21,7 @@ from memory_core.history.cursors import Cursors, Start
 from memory_core.history.failures import Failures
 from memory_core.history.sessions import Places, title_key
 from memory_core.index.packing import Packer, pack, second_process
+from memory_core.projects import joining
 from memory_core.store import tombstones
 from memory_core.store.transaction import ints
 
@@ -66,6 +67,8 @@ def ingest(
         with core.lock("ingest"):  # Whoever held it may have read these meanwhile.
             starts = [Start(t, None) for t in due] if full else cursors.starts(cursors.changed(due))
             _Capture(core, cursors, report).run(starts, progress or (lambda done, total: None))
+    if due or retry:
+        joining.join(core)
     report.unreadable = problems + Failures(core).problems(changed)
     if mark is not None:
         core.changes.caught_up(mark)
@@ -86,6 +89,7 @@ def read_again(core: Core, transcripts: list[Transcript]) -> None:
     cursors = Cursors(core)
     with core.lock("ingest"):
         _Capture(core, cursors, Report()).run(cursors.starts(cursors.outdated(transcripts)), lambda done, total: None)
+    joining.join(core)
 
 
 def watch(core: Core) -> None:

@@ -69,7 +69,9 @@ class Places:
             return False
         if (cwd, remote) not in self._excluded:
             repository = self.repository(cwd, remote)
-            self._excluded[cwd, remote] = self.exclusions.cover(cwd, repository.root, repository.remote)
+            self._excluded[cwd, remote] = self.exclusions.cover(cwd, repository.root, repository.remote) or (
+                not (repository.is_git or repository.remote) and self.exclusions.cover_repository_of(cwd)
+            )
         return self._excluded[cwd, remote]
 
     def keeps_out(self, call: Call, session: SessionRow) -> bool:
@@ -148,8 +150,7 @@ class Sessions:
             return
         if record.cwd and row.reader < row.our_reader:
             row.reader = row.our_reader
-            # A folder that still exists placed the session when it was first read, and may hold something else by now.
-            if record.cwd != row.cwd or not os.path.isdir(record.cwd):
+            if record.cwd != row.cwd or not self._is_settled(row):
                 row.cwd = ""
         row.parent = row.parent or record.parent
         if record.copied_from and record.copied_from not in row.copied_from:
@@ -157,6 +158,13 @@ class Sessions:
         if record.cwd and not row.cwd:
             row.cwd, row.project_id = record.cwd, self.places.project_id(self.tx, record)
             row.checkout = self.places.repository(record.cwd, record.remote).checkout
+
+    def _is_settled(self, row: SessionRow) -> bool:
+        """Whether it was placed by more than its path, which may have held another repository since."""
+        if os.path.isdir(row.cwd):
+            return True
+        project = identity.get(self.tx, row.project_id) if row.project_id else None
+        return bool(project and (project.remote or project.root_commit))
 
     def unmasked_forks(self) -> list[tuple[SessionRow, SessionRow]]:
         """Sessions with stored turns that only now turn out to be forks, each with its original."""

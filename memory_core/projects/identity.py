@@ -2,7 +2,6 @@
 
 import os
 import re
-from itertools import count
 
 from msgspec import Struct
 
@@ -10,11 +9,12 @@ from memory_core.base.errors import NotFound
 from memory_core.core import Core
 from memory_core.projects.exclusions import comparable
 from memory_core.projects.git import git, lacks, root_commit
+from memory_core.projects.layouts import HOME_OR_ROOT
+from memory_core.projects.naming import free_name
 from memory_core.projects.repository import Repository, locate, normalise_remote, within
 from memory_core.store.transaction import Tx
 
 _COLUMNS = "p.id, p.name, p.remote, p.root_commit"
-_HOME_OR_ROOT = re.compile(r"(?:[A-Za-z]:)?(?:[\\/](?:root|(?:home|Users)(?:[\\/][^\\/]+)?)?)?")
 
 
 class Project(Struct, frozen=True):
@@ -62,7 +62,7 @@ def register(tx: Tx, machine: str, repository: Repository) -> Project:
     """The repository's project, made if it is new. The caller holds the history lock."""
     project = find(tx, machine, repository)
     if project is None:
-        name = _free_name(tx, repository.root)
+        name = free_name(tx, repository.root)
         new = tx.value("INSERT INTO projects (name, is_whole) VALUES (%(name)s, false) RETURNING id", name=name)
         project = Project(new, name, None, None)
     link(tx, machine, repository, project)
@@ -110,7 +110,7 @@ def _in_folder(tx: Tx, machine: str, repository: Repository) -> Project | None:
             ORDER BY length(path) DESC LIMIT 1""",
         machine=machine,
         root=root,
-        above=[path for path in above if not _HOME_OR_ROOT.fullmatch(path) and path != os.path.expanduser("~")],
+        above=[path for path in above if not HOME_OR_ROOT.fullmatch(path) and path != os.path.expanduser("~")],
     )
     return Project(*row) if row else None
 
@@ -132,16 +132,6 @@ def _moved(tx: Tx, machine: str, repository: Repository) -> Project | None:
     )
     gone = [row for row in rows if not any(map(os.path.exists, row.paths))]
     return get(tx, gone[0].id) if len(gone) == 1 else None
-
-
-def _free_name(tx: Tx, root: str) -> str:
-    """The folder's name, with as many parents as it takes to tell it from other projects."""
-    parts = [part for part in re.split(r"[\\/]", root.removesuffix(".git")) if part] or ["root"]
-    names = ["/".join(parts[-depth:]) for depth in range(1, len(parts) + 1)]
-    alike = "SELECT name FROM projects WHERE name = ANY(%(names)s::text[]) OR starts_with(name, %(numbered)s)"
-    taken = {"all", "current", *tx.values(alike, names=names, numbered=f"{parts[-1]} (")}
-    numbered = (f"{parts[-1]} ({number})" for number in count(2))
-    return next((name for name in names if name not in taken), None) or next(n for n in numbered if n not in taken)
 
 
 def get(tx: Tx, project_id: int) -> Project | None:

@@ -140,4 +140,5 @@ def _is_excluded(tx: Tx, core: Core, project: Project | None, path: str | None) 
         repository = identity.repository_at(path)
         return exclusions.cover(path, repository.root, repository.checkout, repository.remote)
     folders = identity.folders_of(tx, core.machine, project.id) if project else []
+    folders = [folder for folder in folders if os.path.isdir(folder)] or folders
     return bool(folders) and all(map(exclusions.cover, folders))

@@ -10,6 +10,7 @@ from memory_core.base.text import statement
 from memory_core.core import Core
 from memory_core.projects import identity, reach
 from memory_core.projects.identity import Project
+from memory_core.projects.merging import merge
 from memory_core.projects.repository import Repository
 from memory_core.store import staleness
 from memory_core.store.transaction import Tx
@@ -88,23 +89,7 @@ def _relink(tx: Tx, core: Core, old: Listed, new: Project, repository: Repositor
     """What was recorded at the new place joins the old project."""
     if old.remote and new.remote and not _was_renamed(tx, core, old, new):
         raise MemcoreError(f"{old.name} is {old.remote}, but this folder is {new.remote}. Choose another name.")
-    ids = {"old": old.id, "new": new.id}
-    tx.run(
-        """UPDATE memories m SET valid_at = %(now)s, closed_as = 'merged', superseded_by = twin.id FROM memories twin
-           WHERE (m.project_id, twin.project_id) = (%(new)s, %(old)s) AND m.valid_at IS NULL AND twin.valid_at IS NULL
-             AND (m.wording, m.namespace) = (twin.wording, twin.namespace)""",
-        now=core.now(),
-        **ids,
-    )
-    tx.run(
-        """UPDATE checkpoints SET name = name || '-' || id
-           WHERE project_id = %(new)s AND name IN (SELECT name FROM checkpoints WHERE project_id = %(old)s)""",
-        **ids,
-    )
-    for table in ("folders", "sessions", "notes", "checkpoints", "memories", "candidates"):
-        tx.run(f"UPDATE {table} SET project_id = %(old)s WHERE project_id = %(new)s", **ids)
-    tx.run("DELETE FROM projects WHERE id = %(new)s", **ids)
-    tx.run("UPDATE projects SET is_whole = true WHERE id = %(old)s", **ids)
+    merge(tx, new.id, into=old.id, now=core.now())
     project = Project(old.id, old.name, old.remote or new.remote, new.root_commit)
     identity.link(tx, core.machine, repository, project)
     staleness.mark_all(tx)

@@ -49,6 +49,17 @@ def normalise_remote(url: str) -> str:
     return bounded(redact(f"{parts['host']}/{parts['path']}".lower() if parts else url))
 
 
+def remotes_of(repository: Repository) -> set[str]:
+    common = _common_dir(Path(repository.checkout))
+    return {normalise_remote(url) for _, url in _REMOTE.findall(_read(common / "config"))} if common else set()
+
+
+def worktrees_of(repository: Repository) -> list[str]:
+    common = _common_dir(Path(repository.checkout))
+    links = common.glob("worktrees/*/gitdir") if common else ()
+    return [os.path.dirname(os.path.normpath(link.parent / _read(link))) for link in links]
+
+
 def _read(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8", errors="replace").strip()
