@@ -273,4 +273,6 @@ def test_a_turn_is_read_with_what_it_went_on_to_do(user):
         "abc1234", "Fix the cart"
     ).save()
     text = user.tool("context_read", ref="turn 1")
-    assert all(part in text for part in ("`make docs`: “error: no sphinx”", "shop/cart.py", "abc1234 “Fix the cart”"))
+    assert all(
+        part in text for part in ("`make docs`: “error: no sphinx”", "Changed cart.py", "abc1234 “Fix the cart”")
+    )
