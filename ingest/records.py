@@ -6,8 +6,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-Role = Literal["user", "assistant", "command", "brief"]
-"""`user` is a human prompt, `command` a slash command or shell escape, `brief` a parent's task for a subagent."""
+Role = Literal["user", "assistant", "command", "brief", "machine"]
+"""`user` is what the human typed or chose, `command` a bare or local slash command or a shell escape, `brief` a
+parent's task for a subagent, and `machine` what a program put where a prompt goes."""
+
+TurnKind = Literal[
+    "answer", "refusal", "comment", "interjection", "command",
+    "plan", "summary",
+    "headless", "teammate", "scheduled", "hook", "launcher", "notice",
+]  # fmt: skip
+"""A line each for `user`, `assistant` and `machine`. A plain prompt or reply has no kind."""
 
 Origin = Literal["agent", "script", "user"]
 """Who made a call: the model itself, a script that the model wrote, or the human at a shell escape."""
@@ -67,6 +75,19 @@ class Turn(Struct, gc=False):
     ordinal: int | None = None
     copy_of: tuple[str, str] | None = None
     """The source and id of the session that the client imported this turn from."""
+    kind: TurnKind | None = None
+    context: str | None = None
+    """What the user answers, in one line."""
+    context_call: int | None = None
+    """The call that the context quotes."""
+    approved: bool | None = None
+
+
+class Approval(Struct):
+    """What the user decided about the plan with this key."""
+
+    key: int
+    approved: bool
 
 
 class Interim(Struct):
@@ -104,6 +125,8 @@ class Usage(Struct, gc=False):
     cache_read: int
     cache_write: int
     output: int
+    placeholder: bool = False
+    """The client wrote `output` before the reply was complete."""
 
 
 class Step(Struct):
@@ -249,4 +272,4 @@ class Damage(Struct):
     reason: str
 
 
-Record = SessionFacts | Title | Turn | Interim | Rollback | Revert | Usage | Call | Result | FormerKey
+Record = SessionFacts | Title | Turn | Approval | Interim | Rollback | Revert | Usage | Call | Result | FormerKey

@@ -35,6 +35,7 @@ class Echoes:
         match record:
             case Turn():
                 record.text, record.branch = self.hide(record.text), record.branch and self.hide(record.branch)
+                record.context = record.context and self.hide(record.context)
             case Title():
                 record.text = self.hide(record.text)
             case Result():

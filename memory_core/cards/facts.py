@@ -54,7 +54,8 @@ class Tokens(Struct):
     input: int
     cache_read: int
     cache_write: int
-    output: int
+    output: int | None
+    """None if a client did not record all of it."""
 
 
 class Facts(Struct):

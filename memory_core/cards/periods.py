@@ -30,7 +30,7 @@ class Column(Struct):
     day: date
     seconds: list[float]
     """For each of the period's projects."""
-    tokens: int
+    tokens: int | None
 
 
 class Period(Struct):

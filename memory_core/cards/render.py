@@ -102,7 +102,9 @@ def effort(facts: Facts) -> str:
     favourites = listing([f"{line(tool, 50)} ({uses})" for tool, uses in list(facts.tools.items())[:4]])
     tools = f" The agents made {count(calls, 'tool call')}{', mostly' if len(facts.tools) > 4 else ':'} {favourites}."
     read = tokens.input + tokens.cache_read + tokens.cache_write
-    spent = f" {'They' if calls else 'The agents'} wrote {tokens.output:,} tokens and read {read:,} ({tokens.cache_read:,} from cache)."
+    wrote = "" if tokens.output is None else f"wrote {tokens.output:,} tokens and "
+    unit = "" if wrote else " tokens"
+    spent = f" {'They' if calls else 'The agents'} {wrote}read {read:,}{unit} ({tokens.cache_read:,} from cache)."
     return f"In all, you wrote {count(facts.prompts, 'prompt')}.{tools if calls else ''}{spent if read else ''}"
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from memory_core.base.text import line
 from memory_core.cards.facts import Facts, ProjectFacts, Request, SessionSpan, Stretch, Tokens
 from memory_core.cards.filing import refile_commits
-from memory_core.history import exchanges, outcomes, work
+from memory_core.history import exchanges, outcomes, reading, work
 from memory_core.history.rows import CallRow
 from memory_core.store.transaction import Tx, ints
 
@@ -24,6 +24,7 @@ class _Turn(NamedTuple):
     session_id: int
     at: datetime
     role: str
+    kind: str | None
     final: bool
     branch: str | None
     text: str
@@ -50,7 +51,7 @@ def _facts(tx: Tx, scope: str, **params: Any) -> Facts:
     turns = [
         _Turn(*row)
         for row in tx.tuples(
-            f"""SELECT id, session_id, at, role, final, branch, CASE WHEN final OR role <> 'assistant' THEN left(text, 800) END
+            f"""SELECT id, session_id, at, role, kind, final, branch, CASE WHEN final OR role <> 'assistant' THEN left(text, 800) END
                 FROM turns r WHERE {scope} AND NOT undone ORDER BY session_id, seq""",
             **params,
         )
@@ -79,8 +80,9 @@ def _facts(tx: Tx, scope: str, **params: Any) -> Facts:
         for project, its_sessions in _grouped(sessions, lambda session: session.project_id).items()
     ]
     prompted = [project_of[turn.session_id] for turn in sorted(turns, key=lambda t: t.at) if turn.role == "user"]
-    [tokens] = tx.tuples(
-        f"SELECT sum(input), sum(cache_read), sum(cache_write), sum(output) FROM usage r WHERE {scope}", **params
+    [(fresh, cache_read, cache_write, output)] = tx.tuples(
+        f"SELECT sum(input), sum(cache_read), sum(cache_write), {reading.OUTPUT_TOKENS} FROM usage r WHERE {scope}",
+        **params,
     )
     return Facts(
         projects=sorted(refile_commits(tx, projects), key=lambda project: (-project.seconds, -len(project.requests))),
@@ -88,7 +90,7 @@ def _facts(tx: Tx, scope: str, **params: Any) -> Facts:
         prompts=len(prompted),
         switches=sum(before != after for before, after in pairwise(prompted)),
         tools=dict(sorted(Counter(tool for _, _, tool in used if tool).items(), key=lambda t: (-t[1], t[0]))),
-        tokens=Tokens(*(total or 0 for total in tokens)),
+        tokens=Tokens(fresh or 0, cache_read or 0, cache_write or 0, output),
     )
 
 
@@ -146,7 +148,9 @@ def _requests(tx: Tx, turns: list[_Turn]) -> list[Request]:
     finals = [turn for turn in turns if turn.final]
     request_of = exchanges.pair(tx, (turn.id for turn in finals)).request_of
     answers = {request_of.get(turn.id): turn for turn in finals}
-    requests = [(turn, answers.get(turn.id)) for turn in turns if turn.role in ("user", "command")]
+    requests = [
+        (turn, answers.get(turn.id)) for turn in turns if turn.role in ("user", "command") and turn.kind != "answer"
+    ]
     return [
         Request(
             text=line(asked.text, _EXCERPT),
@@ -168,6 +172,7 @@ def answer_late(tx: Tx, project: ProjectFacts) -> None:
         answer = tx.row(
             """SELECT t.id, left(t.text, 800) AS text FROM turns asked JOIN turns t USING (session_id)
                WHERE asked.id = %(id)s AND t.seq > asked.seq AND NOT t.undone AND (t.final OR t.role IN ('user', 'command'))
+                 AND t.kind IS DISTINCT FROM 'answer'
                ORDER BY t.seq LIMIT 1""",
             id=request.turn,
         )

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from ingest.activity import calls as activity
-from ingest.records import Call, Interim, Result, Revert, Rollback, SessionFacts, Title, Turn, Usage
+from ingest.records import Approval, Call, Interim, Result, Revert, Rollback, SessionFacts, Title, Turn, Usage
 from ingest.sources.reader import Piece
 from memory_core.history import commits, indexing
 from memory_core.history.files import Worktrees
@@ -58,7 +58,7 @@ class Batch:
             for row in self.sessions.by_id.values()
             if row.last_at
         }
-        turn_keys = {record.key for record in self._all(Turn) + self._all(Interim)}
+        turn_keys = {record.key for record in self._all(Turn) + self._all(Interim) + self._all(Approval)}
         turn_keys |= {record.turn for record in self._all(Call) + self._all(Usage) if record.turn}
         self._forgotten = tombstones.among(
             tx,
@@ -91,7 +91,12 @@ class Batch:
 
     def write(self, packer: Packer) -> int:
         """Returns how many turns are new."""
+        calls = self._owned(Call)
+        kept_out = {call.key for session, call in calls if self.places.keeps_out(call, session)} | self._forgotten
+        quotable = ({call.key for _, call in calls} | self.calls.keys()) - kept_out
         for session, turn in self._owned(Turn):
+            if turn.context_call and turn.context_call not in quotable:
+                turn.context = None
             self._merge_turn(session, turn)
         for key, blocks in self._blocks.items():
             merged = self.turns[key]
@@ -101,6 +106,9 @@ class Batch:
         for interim in self._all(Interim):
             if (row := self.turns.get(interim.key)) and self._may_change(row):
                 row.final = False
+        for approval in self._all(Approval):
+            if (row := self.turns.get(approval.key)) and self._may_change(row):
+                row.approved = approval.approved
         self._number(self.turns)
 
         for session, title in self._owned(Title):
@@ -108,7 +116,7 @@ class Batch:
                 session.title = title.text[:200] or None
         self._note_progress()
         with indexing.updating(self.tx, self.turns, self.calls, packer):
-            self._merge_calls()
+            self._merge_calls(calls, kept_out)
             self._merge_usage()
             touched: list[HistoryRow] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
             self.sessions.save()
@@ -204,7 +212,8 @@ class Batch:
         moved = self.tx.tuples(
             """WITH moved AS (
                    UPDATE turns SET session_id = %(original)s, seq = seq - %(count)s WHERE session_id = %(fork)s
-                   AND NOT EXISTS (SELECT FROM turns WHERE session_id = %(fork)s AND role = 'assistant') RETURNING id, at),
+                   AND NOT EXISTS (SELECT FROM turns WHERE session_id = %(fork)s AND role = 'assistant' AND kind IS NULL)
+                   RETURNING id, at),
                calls AS (UPDATE calls SET session_id = %(original)s WHERE session_id = %(fork)s AND turn_id IN (SELECT id FROM moved)),
                usage AS (UPDATE usage SET session_id = %(original)s WHERE session_id = %(fork)s AND turn_id IN (SELECT id FROM moved))
                SELECT at FROM moved""",
@@ -215,9 +224,7 @@ class Batch:
         self._retimed |= {fork.id, original.id}
         staleness.mark(self.tx, [(session.id, at) for (at,) in moved for session in (fork, original)])
 
-    def _merge_calls(self) -> None:
-        owned = self._owned(Call)
-        kept_out = {call.key for session, call in owned if self.places.keeps_out(call, session)} | self._forgotten
+    def _merge_calls(self, owned: list[tuple[SessionRow, Call]], kept_out: set[int]) -> None:
         for session, call in owned:
             if call.key in kept_out:
                 continue
@@ -278,6 +285,7 @@ class Batch:
                     cache_read=usage.cache_read,
                     cache_write=usage.cache_write,
                     output=usage.output,
+                    placeholder=usage.placeholder,
                 )
                 continue
             if row.reader != session.our_reader:
@@ -285,6 +293,8 @@ class Batch:
             # Each block of a reply repeats its usage, and the early ones may hold a placeholder.
             row.at = min(row.at, usage.at)
             row.input = max(row.input, usage.input)
+            if usage.output >= row.output:
+                row.placeholder = usage.placeholder or (row.placeholder and usage.output == row.output)
             row.output = max(row.output, usage.output)
             row.cache_read = max(row.cache_read, usage.cache_read)
             row.cache_write = max(row.cache_write, usage.cache_write)
@@ -376,6 +386,9 @@ def _turn_row(session: SessionRow, turn: Turn, row_id: int, seq: int) -> TurnRow
         branch=turn.branch,
         segment=turn.segment,
         ordinal=turn.ordinal,
+        kind=turn.kind,
+        context=turn.context,
+        approved=turn.approved,
     )
 
 

@@ -1,5 +1,6 @@
 """Which request each of the agent's turns replies to.
 
+The user's answer to a question is no request: the exchange goes on.
 A request that is forgotten or kept out leaves its `seq` unused. The agent's turns after such a gap reply to no stored request.
 """
 
@@ -20,21 +21,24 @@ class Pairing(Struct):
 def pair(tx: Tx, turn_ids: Iterable[int]) -> Pairing:
     """Covers these turns, and all between them and their requests."""
     rows = tx.tuples(
-        """SELECT t.id, t.session_id, t.seq, t.role, t.undone
+        """SELECT t.id, t.session_id, t.seq, t.role, t.kind, t.undone
            FROM (SELECT session_id, min(seq) AS first, max(seq) AS last FROM turns
                  WHERE id = ANY(%(ids)s::int[]) GROUP BY session_id) span,
            LATERAL (SELECT * FROM turns WHERE session_id = span.session_id AND seq <= last AND seq >= coalesce(
                (SELECT seq FROM turns WHERE session_id = span.session_id AND seq <= first AND role <> 'assistant'
-                AND NOT undone ORDER BY seq DESC LIMIT 1), -2147483648) OFFSET 0) t
+                AND kind IS DISTINCT FROM 'answer' AND NOT undone ORDER BY seq DESC LIMIT 1), -2147483648) OFFSET 0) t
            ORDER BY t.session_id, t.seq""",
         ids=ints(turn_ids),
     )
     pairing = Pairing()
     session, previous, request, gap = None, 0, None, False
-    for turn_id, session_id, seq, role, undone in rows:
+    for turn_id, session_id, seq, role, kind, undone in rows:
         if session_id != session:
             session, previous, request, gap = session_id, 0, None, False
-        if role != "assistant":
+        if kind == "answer":
+            if seq > previous + 1:
+                request, gap = None, True
+        elif role != "assistant":
             if not undone:
                 request = turn_id
             gap = False

@@ -23,9 +23,14 @@ def activity_text(call: CallRow) -> str:
     return "\n".join(dict.fromkeys(filter(None, [*lines, call.description]))) if lines else ""
 
 
+def turn_text(turn: TurnRow) -> str:
+    """What finds a turn. `EMBEDDED` says the same in SQL."""
+    return turn.text if turn.context is None else f"{turn.text}\n{turn.context}"
+
+
 def turn_documents(turns: Iterable[TurnRow]) -> list[Document]:
     return [
-        Document(t.id, t.session_id, t.at, t.text, EXCHANGE_RANK if t.final or t.role == "user" else OTHER_RANK)
+        Document(t.id, t.session_id, t.at, turn_text(t), EXCHANGE_RANK if t.final or t.role == "user" else OTHER_RANK)
         for t in turns
     ]
 
@@ -47,7 +52,7 @@ def updating(tx: Tx, turns: Merge[TurnRow], calls: Merge[CallRow], packer: Packe
     changed = [
         (old, new)
         for old, new in turns.changed()
-        if (old.text, old.at, old.session_id) != (new.text, new.at, new.session_id)
+        if (old.text, old.context, old.at, old.session_id) != (new.text, new.context, new.at, new.session_id)
     ]
     documents = turn_documents([new for _, new in changed] + turns.added())
     with ThreadPoolExecutor(1) as aside:

@@ -10,11 +10,18 @@ from memory_core.base.errors import MemcoreError, NotFound
 from memory_core.history import exchanges
 from memory_core.store.transaction import Tx, ints
 
+UNATTENDED = """coalesce(
+    (SELECT false FROM turns WHERE session_id = s.id AND (role = 'user' OR approved) LIMIT 1),
+    (SELECT true FROM turns WHERE session_id = s.id AND role = 'machine' LIMIT 1), false)"""
+"""Whether only programs prompted session `s`."""
+OUTPUT_TOKENS = "CASE WHEN bool_or(placeholder) THEN NULL ELSE coalesce(sum(output), 0) END"
+"""The output of some rows of `usage`, or null if a client did not record all of it."""
+
 _OPENING = "(SELECT left(text, 200) FROM turns t WHERE t.session_id = s.id AND NOT undone {} ORDER BY seq LIMIT 1)"
 _SELECT = f"""SELECT s.id, s.name, source, p.name, cwd, parent, first_at, last_at,
-                     coalesce(title, {_OPENING.format("AND role = 'user'")}, {_OPENING.format("")}, '')
+                     coalesce(title, {_OPENING.format("AND role = 'user'")}, {_OPENING.format("AND role <> 'machine'")}, '')
               FROM sessions s LEFT JOIN projects p ON p.id = project_id"""
-_TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+_TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
 class Session(Struct, rename={"id": "number", "name": "id"}):
@@ -39,8 +46,11 @@ class Turn(Struct):
     undone: bool
     model: str | None
     branch: str | None
+    kind: str | None
+    context: str | None
+    approved: bool | None
     tools: list[str] = field(default_factory=list)
-    output_tokens: int = 0
+    output_tokens: int | None = 0
     after_gap: bool = False
     """It is the agent's, and a turn is missing between it and the last request."""
 
@@ -49,7 +59,7 @@ class Totals(Struct):
     tools: dict[str, int]
     nested_tools: dict[str, int]
     """Called from a script that the model wrote."""
-    tokens: dict[str, int]
+    tokens: dict[str, int | None]
 
 
 def source_named(name: str | None) -> str | None:
@@ -131,7 +141,8 @@ def turns(
     A text over `longest` is cut one character past it, which shows that there is more.
     """
     rows = tx.tuples(
-        """SELECT id, role, coalesce(left(text, %(longest)s::int + 1), text), at, final, undone, model, branch FROM turns
+        """SELECT id, role, coalesce(left(text, %(longest)s::int + 1), text), at, final, undone, model, branch,
+                  kind, context, approved FROM turns
            WHERE session_id = %(id)s AND seq BETWEEN %(first)s AND %(last)s ORDER BY seq""",
         id=session_id,
         first=first_seq,
@@ -144,8 +155,9 @@ def turns(
         f"SELECT turn_id, tool FROM calls {owned} ORDER BY id", id=session_id, turns=ints(found)
     ):
         found[turn_id].tools.append(tool)
-    for turn_id, output in tx.tuples(f"SELECT turn_id, output FROM usage {owned}", id=session_id, turns=ints(found)):
-        found[turn_id].output_tokens += output
+    spent = f"SELECT turn_id, {OUTPUT_TOKENS} FROM usage {owned} GROUP BY turn_id"
+    for turn_id, output in tx.tuples(spent, id=session_id, turns=ints(found)):
+        found[turn_id].output_tokens = output
     for turn_id in exchanges.pair(tx, found).after_gap & found.keys():
         found[turn_id].after_gap = True
     return list(found.values())
@@ -169,9 +181,11 @@ def totals(tx: Tx, session_id: int) -> Totals:
     tools: dict[str, Counter[str]] = defaultdict(Counter)
     for origin, tool in tx.tuples("SELECT origin, tool FROM calls WHERE session_id = %(id)s", id=session_id):
         tools[origin][tool] += 1
-    [(responses, *tokens)] = tx.tuples(
-        "SELECT count(*), sum(input), sum(cache_read), sum(cache_write), sum(output) FROM usage WHERE session_id = %(id)s",
+    [(responses, *tokens, output)] = tx.tuples(
+        f"SELECT count(*), sum(input), sum(cache_read), sum(cache_write), {OUTPUT_TOKENS} FROM usage WHERE session_id = %(id)s",
         id=session_id,
     )
     counts = {name: total or 0 for name, total in zip(_TOKENS, tokens, strict=True)}
-    return Totals(dict(tools["agent"]), dict(tools["script"]), {"responses": responses, **counts})
+    return Totals(
+        dict(tools["agent"]), dict(tools["script"]), {"responses": responses, **counts, "output_tokens": output}
+    )

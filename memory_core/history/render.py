@@ -10,7 +10,30 @@ from memory_core.history.outcomes import TicketEvent
 from memory_core.history.reading import Session, Turn
 from memory_core.history.rows import CallRow
 
-SPEAKERS = {"user": "the user", "assistant": "the agent", "command": "a command", "brief": "a subagent's brief"}
+SPEAKERS = {
+    "user": "the user",
+    "assistant": "the agent",
+    "command": "a command",
+    "brief": "a subagent's brief",
+    "machine": "a program",
+}
+_KINDS = {
+    "answer": "answering",
+    "refusal": "refusing",
+    "comment": "commenting on",
+    "summary": "summary of the conversation so far",
+    "headless": "headless run",
+}
+
+
+def kind_text(turn: Turn) -> str:
+    """The turn's kind and what it answers; empty for a plain prompt or reply."""
+    if turn.approved is not None:
+        return "approved plan" if turn.approved else "refused plan"
+    if turn.kind in ("answer", "refusal", "comment") and not turn.context:
+        return turn.kind
+    kind = _KINDS.get(turn.kind or "", turn.kind or "")
+    return f"{kind} {quote(turn.context, 300)}" if turn.context else kind
 
 
 def session_line(session: Session, calendar: Calendar) -> str:
@@ -21,6 +44,8 @@ def session_line(session: Session, calendar: Calendar) -> str:
 
 def turn_text(turn: Turn, calendar: Calendar, limit: int | None = None) -> str:
     heading = f"[turn {turn.id}] {SPEAKERS[turn.role]}, {calendar.stamp(turn.at)}"
+    if turn.kind:
+        heading += f" ({kind_text(turn)})"
     if turn.undone:
         heading += " (undone)"
     if turn.after_gap:

@@ -40,6 +40,9 @@ class TurnRow(HistoryRow):
     branch: str | None
     segment: int | None
     ordinal: int | None
+    kind: str | None
+    context: str | None
+    approved: bool | None
 
 
 class CallRow(HistoryRow):
@@ -84,6 +87,7 @@ class UsageRow(HistoryRow):
     cache_read: int
     cache_write: int
     output: int
+    placeholder: bool
 
 
 R = TypeVar("R", bound=KeyedRow)

@@ -31,7 +31,7 @@ MEMORY_RANK, EXCHANGE_RANK, OTHER_RANK = 3, 2, 1
 EMBEDDED = {
     Kind.MEMORY: f"SELECT id, 0 AS session, created_at AS at, content, {MEMORY_RANK} AS rank FROM memories",
     Kind.NOTE: f"SELECT id, 0 AS session, created_at AS at, content, {MEMORY_RANK} AS rank FROM notes",
-    Kind.TURN: f"""SELECT id, session_id, at, text,
+    Kind.TURN: f"""SELECT id, session_id, at, coalesce(text || chr(10) || context, text) AS text,
                           CASE WHEN final OR role = 'user' THEN {EXCHANGE_RANK} ELSE {OTHER_RANK} END AS rank FROM turns""",
 }
 

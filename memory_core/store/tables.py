@@ -171,10 +171,15 @@ Table(
     required("parts", ARRAY(BigInteger)),
     required("text", Text, info=USER_TEXT),
     required("reader", SmallInteger, server_default=text("1")),
+    optional("kind", Text),
+    optional("context", Text, info=USER_TEXT),
+    optional("approved", Boolean),
     UniqueConstraint("key", name="one_row_per_turn"),
     Index("turns_of_session", "session_id", "seq"),
     Index("turns_of_day", "at"),
-    info=merged(_SAME_KEY, progress="({r}.reader, cardinality({r}.parts), {r}.undone, NOT {r}.final)"),
+    info=merged(
+        _SAME_KEY, progress="({r}.reader, cardinality({r}.parts), {r}.undone, NOT {r}.final, {r}.approved IS NOT NULL)"
+    ),
 )
 
 Table(
@@ -226,6 +231,7 @@ Table(
     required("cache_write", Integer),
     required("output", Integer),
     required("reader", SmallInteger, server_default=text("1")),
+    required("placeholder", Boolean, server_default=text("false")),
     Index("usage_of_session", "session_id"),
     Index("usage_of_day", "at"),
     info=merged(_SAME_KEY, progress="({r}.reader, {r}.output)"),

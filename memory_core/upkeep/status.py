@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from memory_core.base.text import count
 from memory_core.core import Core
+from memory_core.history.reading import OUTPUT_TOKENS
 from memory_core.index import upkeep
 from memory_core.upkeep import upgrading
 
@@ -17,7 +18,7 @@ class Status(Struct):
     turns: int
     prompts: int
     last_turn_at: datetime | None
-    output_tokens: int
+    output_tokens: int | None
     cards: int
     memories: int
     pending_candidates: int
@@ -35,8 +36,8 @@ def status(core: Core) -> Status:
     upgrade = upgrading.left(core)
     with core.db.begin() as tx:
         [counts] = tx.rows(
-            """SELECT s.*, (SELECT count(*) FROM projects) AS projects, t.*,
-                      (SELECT coalesce(sum(output), 0) FROM usage) AS output_tokens,
+            f"""SELECT s.*, (SELECT count(*) FROM projects) AS projects, t.*,
+                      (SELECT {OUTPUT_TOKENS} FROM usage) AS output_tokens,
                       (SELECT count(*) FROM cards WHERE day IS NOT NULL) AS cards,
                       (SELECT count(*) FROM memories WHERE valid_at IS NULL) AS memories,
                       (SELECT count(*) FROM candidates WHERE status = 'pending') AS pending_candidates,
@@ -62,12 +63,13 @@ def status_text(core: Core, s: Status) -> str:
     backlog = (
         f"{s.unembedded:,} waiting to be embedded; `memcore index` does it now" if s.unembedded else "nothing waiting"
     )
+    written = "" if s.output_tokens is None else f"; {s.output_tokens:,} output tokens"
     fetched = "" if s.model_ready else " (not fetched yet)"
     upgrade = [f"Upgrade:    {upgrading.left_text(s.upgrade)}"] if s.upgrade != upgrading.Left() else []
     return "\n".join(
         [
             f"History:    {count(s.sessions, 'session')} and {count(s.subagents, 'subagent')} in {count(s.projects, 'project')}",
-            f"Turns:      {s.turns:,} ({count(s.prompts, 'prompt')}){last}; {s.output_tokens:,} output tokens",
+            f"Turns:      {s.turns:,} ({count(s.prompts, 'prompt')}){last}{written}",
             f"Damage:     {count(s.skipped_lines, 'skipped line')}",
             f"Memory:     {count(s.memories, 'memory', 'memories')}, {count(s.pending_candidates, 'pending candidate')}",
             f"Embeddings: {s.model}{fetched}; {backlog}",

@@ -15,7 +15,9 @@ ALTER TABLE calls ALTER renames SET STATISTICS 0, ALTER description SET STATISTI
 CREATE INDEX calls_of_file ON calls USING gin (paths) WHERE paths IS NOT NULL;
 ALTER TABLE calls ADD moves jsonb, ADD tickets jsonb, ADD intent jsonb;
 ALTER TABLE calls ALTER moves SET STATISTICS 0, ALTER tickets SET STATISTICS 0, ALTER intent SET STATISTICS 0;
-ALTER TABLE usage ADD reader smallint NOT NULL DEFAULT 1;
+ALTER TABLE usage ADD reader smallint NOT NULL DEFAULT 1, ADD placeholder boolean NOT NULL DEFAULT false;
+ALTER TABLE turns ADD kind text, ADD context text, ADD approved boolean;
+ALTER TABLE turns ALTER context SET STATISTICS 0;
 
 -- What release 0.1 stored is of version 1. A new store gets no marks here, and so has nothing to redo.
 INSERT INTO facts SELECT work || ' of ' || name, '1' FROM (VALUES

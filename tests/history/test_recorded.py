@@ -24,6 +24,12 @@ def texts(session, **wanted):
     return [turn["text"] for turn in session["turns"] if wanted.items() <= turn.items()]
 
 
+def prompts(session, **wanted):
+    """Most were recorded by headless runs."""
+    asked = [turn for turn in session["turns"] if turn["role"] == "user" or turn["kind"] == "headless"]
+    return texts({"turns": [turn for turn in asked if turn["kind"] != "command"]}, **wanted)
+
+
 def claude_tokens(*sessions):
     names = {
         "messages": "responses",
@@ -37,8 +43,9 @@ def claude_tokens(*sessions):
 def check_claude(user):
     for name, want in expected("claude")["sessions"].items():
         got = user.json("sessions", "show", name)
-        assert texts(got, role="user") == want["human_prompts"], want["label"]
-        assert texts(got, role="command") == want["commands"]
+        assert prompts(got) == want["human_prompts"], want["label"]
+        commands = [turn["text"] for turn in got["turns"] if "command" in (turn["role"], turn["kind"])]
+        assert commands == want["commands"]
         assert texts(got, final=True) == want["final_assistant_texts"]
         assert set(want["interrupted_assistant_texts"]) <= set(texts(got, role="assistant", final=False))
         assert (got["tools"], claude_tokens(got)) == (want["tool_counts"], want["tokens"])
@@ -56,10 +63,10 @@ def check_claude(user):
 def check_codex(user):
     for name, want in expected("codex")["sessions"].items():
         got = user.json("sessions", "show", name)
-        assert texts(got, role="user") == want["prompts"], want["label"]
-        assert texts(got, role="user", undone=True) == want.get("undone_prompts", [])
+        assert prompts(got) == want["prompts"], want["label"]
+        assert prompts(got, undone=True) == want.get("undone_prompts", [])
         assert texts(got, final=True) == want["final_answers"]
-        assert texts(got, role="assistant", final=False) == want["commentary"]
+        assert texts(got, role="assistant", final=False, kind=None) == want["commentary"]
         assert texts(got, role="command") == ["!" + command for command in want.get("user_shell_commands", [])]
         assert (got["tools"], got["nested_tools"], got["parent"]) == (
             want["tools"],
@@ -86,7 +93,8 @@ def test_prompts_answers_tools_and_tokens_match(user, source):
     )
     status = user.json("status")
     assert status["output_tokens"] == expected("claude")["all_jsonl_tokens"]["output_tokens"] + codex
-    assert (status["prompts"], status["skipped_lines"]) == (55, 0)
+    [(headless,)] = user.sql("SELECT count(*) FROM turns WHERE kind = 'headless'")
+    assert (status["prompts"] + headless, status["skipped_lines"]) == (56, 0)
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -110,13 +118,13 @@ def test_migrated_rollouts_alone_lack_only_the_rolled_back_turn(user):
     for path in user.codex_home.rglob("*.jsonl"):
         want = expected("codex")["sessions"][path.stem[-36:]]
         got = user.json("sessions", "show", path.stem[-36:])
-        assert texts(got, role="user") == [p for p in want["prompts"] if p not in want.get("undone_prompts", [])]
+        assert prompts(got) == [p for p in want["prompts"] if p not in want.get("undone_prompts", [])]
         assert got["tools"] == want["tools"]
 
 
 def test_a_second_run_and_a_full_one_add_nothing(user):
     install(user)
-    assert user.json("ingest")["new_turns"] == 135
+    assert user.json("ingest")["new_turns"] == 138
     before = user.history()
     assert user.json("ingest")["files_read"] == 0
     assert user.json("ingest", "--full")["new_turns"] == 0

@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 
 _READ_TYPES = {"user", "assistant", "attachment", "system", "custom-title", "ai-title", "summary"}
 IGNORED_TYPES = {
-    *("queue-operation", "last-prompt", "call-started", "declined-call", "cost-state", "file-history-snapshot"),
+    *("last-prompt", "call-started", "declined-call", "cost-state", "file-history-snapshot"),
     *("api-request", "api-request-blob", "api-request-shape", "api-request-route", "mode", "permission-mode"),
     *("tools-used", "agent-name", "atis-latch", "progress", "relocated", "attachment", "system"),
 }
@@ -40,6 +40,7 @@ class Message(Struct, gc=False):
     model: str | None = None
     content: str | list[Block] | None = None
     usage: _Tokens | None = None
+    stop_reason: Any = None
 
 
 class _Origin(Struct, gc=False):
@@ -70,6 +71,10 @@ class Details(Struct, rename="camel", gc=False):
     background_task_id: Any = None
     git_operation: Any = None
     task: Any = None
+    questions: Any = None
+    answers: Any = None
+    annotations: Any = None
+    plan: Any = None
 
 
 class Input(Struct, gc=False):
@@ -93,6 +98,10 @@ class Line(Struct, rename="camel", gc=False):
     type: str = ""
     subtype: str | None = None
     uuid: str | None = None
+    parent_uuid: Any = msgspec.UNSET
+    entrypoint: str | None = None
+    operation: Any = None
+    plan_content: Any = None
     session_id: str | None = None
     request_session_id: str | None = None
     forked_from: _ForkMark | None = None

@@ -1,20 +1,35 @@
 """Reads Claude Code's transcripts."""
 
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from msgspec import field
+from msgspec import UNSET, field
 
 from ingest.activity import calls as activity
 from ingest.activity import tickets
 from ingest.masking import private, redact
-from ingest.records import Call, FormerKey, Interim, Result, Role, SessionFacts, Title, Turn, Usage, key_of
-from ingest.sources.claude import SOURCE, files, tools
+from ingest.records import (
+    Approval,
+    Call,
+    FormerKey,
+    Interim,
+    Result,
+    Rollback,
+    SessionFacts,
+    Title,
+    Turn,
+    Usage,
+    key_of,
+)
+from ingest.sources.claude import SOURCE, files, speech, tools
 from ingest.sources.claude.background import Background
+from ingest.sources.claude.earlier import Earlier, attaches_queued_prompts, queued_key, queued_text
 from ingest.sources.claude.lines import (
     IGNORED_TYPES,
     Block,
+    Details,
     Line,
     Message,
     Worktree,
@@ -22,20 +37,22 @@ from ingest.sources.claude.lines import (
     decode_line,
     text_of,
 )
-from ingest.sources.fields import UUID, identifier, is_globally_unique, redact_name, token_count, without_injected
+from ingest.sources.fields import UUID, identifier, is_globally_unique, redact_name, token_count
 from ingest.sources.jsonl.cursor import JsonlReader
 from ingest.sources.jsonl.parser import State
+from ingest.sources.speech import Speech, masked_context, masked_text
 
+_INTERRUPTED = "[Request interrupted by user"
 _MACHINE_TEXT = (
     "<local-command-",
     "<bash-stdout>",
     "<bash-stderr>",
     "<task-notification>",
-    "[Request interrupted by user",
+    _INTERRUPTED,
     "Stop hook feedback:",
 )
-_INJECTED_TAGS = ("ide_opened_file", "ide_selection", "system-reminder")
-_SESSION_COMMANDS = {"/clear", "/exit", "/quit", "/resume", "/branch", "/fork"}
+_MAX_TOKEN_LENGTH = 12
+"""No reply averages this many characters to a token."""
 _MAX_SOURCES = 200
 _MAX_KEYS = 200
 
@@ -61,6 +78,14 @@ class ClaudeState(State):
     """The hashed id of the reply that each session's next block may belong to."""
     reply_ids: dict[str, str] = {}  # noqa: RUF012
     """The id of each session's latest turn, if that is a reply with a `FormerKey`."""
+    interrupted: bool = False
+    queue: list[int] = []  # noqa: RUF012
+    """The keys of queued prompts that no other record has repeated yet."""
+    queue_taken: bool = False
+    parents: dict[int, int] = {}  # noqa: RUF012
+    """For each of the last prompts, the record that it follows."""
+    plans: list[int] = []  # noqa: RUF012
+    """The calls that wait for a plan's approval."""
 
 
 class ClaudeReader(JsonlReader[ClaudeState]):
@@ -78,11 +103,18 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         record = decode_line(line)
         if record.attachment and record.attachment.type == "queued_command":
             return text_of(decode_content(record.attachment.prompt))
-        if record.type == "system":
+        if record.type in ("system", "queue-operation"):
             return text_of(decode_content(record.content))
-        if record.message and not record.is_meta and not record.is_compact_summary:
-            return without_injected(text_of(record.message.content), *_INJECTED_TAGS)
-        return ""
+        if not record.message or record.is_meta:
+            return ""
+        said = [speech.typed(text_of(content := record.message.content))]
+        for block in content if isinstance(content, list) else ():
+            said += [speech.plan_of(block), *(each.text for each in speech.of_result(record, block))]
+        return "\n".join(filter(None, said))
+
+    @cached_property
+    def _earlier(self) -> Earlier:
+        return Earlier(self.path)
 
     def parent_files(self) -> list[Path]:
         return files.parents(self.path, self.state.main) if self.state.main else []
@@ -102,6 +134,8 @@ class ClaudeReader(JsonlReader[ClaudeState]):
                 if queued.command_mode in ("prompt", None):
                     record.origin, record.is_meta = queued.origin, queued.is_meta
                     self._user(record, decode_content(queued.prompt))
+            case "queue-operation":
+                self._queue(record)
             case "system" if record.subtype == "local_command":
                 if (text := text_of(decode_content(record.content))).startswith("<command-"):
                     self._user(record, text)
@@ -185,60 +219,156 @@ class ClaudeReader(JsonlReader[ClaudeState]):
             self.state.named |= bool(record.custom_title)
             self.records.append(Title(redact(text), session=self.state.main or identifier(record.session_id or "")))
 
-    def _say(self, record: Line, role: Role, key: int, part: int, at: datetime, text: str) -> Turn | None:
-        self.note_private(text)
-        text = redact(text) or (private.MARKER if text and role == "user" else "")
+    def _add(self, record: Line, said: Speech, key: int, at: datetime) -> Turn | None:
+        self.note_private(said.text)
+        text = masked_text(said)
         if self.state.warmup or not text.strip():
             return None
-        turn = Turn(key, self.state.session, role, at, text, part)
+        turn = Turn(key, self.state.session, said.role, at, text, key, final=said.kind == "plan")
+        turn.kind, turn.context, turn.approved = said.kind, masked_context(said), said.approved
         turn.branch, turn.cwd = redact_name(record.git_branch or "") or None, redact_name(record.cwd or "") or None
-        self.state.turn, self.state.unparsed = key, 0
-        self.state.reply_ids.pop(self.state.session, None)
-        if role != "assistant":
-            self.state.prompts[self.state.session] = key
-        if record.type == "user":  # A queued prompt may come between the blocks of a reply.
-            self.state.open_replies.pop(self.state.session, None)
+        if said.kind != "summary":  # A fork moves it among the records, so it must own no call.
+            self.state.turn, self.state.unparsed = key, 0
         self.records.append(turn)
         return turn
+
+    def _say(self, record: Line, said: Speech, key: int, at: datetime) -> Turn | None:
+        """Add a turn that is a record's own message. Only these place the ids that may repeat."""
+        if turn := self._add(record, said, key, at):
+            self.state.reply_ids.pop(self.state.session, None)
+            if record.type != "assistant":
+                self.state.prompts[self.state.session] = key
+            if record.type == "user":  # A queued prompt may come between the blocks of a reply.
+                self.state.open_replies.pop(self.state.session, None)
+        return turn
+
+    def _queue(self, record: Line) -> None:
+        """A queued prompt may come again as a `user` record, so it waits for the reply that follows its removal."""
+        state = self.state
+        if record.operation == "enqueue":
+            text = queued_text(record)
+            self.note_private(text)
+            if speech.is_queued_prompt(text):
+                state.queue = [*state.queue[-_MAX_KEYS:], key := queued_key(record)]
+                self._earlier.queued[key] = text
+        elif record.operation == "remove":
+            state.queue_taken = bool(state.queue)
+        elif record.operation == "popAll":  # The user took them back to edit them.
+            state.queue = []
+
+    def _take_queue(self, record: Line, at: datetime) -> None:
+        state = self.state
+        for key in () if attaches_queued_prompts(record) else state.queue:
+            for said in speech.of_prompt(record, speech.typed(self._earlier.prompt(key))):
+                self._add(record, _interjected(said), key, at)
+        state.queue, state.queue_taken = [], False
+
+    def _rewind(self, record: Line, key: int) -> None:
+        """A prompt that follows the same record as an earlier one takes its place."""
+        state = self.state
+        if record.type != "user" or record.parent_uuid is UNSET or key in state.parents:
+            return
+        parent = key_of(f"{record.session_id} {record.parent_uuid}")
+        replaced = next((prompt for prompt, its_parent in state.parents.items() if its_parent == parent), None)
+        if replaced and state.turn:
+            self.records.append(Rollback(state.session, replaced, state.turn))
+        state.parents[key] = parent
+        if len(state.parents) > _MAX_KEYS:
+            del state.parents[next(iter(state.parents))]
+
+    def _result(self, record: Line, block: Block, at: datetime) -> None:
+        key = self._key(block.tool_use_id, at)
+        self.ended(tools.result_of(key, record, block))
+        for result in self.state.background.answered(key, record, block):
+            self.ended(result)
+        spoken = speech.of_result(record, block)
+        if key in self.state.plans:
+            self.state.plans.remove(key)
+            self._decide_plan(record, block, key, at, refused=bool(spoken))
+        for number, said in enumerate(spoken):
+            if said.kind == "refusal" and (call := self._earlier.call(block.tool_use_id, record)):
+                said.context = speech.subject_of(call)
+            turn = self._add(record, said, key_of(f"said {key} {number}"), at)
+            if turn and said.kind == "refusal":
+                turn.context_call = key
+        self._earlier.calls.pop(block.tool_use_id, None)
+
+    def _decide_plan(self, record: Line, result: Block, call_key: int, at: datetime, *, refused: bool) -> None:
+        """A refusal with no reason decides nothing: the client also writes one to start an approved plan afresh."""
+        details, key = record.tool_use_result, _plan_key(call_key)
+        if isinstance(details, Details) and isinstance(details.plan, str):
+            call = self._earlier.call(result.tool_use_id, record)
+            if not (call and speech.plan_of(call)):
+                self._add(record, Speech("assistant", details.plan, "plan"), key, at)
+        if refused or not result.is_error:
+            self.records.append(Approval(key, not refused))
+
+    def _beside_results(self, record: Line, text: str, at: datetime) -> None:
+        """What the user typed while allowing a tool."""
+        if text and not record.is_meta and not record.is_sidechain and not text.startswith(_MACHINE_TEXT):
+            self._unqueue(text)
+            for said in speech.of_prompt(record, text):
+                self._add(record, _interjected(said), key_of(f"beside {record.uuid or at} {said.role}"), at)
+
+    def _unqueue(self, text: str) -> None:
+        """Several queued prompts may have been joined into this one."""
+        self.state.queue = [key for key in self.state.queue if f"\n{self._earlier.prompt(key)}\n" not in f"\n{text}\n"]
+
+    def _prompt(self, record: Line, text: str, key: int, at: datetime) -> None:
+        spoken = speech.of_prompt(record, text)
+        if spoken and spoken[0].role == "user":
+            self._rewind(record, key)
+        if record.type == "attachment" or self.state.interrupted:
+            spoken = [_interjected(said) for said in spoken]
+        self.state.interrupted = False
+        for number, said in enumerate(spoken):
+            self._say(record, said, key_of(f"{key} {number}") if number else key, at)
 
     def _user(self, record: Line, content: str | list[Block] | None) -> None:
         at = self._enter(record)
         if isinstance(content, list) and (results := [block for block in content if block.type == "tool_result"]):
             for block in results:
-                call_key = self._key(block.tool_use_id, at)
-                self.ended(tools.result_of(call_key, record, block))
-                for result in self.state.background.answered(call_key, record, block):
-                    self.ended(result)
+                self._result(record, block, at)
+            if len(content) > len(results):
+                self._beside_results(record, speech.typed(text_of(content)), at)
             return
-        if record.is_meta or record.is_compact_summary or (record.origin and record.origin.kind != "human"):
+        if self.state.queue:
+            self._unqueue(text_of(content).strip())
+        if record.is_compact_summary:
+            self._add(record, speech.of_summary(text_of(content)), key_of(f"summary {record.uuid or at}"), at)
             return
-        text, self.state.private = without_injected(text_of(content), *_INJECTED_TAGS).strip(), ""
+        if record.is_meta or (record.origin and record.origin.kind != "human"):
+            if said := speech.of_delivery(record, text_of(content)):
+                self._add(record, said, key_of(f"delivered {record.uuid or at}"), at)
+            return
+        text, self.state.private = speech.typed(text_of(content)), ""
         key = key_of(record.uuid or f"{self.state.session} {at} {text}")
         if text.startswith(_MACHINE_TEXT):
+            self.state.interrupted |= text.startswith(_INTERRUPTED)
             if self.state.shell_escape and text.startswith("<bash-std"):
-                output = _tag(text, "bash-stdout") + "\n" + _tag(text, "bash-stderr")
+                output = speech.tag(text, "bash-stdout") + "\n" + speech.tag(text, "bash-stderr")
                 self.ended(Result(self.state.shell_escape, None, activity.trim_output(output)))
         elif record.is_sidechain:
             self.state.warmup = text == "Warmup" and self.state.turn is None and self.path.stem.startswith("agent-")
-            self._say(record, "brief", key, key, at, text)
-        elif text.startswith(("<command-name>", "<command-message>")):
-            name = "/" + _tag(text, "command-name").lstrip("/")
-            if name not in _SESSION_COMMANDS:
-                self._say(record, "command", key, key, at, f"{name} {_tag(text, 'command-args')}".strip())
+            self._say(record, Speech("brief", text), key, at)
         elif text.startswith("<bash-input>"):
-            command = _tag(text, "bash-input")
-            self._say(record, "command", key, key, at, "!" + command)
+            command = speech.tag(text, "bash-input")
+            self._say(record, Speech("command", "!" + command), key, at)
             self.state.shell_escape = key
             self.records.append(call := Call(key, self.state.session, self.state.turn, at, "Bash", "user"))
             activity.set_command(call, command, record.cwd or "")
         else:
             has_image = isinstance(content, list) and any(block.type == "image" for block in content)
-            self._say(record, "user", key, key, at, text or ("[image]" if has_image else ""))
+            if text or has_image:
+                self._prompt(record, text or "[image]", key, at)
 
     def _reply(self, record: Line, message: Message) -> None:
         if message.model == "<synthetic>":
             return
         state, at = self.state, self._enter(record)
+        if state.queue_taken and not record.is_sidechain:
+            self._take_queue(record, at)
+        state.interrupted = False
         uuid, cwd = record.uuid or f"{state.session} {at}", record.cwd or ""
         key = self._reply_key(message.id, uuid, at) if message.id else key_of(uuid)
         model = message.model and redact_name(message.model)
@@ -248,16 +378,23 @@ class ClaudeReader(JsonlReader[ClaudeState]):
             part = key_of(record.uuid or text)
             text, state.private = private.carry(text, state.private, same_reply=state.reply == key)
             state.reply = key
-            if turn := self._say(record, "assistant", key, part, at, text):
+            if turn := self._say(record, Speech("assistant", text), key, at):
+                turn.part = part
                 turn.model, turn.final = model, not record.is_aborted_mid_stream and state.reply_with_tools != key
                 if message.id and not is_globally_unique(message.id):
                     state.reply_ids[state.session] = identifier(message.id)
+        written = len(text)
         for block in message.content if isinstance(message.content, list) else ():
             if block.type == "tool_use":
+                written += len(block.input)
+                self._earlier.calls[block.id] = block
                 state.reply_with_tools, state.unparsed = key, 0
                 if state.turn == key:
                     self.records.append(Interim(key))
                 call_key = self._key(block.id, at, begins_at=uuid)
+                if block.name == speech.PLAN_TOOL:
+                    state.plans = [*state.plans[-_MAX_KEYS:], call_key]
+                    self._add(record, Speech("assistant", speech.plan_of(block), "plan"), _plan_key(call_key), at)
                 call = Call(call_key, state.session, state.turn, at, redact_name(block.name), cwd=redact_name(cwd))
                 tools.describe(call, block, cwd)
                 state.background.called(call_key, block)
@@ -265,9 +402,16 @@ class ClaudeReader(JsonlReader[ClaudeState]):
                 self.records.append(call)
         if tokens := message.usage:
             fresh, output = token_count(tokens.input_tokens), token_count(tokens.output_tokens)
-            read, written = token_count(tokens.cache_read_input_tokens), token_count(tokens.cache_creation_input_tokens)
-            self.records.append(Usage(key, state.session, state.turn, at, model, fresh, read, written, output))
+            read, cached = token_count(tokens.cache_read_input_tokens), token_count(tokens.cache_creation_input_tokens)
+            usage = Usage(key, state.session, state.turn, at, model, fresh, read, cached, output)
+            ended = message.stop_reason or record.is_aborted_mid_stream
+            usage.placeholder = not ended and 0 < output * _MAX_TOKEN_LENGTH < written
+            self.records.append(usage)
 
 
-def _tag(text: str, name: str) -> str:
-    return text.partition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
+def _plan_key(call_key: int) -> int:
+    return key_of(f"plan {call_key}")
+
+
+def _interjected(said: Speech) -> Speech:
+    return Speech("user", said.text, "interjection") if said.role == "user" and not said.kind else said

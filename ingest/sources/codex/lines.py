@@ -53,6 +53,7 @@ class Item(Struct, gc=False):
     type: str = ""
     id: str = ""
     content: Raw = _NULL
+    text: Any = None
     phase: str | None = None
     command: list[str] | str | None = None
     cwd: str | None = None

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from ingest.masking import private, redact
 from ingest.masking.echoes import Echoes
-from ingest.records import Call, Interim, Origin, Revert, Role, Rollback, SessionFacts, Title, Turn, Usage, key_of
+from ingest.records import Approval, Call, Interim, Origin, Revert, Rollback, SessionFacts, Title, Turn, Usage, key_of
 from ingest.sources import claude
-from ingest.sources.codex import SOURCE, files, tools
+from ingest.sources.codex import SOURCE, files, speech, tools
 from ingest.sources.codex.files import NAMES_FILE, rollout_id
 from ingest.sources.codex.lines import (
     LINE_TYPES,
@@ -23,13 +23,13 @@ from ingest.sources.codex.lines import (
     message_of,
     text_of,
 )
-from ingest.sources.fields import UUID, identifier, token_count, without_injected
+from ingest.sources.fields import UUID, identifier, token_count
 from ingest.sources.jsonl.cursor import JsonlReader
 from ingest.sources.jsonl.parser import State
 from ingest.sources.reader import Transcript
+from ingest.sources.speech import Speech, masked_context, masked_text
 
 _CWD = re.compile(r"<cwd>([^<]*)</cwd>|Current working directory: (.*)")
-_REQUEST_HEADING = "## My request for Codex:"
 _BARE_CONTEXT = ("<user_instructions>", "<environment_context>")
 _CALL_TYPES = {
     *("function_call", "custom_tool_call", "tool_search_call", "web_search_call", "local_shell_call"),
@@ -48,6 +48,13 @@ class CodexState(State):
     branch: str | None = None
     model: str | None = None
     subagent: bool = False
+    headless: bool = False
+    task: Literal["", "started", "prompted", "aborted"] = ""
+    """A prompt that comes when the task is `prompted` or `aborted` is an interjection."""
+    plan: int | None = None
+    """The plan that the next prompt may approve."""
+    question: str | None = None
+    """The id of the call that waits for the user's answer."""
     ancestors: list[str] = []  # noqa: RUF012
     """The threads whose history this file goes on from."""
     copying: str | None = None
@@ -72,6 +79,7 @@ class CodexReader(JsonlReader[CodexState]):
     state_type = CodexState
     version = 2
     find = staticmethod(files.find)
+    _question: Payload | None = None
 
     @staticmethod
     def recognises(record: dict[str, Any]) -> bool:
@@ -86,6 +94,10 @@ class CodexReader(JsonlReader[CodexState]):
         record = decode_line(line)
         if record.type == "message":
             return text_of(decode_payload(line).content)
+        if (payload := record.payload) and payload.type == "function_call_output":
+            return "\n".join(said.text for said in speech.of_answers(payload, None))
+        if payload and payload.item and payload.item.type == "Plan":
+            return str(payload.item.text)
         message = message_of(record)
         return message[1] if message else ""
 
@@ -149,6 +161,7 @@ class CodexReader(JsonlReader[CodexState]):
             case {"subagent": {"thread_spawn": {"parent_thread_id": str(spawner)}}}:
                 parent = spawner
         state.subagent = bool(parent) or (isinstance(meta.source, dict) and "subagent" in meta.source)
+        state.headless = meta.source == "exec"
         state.cwd = redact(meta.cwd or "")
         if meta.git:
             state.branch, state.remote = redact(meta.git.branch or "") or None, meta.git.repository_url
@@ -215,9 +228,12 @@ class CodexReader(JsonlReader[CodexState]):
         state = self.state
         if record.type == "response_item":
             if payload.type not in ("message", "reasoning"):
-                self._model_item(payload, self.clock(record.timestamp))
+                self._model_item(payload, self.clock(record.timestamp), record.ordinal)
         elif record.type == "event_msg":
             self._event(record, payload, self.clock(record.timestamp))
+        elif record.type == "compacted" and payload.message:
+            key = key_of(f"{state.session} {record.timestamp} summary")
+            self._add(speech.of_summary(payload.message), key, self.clock(record.timestamp), record.ordinal)
         elif record.type == "turn_context":
             self._move_to(payload.cwd)
             state.model = redact(payload.model or "") or state.model
@@ -236,6 +252,7 @@ class CodexReader(JsonlReader[CodexState]):
 
     def _event(self, record: Line, event: Payload, at: datetime) -> None:
         state = self.state
+        self._follow_task(event.type)
         if message := message_of(record):
             if (event.item is not None) == (state.generation == "paginated"):
                 self._say(*message, f"{record.timestamp}", at, (event.item or event).phase, record.ordinal)
@@ -244,6 +261,9 @@ class CodexReader(JsonlReader[CodexState]):
             if last and (total is None or total != state.total) and (last.input_tokens or last.output_tokens):
                 self._usage(f"{record.timestamp} {total and total.total_tokens}", last, at, None)
             state.total = total
+        elif event.item and event.item.type == "Plan" and event.type == "item_completed":
+            state.plan = key_of(f"{state.session} {record.timestamp} plan")
+            self._add(Speech("assistant", str(event.item.text or ""), "plan"), state.plan, at, record.ordinal)
         elif event.type == "item_completed" and event.item:
             self._finished(event.item, event.item.type, event.item.id, at, record.ordinal)
         elif event.type == "exec_command_end":
@@ -259,6 +279,15 @@ class CodexReader(JsonlReader[CodexState]):
             state.unparsed += 2  # A whole exchange in which we saw nothing said.
         elif event.type == "thread_name_updated" and event.thread_name:
             self.records.append(Title(redact(event.thread_name), session=state.session))
+
+    def _follow_task(self, event: str) -> None:
+        state = self.state
+        if event == "task_started" and state.task != "aborted":
+            state.task = "started"
+        elif event == "turn_aborted":
+            state.task = "aborted"
+        elif event in ("task_complete", "thread_rolled_back"):
+            state.task = ""
 
     def _bare(self, item: Payload) -> None:
         at = self.clock(None)
@@ -276,25 +305,53 @@ class CodexReader(JsonlReader[CodexState]):
     def _say(self, speaker: str, raw: str, when: str, at: datetime, phase: str | None, ordinal: int | None) -> None:
         """A turn is known by what a migration keeps: its thread, time, role and raw text."""
         state, key = self.state, key_of(f"{self.state.session} {when} {speaker} {raw}")
-        role: Role = "assistant" if speaker == "assistant" else "command" if speaker == "command" else "user"
-        if role == "user":
-            state.prompts = [*state.prompts[-_MAX_REMEMBERED:], key]
-            role, raw = "brief" if state.subagent else "user", without_injected(_typed(raw)) or "[image]"
-            state.private = ""
-        elif role == "assistant":
+        if speaker == "user":
+            self._prompt(raw, key, at, ordinal)
+        elif speaker == "command":
+            self._add(Speech("command", raw), key, at, ordinal)
+        else:
             raw, state.private = private.carry(raw, state.private, same_reply=False)
+            if turn := self._add(Speech("assistant", raw), key, at, ordinal):
+                turn.final, state.unphased = phase != "commentary", phase not in ("commentary", "final_answer")
+
+    def _prompt(self, raw: str, key: int, at: datetime, ordinal: int | None) -> None:
+        state = self.state
         self.note_private(raw)
-        if not (text := redact(raw).strip() or (private.MARKER if role == "user" else "")):
-            return
-        turn = Turn(key, state.session, role, at, text, key, branch=state.branch, cwd=state.cwd or None)
+        *comments, prompt = speech.of_prompt(raw, headless=state.headless)
+        if state.subagent:
+            prompt = Speech("brief", prompt.text)
+        elif prompt.role == "user" and not prompt.kind and state.task in ("prompted", "aborted"):
+            prompt.kind = "interjection"
+        if state.plan and speech.approves_plan(prompt):
+            self.records.append(Approval(state.plan, True))
+        keys = [*(key_of(f"{key} {number}") for number in range(len(comments))), key]
+        state.prompts = [*state.prompts[-_MAX_REMEMBERED:], keys[0]]
+        state.private, state.plan, state.unphased = "", None, False
+        state.task = "prompted" if state.task else ""
+        for said, its_key in zip([*comments, prompt], keys, strict=True):
+            self._add(said, its_key, at, ordinal)
+
+    def _add(self, said: Speech, key: int, at: datetime, ordinal: int | None) -> Turn | None:
+        state = self.state
+        self.note_private(said.text)
+        if not (text := masked_text(said).strip()):
+            return None
+        turn = Turn(key, state.session, said.role, at, text, key, branch=state.branch, cwd=state.cwd or None)
+        turn.kind, turn.context, turn.approved = said.kind, masked_context(said), said.approved
         turn.segment, turn.ordinal = self._segment, ordinal
-        state.unparsed = 0
         turn.copy_of = self._imported_from if state.imported else None
-        if role == "assistant":
+        if said.role == "assistant":
             self._more_work()
-            turn.model, turn.final = state.model, phase != "commentary"
-        state.turn, state.unphased = key, role == "assistant" and phase not in ("commentary", "final_answer")
+            turn.model, turn.final = state.model, said.kind == "plan"
+        state.turn, state.unphased, state.unparsed = key, False, 0
         self.records.append(turn)
+        return turn
+
+    def _answered(self, output: Payload, call_id: str, at: datetime, ordinal: int | None) -> None:
+        call = self._question or speech.call_in(str(self.path), call_id)
+        self.state.question = self._question = None
+        for number, said in enumerate(speech.of_answers(output, call)):
+            self._add(said, self._call_key(f"{call_id} answer {number}"), at, ordinal)
 
     def _more_work(self) -> None:
         """Where the provider gives no phase, only the last message of a turn is the answer."""
@@ -316,7 +373,7 @@ class CodexReader(JsonlReader[CodexState]):
     def _call_key(self, call_id: str) -> int:
         return key_of(f"{self.state.session} {call_id}")
 
-    def _model_item(self, item: Payload, at: datetime) -> None:
+    def _model_item(self, item: Payload, at: datetime, ordinal: int | None = None) -> None:
         state, call_id = self.state, item.call_id or item.id or f"{at} {item.type}"
         if item.type in _CALL_TYPES:
             self._more_work()
@@ -326,7 +383,11 @@ class CodexReader(JsonlReader[CodexState]):
                 process = str(tools.arguments_of(item).get("session_id"))
                 if started := state.running.get(process):
                     state.running[call_id] = started
+            elif item.name == speech.QUESTION_TOOL:
+                state.question, self._question = call_id, item
         elif item.type in ("function_call_output", "custom_tool_call_output"):
+            if call_id == state.question:
+                self._answered(item, call_id, at, ordinal)
             result, running = tools.output_result(state.running.pop(call_id, 0) or self._call_key(call_id), item)
             if running:
                 state.running = dict([*state.running.items(), (running, result.key)][-_MAX_REMEMBERED:])
@@ -356,13 +417,6 @@ def _shows_generation(record: Line, meta: Payload) -> bool:
     if record.payload:
         return record.type in LINE_TYPES
     return record.type in _BARE_TYPES if record.type else bool(meta.id and meta.timestamp)
-
-
-def _typed(prompt: str) -> str:
-    """The prompt without the file context that an editor wraps it in."""
-    if prompt.lstrip().startswith("#") and _REQUEST_HEADING in prompt:
-        return prompt.partition(_REQUEST_HEADING)[2]
-    return prompt
 
 
 def _v7_time(uuid: str | None) -> int | None:

@@ -72,11 +72,11 @@ def _position(tx: Tx) -> str:
 
 
 def _drop_undone(tx: Tx) -> None:
-    """Withdraw what was said only in turns that have been undone."""
+    """Withdraw what was said only in turns that have been undone, or found not to be the user's."""
     tx.run(
         """DELETE FROM candidates WHERE kind = 'preference' AND status = 'pending' AND source = %(source)s
            AND NOT EXISTS (SELECT FROM jsonb_array_elements(evidence) item WHERE (
-               SELECT NOT undone FROM turns WHERE id = substring(item ->> 'ref' FROM '^turn ([0-9]+)$')::int))""",
+               SELECT role = 'user' AND NOT undone FROM turns WHERE id = substring(item ->> 'ref' FROM '^turn ([0-9]+)$')::int))""",
         source=SOURCE,
     )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ingest.activity import shell, verdicts
-from memory_core.history import exchanges, work
+from memory_core.history import exchanges, reading, work
 from memory_core.history.rows import CallRow
 from memory_core.projects.workspace import Workspace
 from memory_core.store.transaction import Tx, ints
@@ -47,10 +47,10 @@ class RecentSession:
 def sessions(tx: Tx, project_id: int, workspace: Workspace | None, until: datetime | None) -> list[RecentSession]:
     """Those of the current branch and worktree first, then the others; each group latest first."""
     rows = tx.tuples(
-        """SELECT s.id, name, source, checkout, t.at, t.branch FROM sessions s, LATERAL (
+        f"""SELECT s.id, name, source, checkout, t.at, t.branch FROM sessions s, LATERAL (
                SELECT at, branch FROM turns WHERE session_id = s.id AND NOT undone AND at <= coalesce(%(until)s, at)
                ORDER BY seq DESC LIMIT 1) t
-           WHERE project_id = %(project)s AND parent IS NULL ORDER BY t.at DESC""",
+           WHERE project_id = %(project)s AND parent IS NULL AND NOT {reading.UNATTENDED} ORDER BY t.at DESC""",
         project=project_id,
         until=until,
     )
@@ -89,6 +89,9 @@ def _fill(tx: Tx, chosen: dict[int, RecentSession], until: datetime | None) -> N
     for session_id, *said in tx.tuples(
         f"""SELECT s, id, role, at, left(text, 3000) FROM unnest(%(ids)s::int[]) s, LATERAL (
                 SELECT * FROM turns WHERE session_id = s AND NOT undone AND (final OR role IN ('user', 'command'))
+                AND kind IS DISTINCT FROM 'answer' AND (role <> 'assistant' OR coalesce((
+                    SELECT role <> 'machine' FROM turns asked WHERE session_id = s AND seq < turns.seq
+                    AND role <> 'assistant' AND kind IS DISTINCT FROM 'teammate' ORDER BY seq DESC LIMIT 1), true))
                 AND at <= coalesce(%(until)s, at) ORDER BY seq DESC LIMIT {_TURNS}) t ORDER BY seq""",
         **params,
     ):

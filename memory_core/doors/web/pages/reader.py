@@ -7,7 +7,7 @@ from starlette.responses import PlainTextResponse, Response
 from memory_core.doors.caller import core
 from memory_core.doors.web.views import Id, Offset, TextOrNone, go, page
 from memory_core.history import texts
-from memory_core.history.render import SPEAKERS
+from memory_core.history.render import SPEAKERS, kind_text
 from memory_core.projects import registry
 from memory_core.recall import markdown, sessions
 from memory_core.recall.search import history
@@ -48,7 +48,9 @@ def turn_text(turn_id: Id) -> Response:
 @router.get("/session/{name:path}")
 def session(request: Request, name: str, offset: Offset = 0) -> Response:
     found = sessions.page(core(), name, offset, _TURNS, texts.LONG)
-    return page(request, "session", offset=offset, size=_TURNS, longest=texts.LONG, **asdict(found))
+    return page(
+        request, "session", offset=offset, size=_TURNS, longest=texts.LONG, kind_text=kind_text, **asdict(found)
+    )
 
 
 @router.get("/export/{name:path}")
