@@ -154,5 +154,5 @@ def _read_output(call: Activity, command: str, output: str, from_root: Callable[
 
 def _joined(earlier: list[Commit] | None, found: list[Commit]) -> list[Commit] | None:
     known = earlier or []
-    hashes = {commit.sha for commit in known}
-    return [*known, *(commit for commit in found if not known or (commit.sha and commit.sha not in hashes))] or None
+    hashes = {commit.sha[:7] for commit in known if commit.sha}
+    return [*known, *(commit for commit in found if not known or (commit.sha and commit.sha[:7] not in hashes))] or None

@@ -241,7 +241,7 @@ class Batch:
         for result in self._all(Result):
             if (row := self.calls.get(result.key)) and self._may_change(row):
                 session = self.sessions.by_id[row.session_id]
-                if result.is_last and (row.intent or result.sha):
+                if (result.is_last or result.unfinished) and (row.intent or result.sha):
                     ended[row.key] = session, row
                 activity.finish(row, result, partial(self._worktrees.folder, session=session))
         commits.complete(self.places, ended.values())

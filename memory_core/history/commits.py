@@ -15,6 +15,8 @@ from memory_core.projects.repository import Repository, within
 
 _SLACK = timedelta(seconds=2)
 """Git rounds its times down to a second."""
+_UNSEEN_RUN = timedelta(minutes=1)
+"""How long a command may have gone on, if the agent never waited for its end."""
 
 
 def complete(places: Places, ended: Iterable[tuple[SessionRow, CallRow]]) -> None:
@@ -35,12 +37,15 @@ class _Repositories:
 
     def complete_commits(self, session: SessionRow, call: CallRow) -> None:
         made = [self._completed(session, call, commit) for commit in call.commits or ()]
-        if call.intent and call.ended_at:
+        if call.intent:
             for attempt in call.intent.attempts:
+                if not call.ended_at and not attempt.commit.subject:
+                    continue
                 commit = self._completed(session, call, attempt.commit)
                 if commit.sha and not any(commit.sha.startswith(other.sha) for other in made if other.sha):
                     made.append(commit)
-            call.intent = None
+            if call.ok is not None:
+                call.intent = None
         call.commits = made or None
 
     def _completed(self, session: SessionRow, call: CallRow, commit: Commit) -> Commit:
@@ -84,7 +89,7 @@ def _match(commit: Commit, call: CallRow, log: list[Logged]) -> Logged | None:
     """The commit with this hash, or else the one like it that was made while the call ran."""
     if commit.sha:
         return next((logged for logged in log if logged.sha.startswith(commit.sha)), None)
-    first, last = (call.at - _SLACK).timestamp(), ((call.ended_at or call.at) + _SLACK).timestamp()
+    first, last = (call.at - _SLACK).timestamp(), ((call.ended_at or call.at + _UNSEEN_RUN) + _SLACK).timestamp()
     during = [logged for logged in log if first <= logged.committed <= last]
     if commit.subject:
         # A rebase leaves only a copy, which keeps the time of writing.

@@ -391,7 +391,7 @@ class CodexReader(JsonlReader[CodexState]):
             result, running = tools.output_result(state.running.pop(call_id, 0) or self._call_key(call_id), item)
             if running:
                 state.running = dict([*state.running.items(), (running, result.key)][-_MAX_REMEMBERED:])
-            if result.ok is not None or result.output:
+            if result.ok is not None or result.output or running:
                 self.ended(result)
 
     def _finished(self, item: Item, kind: str, item_id: str, at: datetime, ordinal: int | None) -> None:

@@ -90,6 +90,8 @@ def output_result(key: int, payload: Payload) -> tuple[Result, str | None]:
                     return _exited(key, code, body), None
         except msgspec.DecodeError:
             pass
+    if text.startswith("Command: "):  # Some clients repeat the whole command above the header.
+        text = text[text.find("\nChunk ID: ") + 1 :]
     header, found, _ = text[:400].partition("Output:\n")
     if exited := _EXITED.search(header):
         return _exited(key, int(exited[1]), text[len(header) + len(found) :]), None
