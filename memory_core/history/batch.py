@@ -237,14 +237,16 @@ class Batch:
                 self.calls[call.key] = self._call_row(session, call, turn, row.id)
             elif turn and turn.id == row.turn_id:
                 row.session_id, row.at = turn.session_id, min(row.at, call.at)
-        ended: dict[int, tuple[SessionRow, CallRow]] = {}
+        # A transcript may end at a commit, before its result.
+        asking = [row for row in self.calls.values() if row.intent and self._may_change(row)]
+        to_complete = {row.key: (self.sessions.by_id[row.session_id], row) for row in asking}
         for result in self._all(Result):
             if (row := self.calls.get(result.key)) and self._may_change(row):
                 session = self.sessions.by_id[row.session_id]
-                if (result.is_last or result.unfinished) and (row.intent or result.sha):
-                    ended[row.key] = session, row
+                if result.sha:
+                    to_complete[row.key] = session, row
                 activity.finish(row, result, partial(self._worktrees.folder, session=session))
-        commits.complete(self.places, ended.values())
+        commits.complete(self.places, to_complete.values())
         for row in self.calls.values():
             if row.paths and self._may_change(row):
                 self._worktrees.place(row, self.sessions.by_id[row.session_id])

@@ -19,9 +19,9 @@ _UNSEEN_RUN = timedelta(minutes=1)
 """How long a command may have gone on, if the agent never waited for its end."""
 
 
-def complete(places: Places, ended: Iterable[tuple[SessionRow, CallRow]]) -> None:
+def complete(places: Places, owned: Iterable[tuple[SessionRow, CallRow]]) -> None:
     """Fill in hashes and repositories, and settle the attempts that the output left open."""
-    calls = [(session, call) for session, call in ended if call.commits or call.intent or call.tickets]
+    calls = [(session, call) for session, call in owned if call.commits or call.intent or call.tickets]
     if calls:
         repositories = _Repositories(places, min(call.at for _, call in calls) - _SLACK)
         for session, call in calls:

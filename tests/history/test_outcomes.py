@@ -95,14 +95,16 @@ def test_a_day_with_calls_but_no_message_has_a_card(user):
     assert "aaaaaaa “Late”" in user.cli("card")
 
 
-def test_a_commit_that_codex_never_waited_for_is_found_in_git(user, tmp_path, monkeypatch):
+@pytest.mark.parametrize("has_output", [True, False])
+def test_a_commit_that_codex_never_waited_for_is_found_in_git(user, tmp_path, monkeypatch, has_output):
     shop = repository(tmp_path / "shop")
     session = user.codex(str(shop)).ask("go")
     command = f"git commit -m Slow -m '{'why ' * 200}'"
     given = json.dumps({"cmd": command})
     session.record("response_item", type="function_call", name="exec_command", call_id="c1", arguments=given)
     output = f"Command: {command}\nChunk ID: 1\nProcess running with session ID 4\nOutput:\n"
-    session.record("response_item", type="function_call_output", call_id="c1", output=output)
+    if has_output:
+        session.record("response_item", type="function_call_output", call_id="c1", output=output)
     monkeypatch.setenv("GIT_COMMITTER_DATE", session.at.isoformat())
     git(shop, "commit", "--allow-empty", "-m", "Slow")
     session.save()
