@@ -228,7 +228,7 @@ class Batch:
         for session, call in owned:
             if call.key in kept_out:
                 continue
-            turn, row = self.turns.get(call.turn), self.calls.get(call.key)
+            turn, row = self.turns.get(call.turn or 0), self.calls.get(call.key)
             if row is None:
                 # What followed a turn that is kept out stays out with it.
                 if (turn or not call.turn) and call.turn not in self._heirs:
