@@ -96,3 +96,12 @@ def test_placeholder_output_tokens_are_not_shown(user):
     assert user.json("sessions", "show", chat.id)["tokens"]["output_tokens"] is None
     assert "output tokens" not in user.cli("status")
     assert "The agents read 50 tokens" in user.cli("card", "2026-03-02")
+
+
+def test_a_forgotten_command_does_not_stay_in_its_refusal(user):
+    user.claude().ask("Order clay").tool("Bash", {"command": "order porcelain"}, REFUSED + "wait", failed=True).save()
+    user.cli("ingest")
+    user.cli("forget", "turn 1", "--yes")
+    user.cli("ingest", "--full")
+    assert said(user) == [("user", "refusal", "wait", None)]
+    assert "porcelain" not in user.everything_stored()

@@ -126,10 +126,24 @@ def erase(tx: Tx, targets: Targets, keys: Collection[int]) -> None:
         "UPDATE memory_events SET wording = NULL WHERE action <> 'edited' AND left(wording, 60) IN (SELECT unnest(%(texts)s::text[]))",
         texts=turns + statements,
     )
+    _drop_contexts(tx, targets.turns)
     exchanges.close_up(tx, _sessions_of(tx, targets.turns).keys() - set(targets.sessions), targets.turns)
     for statement in _STATEMENTS:
         tx.run(statement, **ids)
     tx.set_fact(REWRITE_DUE, "yes")
+
+
+def _drop_contexts(tx: Tx, turns: list[int]) -> None:
+    """A refusal quotes a call of the turn before it, which goes with that turn."""
+    refusals = tx.values(
+        """SELECT t.id FROM turns gone JOIN turns t ON (t.session_id, t.seq) = (gone.session_id, gone.seq + 1)
+           WHERE gone.id = ANY(%(ids)s::int[]) AND t.kind = 'refusal'""",
+        ids=ints(turns),
+    )
+    if kept := sorted(set(refusals) - set(turns)):
+        _unindex(tx, Kind.TURN, kept)
+        tx.run("UPDATE turns SET context = NULL WHERE id = ANY(%(ids)s::int[])", ids=ints(kept))
+        upkeep.add(tx, Kind.TURN, stored_documents(tx, Kind.TURN, kept))
 
 
 def _outdate_cards(tx: Tx, ids: Mapping[str, object]) -> list[int]:
