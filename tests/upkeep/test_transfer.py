@@ -72,7 +72,7 @@ def test_an_export_restores_exactly(embedding_user, new_user):
     assert "cut short" in other.fails("import", cut, "--yes")
     assert tables(other) == tables(user)
     markdown = user.cli("export")
-    assert all(part in markdown for part in ("Use spaces", "Add VAT", "Fix the failing cart test"))
+    assert all(part in markdown for part in ("Use spaces", "Add VAT", "Plan the checkout page"))
 
 
 @pytest.mark.parametrize(
