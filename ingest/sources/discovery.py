@@ -3,12 +3,14 @@
 import pkgutil
 import traceback
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 from ingest.sources.known import SOURCES
 from ingest.sources.reader import Reader, Transcript
 
 
+@cache
 def reader_of(source: str) -> type[Reader]:
     reader: type[Reader] = pkgutil.resolve_name(SOURCES[source].reader)
     return reader
