@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from eval import (
+    audit,
     coding,
     corrections,
     decay,
@@ -26,13 +27,15 @@ from eval import (
     tokens,
 )
 from eval.inputs import ROOT, Inputs, NotGiven
-from eval.peers import comparison
+from eval.peers import comparison, histories
 from eval.results import Figure
 from eval.speed import doors, growth, history, upkeep
 from eval.speed import memories as memory_speed
 from memory_core.base.errors import MemcoreError
 
-PARTS: dict[str, Callable[[Inputs], Iterator[Figure]]] = {
+Part = Callable[[Inputs], Iterator[Figure]]
+HISTORY_PARTS: dict[str, Part] = {"audit": audit.run, "peers_history": histories.run}
+PARTS: dict[str, Part] = {
     "locomo": locomo.run,
     "coding": coding.run,
     "dedup": dedup.run,
@@ -54,6 +57,7 @@ PARTS: dict[str, Callable[[Inputs], Iterator[Figure]]] = {
     "peers_small": comparison.run,
     "peers_500mb": comparison.run_large,
     "faults": faults.run,
+    **HISTORY_PARTS,
 }
 
 
@@ -76,12 +80,16 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--locomo", type=_folder, metavar="DIR", help="LoCoMo, one JSON file for each conversation")
     parser.add_argument("--transcripts", type=_folder, metavar="DIR", help="what the coding questions are about")
     parser.add_argument("--corpora", type=_folder, metavar="DIR", help="keeps generated transcripts for the next run")
+    staged = "staged homes; with no part named, runs the parts that read them"
+    parser.add_argument("--history", type=_folder, nargs="+", default=[], metavar="DIR", help=staged)
     parser.add_argument("--output", type=Path, metavar="FILE", default=ROOT / "eval/results.json")
     given = parser.parse_args(arguments)
     commit = results.commit()
-    for name in dict.fromkeys(chain(*given.parts or [PARTS])):
+    inputs = Inputs(given.locomo, given.transcripts, given.corpora, tuple(given.history))
+    default = HISTORY_PARTS if given.history else PARTS
+    for name in dict.fromkeys(chain(*given.parts or [default])):
         try:
-            figures = list(PARTS[name](Inputs(given.locomo, given.transcripts, given.corpora)))
+            figures = list(PARTS[name](inputs))
         except NotGiven as option:
             print(f"{name}: skipped, since it needs {option} (see eval/data/README.md).", flush=True)
             continue

@@ -13,6 +13,7 @@ class Inputs:
     locomo: Path | None = None
     transcripts: Path | None = None
     corpora: Path | None = None
+    histories: tuple[Path, ...] = ()
 
 
 class NotGiven(Exception):

@@ -52,7 +52,7 @@ def answer(tool: str, result: CallToolResult) -> str:
 class Sandbox:
     def __init__(self, root: Path, cleanup: ExitStack) -> None:
         self.root, self.now = root, START
-        self.claude_home, self.codex_home = root / "claude", root / "codex"
+        self.claude_home, self.codex_home = Path(os.environ["CLAUDE_CONFIG_DIR"]), Path(os.environ["CODEX_HOME"])
         settings = load_settings()
         (settings.home / "config.toml").write_text('timezone = "UTC"\nauto_download = false\n', encoding="utf-8")
         self.core = Core(load_settings(), lambda: self.now)
@@ -114,8 +114,11 @@ class Sandbox:
 
 
 @contextmanager
-def sandbox(*, model: bool = True) -> Iterator[Sandbox]:
-    """One at a time, since the product finds its folders in this process's environment."""
+def sandbox(*, model: bool = True, home: Path | None = None) -> Iterator[Sandbox]:
+    """One at a time, since the product finds its folders in this process's environment.
+
+    With `home`, the user and the clients live there, and only the store is thrown away.
+    """
     if model:
         Model(DEFAULT_MODEL, MODELS).fetch()
     with ExitStack() as cleanup:
@@ -127,6 +130,9 @@ def sandbox(*, model: bool = True) -> Iterator[Sandbox]:
             "MEMCORE_HOME": root / "memcore",
             "MEMCORE_MODEL_DIR": MODELS if model else root / "no-models",
         }
+        if home:
+            folders |= dict.fromkeys(("HOME", "USERPROFILE"), home)
+            folders |= {"CLAUDE_CONFIG_DIR": home / ".claude", "CODEX_HOME": home / ".codex"}
         cleanup.enter_context(patch.dict(os.environ, {name: str(folder) for name, folder in folders.items()}))
         for name in ("MEMCORE_DATABASE_URL", "CLAUDE_PROJECT_DIR"):
             os.environ.pop(name, None)

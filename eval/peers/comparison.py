@@ -99,7 +99,7 @@ class History:
 
 def run(inputs: Inputs) -> Iterator[Figure]:
     systems = installed()
-    with ThreadPoolExecutor(1, initializer=_leave_network) as offline:
+    with ThreadPoolExecutor(1, initializer=leave_network) as offline:
         measured = [offline.submit(_measure, system).result() for system in systems]
     timings = {system.name: result for system, result in zip(systems, measured, strict=True)}
     for name, about in ABOUT.items():
@@ -111,7 +111,7 @@ def run_large(inputs: Inputs) -> Iterator[Figure]:
     systems = installed(embedding_peers=False)
     if len(systems) == 1:
         raise NotGiven("deja-vu on the PATH")
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1, initializer=_leave_network) as offline:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1, initializer=leave_network) as offline:
         folder = corpus.kept(inputs.corpora or Path(scratch), LARGE)
         measured = [offline.submit(_measure_large, system, folder).result() for system in systems]
     for name, about in _ABOUT_LARGE.items():
@@ -119,7 +119,7 @@ def run_large(inputs: Inputs) -> Iterator[Figure]:
 
 
 def _measure_large(system: System, folder: Path) -> Timings:
-    with _fresh_home(system):
+    with fresh_home(system):
         for client in ("claude", "codex"):
             shutil.copytree(folder / client, system.home / f".{client}")
         ingest, author = _time(lambda _: system.ingest({}), ""), corpus.Author(seed=3)
@@ -139,7 +139,7 @@ def _figures(name: str, about: str, samples: Timings) -> Iterator[Figure]:
     yield Figure(f"{name}_ratio", min(ratios.values()), "x", n, ratios, about, at_least=2)
 
 
-def _leave_network() -> None:
+def leave_network() -> None:
     """Where Linux allows it, leave this thread and all that it starts with loopback only."""
     new_network, set_flags, up = 0x40000000, 0x8914, 1
     if sys.platform == "linux" and ctypes.CDLL(None).unshare(new_network) == 0:
@@ -152,18 +152,18 @@ def _leave_network() -> None:
 
 
 def _measure(system: System) -> Timings:
-    with _fresh_home(system):
+    with fresh_home(system):
         history = History(system)
         timings = _ingests(system, history) | _launches(system)
         with system.connected():
             timings |= _searches(system) | _live_appends(system, history)
-    with _fresh_home(system):
+    with fresh_home(system):
         timings |= _memories(system)
     return {name: times for name, times in timings.items() if system.embeds or not name.endswith("_embedded")}
 
 
 @contextmanager
-def _fresh_home(system: System) -> Iterator[None]:
+def fresh_home(system: System) -> Iterator[None]:
     with tempfile.TemporaryDirectory(prefix="memcore-peer-") as home:
         system.move_in(Path(home))
         try:

@@ -1,7 +1,7 @@
 """A first ingest of so many megabytes, and then search and review over it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from eval import standins
@@ -22,8 +22,8 @@ def give_corpus(box: Sandbox, inputs: Inputs, megabytes: int) -> Path:
     return folder
 
 
-def _parse_every_line(folder: Path) -> None:
-    for path in folder.rglob("*.jsonl"):
+def parse_every_line(paths: Iterable[Path]) -> None:
+    for path in paths:
         with path.open("rb") as file:
             for line in file:
                 json.loads(line)
@@ -32,7 +32,7 @@ def _parse_every_line(folder: Path) -> None:
 def run(megabytes: int, inputs: Inputs) -> Iterator[Figure]:
     with sandbox() as box:
         folder, peaks = give_corpus(box, inputs, megabytes), list[float]()
-        parsing = min(seconds(_parse_every_line, folder) for _ in range(2))
+        parsing = min(seconds(parse_every_line, folder.rglob("*.jsonl")) for _ in range(2))
         taken = seconds(lambda: peaks.append(peak_megabytes("ingest")))
         status = box.json("status")
         about = f"The first `memcore ingest`, from creating the database to finished cards: {status['turns']:,} turns."
