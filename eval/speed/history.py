@@ -26,7 +26,10 @@ def parse_every_line(paths: Iterable[Path]) -> None:
     for path in paths:
         with path.open("rb") as file:
             for line in file:
-                json.loads(line)
+                try:  # noqa: SIM105 (a context manager for each line would slow the baseline)
+                    json.loads(line)
+                except ValueError:
+                    pass  # Real transcripts have damaged lines.
 
 
 def run(megabytes: int, inputs: Inputs) -> Iterator[Figure]:
