@@ -16,7 +16,7 @@ from memory_core.history.capture import Report, catch_up
 from memory_core.history.render import problems
 from memory_core.recall import lookup
 from memory_core.recall import review as reviews
-from memory_core.recall.search import history
+from memory_core.recall.search import files, history
 from memory_core.recall.search.render import results_text
 from memory_core.recall.search.scope import Filters
 from memory_core.upkeep import upgrading
@@ -57,7 +57,11 @@ def card(day: Day = "latest", full: Full = False, as_json: AsJson = False) -> No
 
 @app.command()
 def search(
-    query: Annotated[list[str], typer.Argument(help='Words or a question. "Quoted phrases" match exactly.')],
+    query: Annotated[
+        list[str] | None, typer.Argument(help='Words or a question. "Quoted phrases" match exactly.')
+    ] = None,
+    file: Annotated[str | None, typer.Option(help="List what was done to this file or folder, and why.")] = None,
+    page: Annotated[int, typer.Option(min=1, help="The page of a file's changes.")] = 1,
     limit: Annotated[int, typer.Option(min=1, max=1000, help="The maximum number of turns.")] = 10,
     project: Project = None,
     source: Source = None,
@@ -68,7 +72,11 @@ def search(
 ) -> None:
     """Search everything said: in this project or, from your home folder, in all."""
     read_transcripts()
-    results = history.search(core(), " ".join(query), Filters(project, source, since, until, undone, folder()), limit)
+    text, filters = " ".join(query or ()), Filters(project, source, since, until, undone, folder())
+    if changes := files.asked(core(), file, text, filters, page):
+        show(changes, files.history_text(changes, core().calendar), as_json)
+        return
+    results = history.search(core(), text, filters, limit)
     show(results.turns + results.others, results_text(results, core().calendar), as_json)
 
 

@@ -15,6 +15,7 @@ from memory_core.projects.notes import render as notes
 from memory_core.projects.notes.store import TYPES, TestRun
 from memory_core.recall import lookup, projects
 from memory_core.recall.handoff import pack
+from memory_core.recall.search import files as file_search
 from memory_core.recall.search import history
 from memory_core.recall.search.render import results_text
 from memory_core.recall.search.scope import Filters
@@ -29,7 +30,8 @@ Day = Annotated[str | None, Field(description="YYYY-MM-DD, inclusive")]
 
 @tools.tool(READS)
 def context_search(
-    query: str,
+    query: str = "",
+    file: Annotated[str, Field(description="A path: lists its changes and why")] = "",
     limit: Annotated[int, Field(ge=1, le=100)] = 10,
     project: ProjectScope = None,
     source: Annotated[str, Field(json_schema_extra={"enum": [*SOURCES, "all"]})] = "all",
@@ -41,7 +43,10 @@ def context_search(
     """Search past coding agent chats, with their commits, changed files and failures, by words and
     meaning in any language. Call when the user refers to earlier work, or before redoing or asking something.
     "Quoted phrases" match exactly; dates in the query count."""
-    results = history.search(core(), query, Filters(project, source, since, until, include_undone, folder()), limit)
+    filters = Filters(project, source, since, until, include_undone, folder())
+    if changes := file_search.asked(core(), file, query, filters, page):
+        return file_search.history_text(changes, core().calendar)
+    results = history.search(core(), query, filters, limit)
     return page_of(results_text(results, core().calendar), page, size=24_000)
 
 

@@ -22,7 +22,7 @@ from memory_core.projects import registry
 from memory_core.recall import projects, review, sessions
 from memory_core.recall.day import Entry
 from memory_core.recall.handoff import pack
-from memory_core.recall.search import history
+from memory_core.recall.search import files, history
 from memory_core.recall.search.scope import Filters
 
 router = APIRouter()
@@ -110,13 +110,17 @@ def get_turn(turn_id: Id) -> reading.Turn:
 
 @_route("get", "/search")
 def search(
-    q: str,
+    q: str = "",
+    file: TextOrNone = None,
+    page: int = 1,
     project: TextOrNone = None,
     source: TextOrNone = None,
     since: TextOrNone = None,
     until: TextOrNone = None,
     limit: Limit = 10,
-) -> history.Results:
+) -> history.Results | files.FileHistory:
+    if file:
+        return files.history(core(), file, q, Filters(project, source, since, until), page)
     return history.search(core(), q, Filters(project, source, since, until), limit)
 
 

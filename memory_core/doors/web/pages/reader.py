@@ -10,7 +10,7 @@ from memory_core.history import texts
 from memory_core.history.render import SPEAKERS, kind_text
 from memory_core.projects import registry
 from memory_core.recall import markdown, sessions
-from memory_core.recall.search import history
+from memory_core.recall.search import files, history
 from memory_core.recall.search.scope import Filters
 
 router = APIRouter()
@@ -26,12 +26,26 @@ def search(
     source: TextOrNone = None,
     since: TextOrNone = None,
     until: TextOrNone = None,
+    file: TextOrNone = None,
+    file_page: int = 1,
 ) -> Response:
-    results = history.search(core(), q, Filters(project or "all", source, since, until), 20) if q else None
+    filters = Filters(project or "all", source, since, until)
+    changes = files.asked(core(), file, q or "", filters, file_page)
+    results = history.search(core(), q, filters, 20) if q and not changes else None
     recent = [] if q else sessions.listed(core(), project, None, source, 20)
     names = registry.names(core())
-    given = {"q": q, "project": project, "source": source, "since": since, "until": until}
-    return page(request, "search", results=results, recent=recent, projects=names, given=given, speakers=SPEAKERS)
+    given = {"q": q, "project": project, "source": source, "since": since, "until": until, "file": file}
+    return page(
+        request,
+        "search",
+        changes=changes,
+        commit_text=files.commit_text,
+        results=results,
+        recent=recent,
+        projects=names,
+        given=given,
+        speakers=SPEAKERS,
+    )
 
 
 @router.get("/turn/{turn_id}")
