@@ -1,14 +1,14 @@
 """Catches the store up with the transcripts on disk."""
 
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
-from contextvars import copy_context
+from collections.abc import Callable
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ingest.records import Title
+from ingest.sources import batches
+from ingest.sources.batches import Start, Trouble
 from ingest.sources.discovery import discover, identify, problem, reader_of
 from ingest.sources.known import labels
 from ingest.sources.reader import Piece, Transcript
@@ -17,7 +17,7 @@ from memory_core.base.errors import MemcoreError
 from memory_core.core import Core
 from memory_core.history import former_keys
 from memory_core.history.batch import Batch
-from memory_core.history.cursors import Cursors, Start
+from memory_core.history.cursors import Cursors
 from memory_core.history.failures import Failures
 from memory_core.history.sessions import Places, title_key
 from memory_core.index.packing import Packer, pack, second_process
@@ -27,8 +27,6 @@ from memory_core.store.transaction import ints
 
 Progress = Callable[[int, int], None]
 
-_BATCH_BYTES = 48 << 20
-_BATCH_RECORDS = 40_000
 _MAX_REPORTED = 20
 
 
@@ -124,40 +122,24 @@ class _Capture:
         """The transcripts with a piece that was not stored. Storing a later one would move the cursor past it."""
 
     def run(self, starts: list[Start], progress: Progress) -> None:
-        """Each batch is written on another thread while the next is read, so that Postgres and Python both work."""
         total = sum(map(_unread, starts))
-        packing = second_process() if total > _BATCH_BYTES else nullcontext(pack)
-        with packing as packer, ThreadPoolExecutor(1) as writer:
-            writing = writer.submit(lambda: None)
-            for pieces in self._batches(starts):
-                writing.result()
-                progress(min(self.report.bytes_read, total), total)
-                writing = writer.submit(copy_context().run, self._write_or_split, pieces, packer)
-            writing.result()
+        is_large = total > batches.BATCH_BYTES
+        parsed = batches.read_ahead(starts) if is_large else batches.read(starts)
+        try:
+            with closing(parsed), second_process() if is_large else nullcontext(pack) as packer:
+                for batch in parsed:
+                    for trouble in batch.troubles:
+                        self.failures.add(trouble)
+                    self._write_or_split(batch.pieces, packer)
+                    progress(min(self.report.bytes_read, total), total)
+        except EOFError as error:
+            raise MemcoreError("The reading process was killed. Run this again; nothing was lost.") from error
         self.failures.save([start.transcript for start in starts])
         self._name_old_sessions()
         if self.report.new_turns > 5_000:
             self.core.db.maintain(
                 "ANALYZE (SKIP_LOCKED) sessions, turns (session_id, at), calls (session_id, at), usage (session_id, at)"
             )
-
-    def _batches(self, starts: list[Start]) -> Iterator[list[Piece]]:
-        pieces: list[Piece] = []
-        size = records = 0
-        for transcript, cursor in starts:
-            try:
-                for piece in reader_of(transcript.source).read_on(transcript, cursor):
-                    pieces.append(piece)
-                    size, records = size + piece.size, records + len(piece.records)
-                    if size >= _BATCH_BYTES or records >= _BATCH_RECORDS:
-                        yield pieces
-                        pieces, size, records = [], 0, 0
-            except FileNotFoundError:
-                pass  # The client moved or deleted it just now.
-            except Exception as error:
-                self.failures.add(transcript, error)
-        if pieces:
-            yield pieces
 
     def _write_or_split(self, pieces: list[Piece], packer: Packer) -> None:
         """A batch that fails is halved until the piece at fault is found. An unavailable store is no piece's fault."""
@@ -174,7 +156,7 @@ class _Capture:
                 self._write_or_split(pieces[half:], packer)
             else:
                 self.refused.add(pieces[0].transcript.name)
-                self.failures.add(pieces[0].transcript, error)
+                self.failures.add(Trouble.of(pieces[0].transcript, error))
 
     def _write(self, pieces: list[Piece], packer: Packer) -> None:
         with self.core.db.begin() as tx:

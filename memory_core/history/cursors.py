@@ -1,20 +1,14 @@
 """How far this machine has read each transcript, and the damage that it met."""
 
-from typing import NamedTuple
-
 from ingest.masking import redact
 from ingest.records import key_of
+from ingest.sources.batches import Start
 from ingest.sources.discovery import reader_of
 from ingest.sources.known import SOURCES
 from ingest.sources.reader import Piece, Transcript
 from memory_core.core import Core
 from memory_core.projects import exclusions
 from memory_core.store.transaction import Tx, as_json, ints
-
-
-class Start(NamedTuple):
-    transcript: Transcript
-    cursor: bytes | None
 
 
 class Cursors:

@@ -6,7 +6,7 @@ import msgspec
 
 from ingest.masking import redact
 from ingest.records import key_of
-from ingest.sources.discovery import problem
+from ingest.sources.batches import Trouble
 from ingest.sources.reader import Transcript
 from memory_core.core import Core
 
@@ -33,12 +33,11 @@ class Failures:
         paused = {(key, failure.signature) for key, failure in self._saved.items() if failure.retry_at > self._now()}
         return [t for t in transcripts if not paused or (key_of(t.name), t.signature) not in paused]
 
-    def add(self, transcript: Transcript, error: Exception) -> None:
+    def add(self, trouble: Trouble) -> None:
         """A file that the system would not open is tried again at once, which costs next to nothing."""
-        retry_at = self._now() if isinstance(error, OSError) else self._now() + _PAUSE
-        self._new[key_of(transcript.name)] = Failure(
-            redact(problem(transcript.path, error)), transcript.signature, retry_at
-        )
+        retry_at = self._now() if trouble.was_refused else self._now() + _PAUSE
+        transcript = trouble.transcript
+        self._new[key_of(transcript.name)] = Failure(redact(trouble.problem), transcript.signature, retry_at)
 
     def save(self, tried: list[Transcript]) -> None:
         """The caller holds the ingest lock."""

@@ -8,11 +8,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from ingest.sources import batches
 from ingest.sources.claude import reader as claude
 from ingest.sources.claude.reader import ClaudeReader
 from ingest.sources.known import SOURCES
 from tests.support import toy_source
 from tests.support.harness import MONDAY, repository
+from tests.support.recorded import install
 
 LATER = MONDAY + timedelta(hours=1)
 
@@ -151,3 +153,14 @@ def test_exclude_matches_the_name_that_a_project_was_given(user):
     user.claude().ask("public").save()
     user.cli("ingest")
     assert texts(user) == ["public"]
+
+
+def test_a_second_process_reads_the_same_as_this_one(new_user, monkeypatch):
+    here, ahead = new_user(), new_user()
+    install(here)
+    install(ahead)
+    here.cli("ingest")
+    monkeypatch.setattr(batches, "BATCH_BYTES", 0)
+    monkeypatch.setattr(batches, "read", None)
+    ahead.cli("ingest")
+    assert ahead.history() == here.history() != new_user().history()

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from ingest import masking
 from ingest.records import Call, Interim, Result, Rollback, SessionFacts, Turn, Usage
+from ingest.sources import batches
 from ingest.sources.claude.reader import ClaudeReader
 from ingest.sources.codex.reader import CodexReader
 from ingest.sources.jsonl import cursor
@@ -77,13 +78,13 @@ def test_after_an_upgrade_the_store_equals_a_fresh_one_and_keeps_its_ids(new_use
         os.utime(path, (number, number))  # So that a fork is read after its original, or before it.
     if way != "whole":
         monkeypatch.setattr(cursor, "PIECE", 6_000)
-        monkeypatch.setattr(capture, "_BATCH_RECORDS", 5)
+        monkeypatch.setattr(batches, "_BATCH_RECORDS", 5)
     if way == "interrupted":
-        write, batches = Batch.write, iter(range(1, 10_000))
+        write, numbers = Batch.write, iter(range(1, 10_000))
 
         def write_or_die(self, packer):
             written = write(self, packer)
-            if next(batches) in (2, 7, 15):
+            if next(numbers) in (2, 7, 15):
                 raise SystemExit(9)
             return written
 
