@@ -147,6 +147,8 @@ class Commit(Struct, omit_defaults=True):
     """Where git ran."""
     repository: str | None = None
     """Set by the store: the repository's folder, if it is not the session's."""
+    authored: int | None = None
+    """The Unix time of its first form, which git prints for an amend or a copy."""
 
 
 class Move(Struct):

@@ -1,6 +1,7 @@
 """Which commits a shell command asks for, which of them it made, and where else it took HEAD."""
 
 import re
+from datetime import datetime
 from itertools import pairwise
 
 from msgspec import structs
@@ -12,7 +13,9 @@ from ingest.records import Attempt, Commit, Move
 VERBS = re.compile(r"\s(?:commit|revert|cherry-pick|merge|pull|reset|checkout|switch)(?![\w/-])")
 """A line without one of these words need not be parsed."""
 
-_COMMIT_LINE = re.compile(r"^\[([^\s\]]{1,200}(?: [^\]\n]{1,60}?)?) ([0-9a-f]{7,64})\] (.*)", re.M)
+_COMMIT_LINE = re.compile(
+    r"^\[([^\s\]]{1,200}(?: [^\]\n]{1,60}?)?) ([0-9a-f]{7,64})\] (.*)(?:\n(?: Author: .*\n)? Date: (.*))?", re.M
+)
 _LOG_LINE = re.compile(r"^(?:\* )?([0-9a-f]{7,64}) (.*)", re.M)
 _TOTALS = re.compile(r"^ ?(?:\d+ files? changed|(?:create|delete) mode \d{6} )", re.M)
 _PRINTS_TOTALS = re.compile(r"\b(?:diff|show|log|pull|merge|stash)\b|--(?:short)?stat")
@@ -121,15 +124,27 @@ def _announced(attempts: list[Attempt], text: str) -> list[tuple[Attempt, Commit
     found = []
     loud = [attempt for attempt in attempts if not attempt.commit.merges and not attempt.quiet] or attempts
     waiting = list(loud)
-    for where, sha, title in _COMMIT_LINE.findall(text) if attempts else ():
+    for where, sha, title, date in _COMMIT_LINE.findall(text) if attempts else ():
         subject = redact(title).strip()
         fitting = [a for a in waiting if a.commit.subject and subject.startswith(a.commit.subject)]
         fitting = fitting or [a for a in waiting if not a.commit.subject] or waiting
         attempt = fitting[0] if fitting else loud[-1]  # A cherry-pick or a loop prints several.
         waiting = [other for other in waiting if other is not attempt]
         branch = None if "HEAD" in where.split() else redact(re.split(r"[ （]", where)[0])
-        found.append((attempt, structs.replace(attempt.commit, sha=sha, subject=subject, branch=branch)))
+        found.append(
+            (
+                attempt,
+                structs.replace(attempt.commit, sha=sha, subject=subject, branch=branch, authored=_unix_time(date)),
+            )
+        )
     return found
+
+
+def _unix_time(date: str) -> int | None:
+    try:
+        return int(datetime.strptime(date.strip(), "%a %b %d %H:%M:%S %Y %z").timestamp())
+    except ValueError:
+        return None
 
 
 def outcome(

@@ -161,7 +161,7 @@ def _requests(tx: Tx, turns: list[_Turn]) -> list[Request]:
             turn=asked.id,
         )
         for asked, answer in requests
-        if asked.role == "user" or (answer and asked.text.startswith("/"))
+        if exchanges.awaits_answer(asked.role, asked.text) or (answer and asked.text.startswith("/"))
     ]
 
 

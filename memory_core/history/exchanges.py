@@ -18,6 +18,11 @@ class Pairing(Struct):
     after_gap: set[int] = field(default_factory=set)
 
 
+def awaits_answer(role: str, text: str) -> bool:
+    """What the user types after `/compact` steers the summary, and gets no reply."""
+    return role == "user" and not text.startswith("/compact ")
+
+
 def pair(tx: Tx, turn_ids: Iterable[int]) -> Pairing:
     """Covers these turns, and all between them and their requests."""
     rows = tx.tuples(

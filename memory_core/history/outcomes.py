@@ -56,6 +56,8 @@ class _History:
         self._under_head: dict[tuple[int, str], list[int]] = defaultdict(list)
         """For each session and folder, the commits made there since it last changed branch."""
         self._with_subject: dict[tuple[str | None, str], int] = {}
+        self._written: dict[int, tuple[float, float]] = {}
+        """For each commit, the times between which its first form was made."""
 
     def commit(self, call: CallRow, commit: Commit) -> None:
         if commit.sha:
@@ -67,7 +69,9 @@ class _History:
         if chain and branch and (top := self.made.get(chain[-1])) and top.branch not in (None, branch):
             chain.clear()
         if commit.amends:
-            earlier = chain.pop() if chain else self._with_subject.get((commit.repository, subject), 0)
+            earlier = self._amended(commit, chain)
+            if earlier in chain:
+                chain.remove(earlier)
             if replaced := self.made.pop(earlier, None):
                 subject, branch, merges = subject or replaced.subject, branch or replaced.branch, replaced.merges
         self._count += 1
@@ -76,6 +80,24 @@ class _History:
         )
         chain.append(self._count)
         self._with_subject[commit.repository, subject] = self._count
+        ran = call.at.timestamp() - 1, (call.ended_at or call.at).timestamp() + 1  # Git rounds to a second.
+        self._written[self._count] = (commit.authored, commit.authored) if commit.authored else ran
+
+    def _amended(self, commit: Commit, chain: list[int]) -> int:
+        """An amend keeps the time of writing, which tells its commit wherever a rebase or a checkout has put HEAD."""
+        namesake = self._with_subject.get((commit.repository, commit.subject), 0)
+        if commit.authored:
+            fitting = [
+                number
+                for number, made in self.made.items()
+                if made.repository == commit.repository
+                and self._written[number][0] <= commit.authored <= self._written[number][1]
+            ]
+            if fitting:
+                return namesake if namesake in fitting else fitting[-1]
+            if not commit.branch:  # A rebase may have stopped at any commit.
+                return namesake
+        return chain[-1] if chain else namesake
 
     def move(self, call: CallRow, move: Move) -> None:
         chain = self._under_head[call.session_id, move.folder]

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from memory_core.history.reading import UNATTENDED
+from tests.support.harness import MONDAY
 
 REFUSED = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n"
 
@@ -105,3 +106,21 @@ def test_a_forgotten_command_does_not_stay_in_its_refusal(user):
     user.cli("ingest", "--full")
     assert said(user) == [("user", "refusal", "wait", None)]
     assert "porcelain" not in user.everything_stored()
+
+
+def test_words_after_compact_are_the_users_but_no_request(user):
+    chat = user.claude().ask("Glaze the mugs").say("Glazed.")
+    chat.ask("<command-name>/compact</command-name><command-args>keep the recipe</command-args>")
+    assert line_by_line(user, chat)[-1] == ("user", "command", "/compact keep the recipe", None)
+    assert "keep the recipe" not in user.cli("card", str(MONDAY.date())) + user.cli("resume", "--project", "shop")
+
+
+@pytest.mark.parametrize("dequeued", [False, True])
+def test_a_prompt_left_in_the_queue_is_stored_once(user, dequeued):
+    chat = user.claude().ask("Glaze the mugs")
+    chat.write(type="queue-operation", operation="enqueue", content="and the bowls")
+    chat.say("Glazed.")
+    if dequeued:
+        chat.write(type="queue-operation", operation="dequeue")
+        chat.ask("and the bowls").say("Those too.")
+    assert [text for _, _, text, _ in line_by_line(user, chat)] == ["Glaze the mugs", "and the bowls"]

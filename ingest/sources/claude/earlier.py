@@ -30,7 +30,7 @@ class Earlier:
         self._path = path
         self.calls: dict[str, Block] = {}
         """Those that were read in this run and have no result yet."""
-        self.queued: dict[int, str] = {}
+        self.queued: dict[int, Line] = {}
 
     def call(self, call_id: str, result: Line) -> Block | None:
         if call_id not in self.calls:
@@ -44,11 +44,14 @@ class Earlier:
         return self.calls.get(call_id)
 
     def prompt(self, key: int) -> str:
+        return queued_text(record) if (record := self.enqueued(key)) else ""
+
+    def enqueued(self, key: int) -> Line | None:
         if key not in self.queued:
             for record in self._records(b'"enqueue"'):
                 with suppress(ValueError):
-                    self.queued[queued_key(record)] = queued_text(record)
-        return self.queued.setdefault(key, "")
+                    self.queued[queued_key(record)] = record
+        return self.queued.get(key)
 
     def _records(self, mark: bytes) -> Iterator[Line]:
         for line in lines_of(str(self._path)):

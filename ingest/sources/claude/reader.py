@@ -1,35 +1,24 @@
 """Reads Claude Code's transcripts."""
 
 from datetime import datetime
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from msgspec import UNSET, field
-
 from ingest.activity import calls as activity
-from ingest.activity import tickets
 from ingest.masking import private, redact
 from ingest.records import (
-    Approval,
     Call,
-    FormerKey,
     Interim,
     Result,
-    Rollback,
-    SessionFacts,
     Title,
-    Turn,
     Usage,
     key_of,
 )
 from ingest.sources.claude import SOURCE, files, speech, tools
-from ingest.sources.claude.background import Background
-from ingest.sources.claude.earlier import Earlier, attaches_queued_prompts, queued_key, queued_text
+from ingest.sources.claude.calls import ClaudeCalls, plan_key
 from ingest.sources.claude.lines import (
     IGNORED_TYPES,
     Block,
-    Details,
     Line,
     Message,
     Worktree,
@@ -37,58 +26,16 @@ from ingest.sources.claude.lines import (
     decode_line,
     text_of,
 )
-from ingest.sources.fields import UUID, identifier, is_globally_unique, redact_name, token_count
-from ingest.sources.jsonl.cursor import JsonlReader
-from ingest.sources.jsonl.parser import State
-from ingest.sources.speech import Speech, masked_context, masked_text
+from ingest.sources.claude.state import MAX_KEYS, ClaudeState
+from ingest.sources.claude.turns import INTERRUPTED, MACHINE_TEXT
+from ingest.sources.fields import identifier, is_globally_unique, redact_name, token_count
+from ingest.sources.speech import Speech
 
-_INTERRUPTED = "[Request interrupted by user"
-_MACHINE_TEXT = (
-    "<local-command-",
-    "<bash-stdout>",
-    "<bash-stderr>",
-    "<task-notification>",
-    _INTERRUPTED,
-    "Stop hook feedback:",
-)
 _MAX_TOKEN_LENGTH = 12
 """No reply averages this many characters to a token."""
-_MAX_SOURCES = 200
-_MAX_KEYS = 200
 
 
-class ClaudeState(State):
-    main: str = ""
-    turns: dict[str, int | None] = {}  # noqa: RUF012 (msgspec copies empty defaults)
-    sources: list[str] = []  # noqa: RUF012
-    reply_with_tools: int | None = None
-    shell_escape: int | None = None
-    background: Background = field(default_factory=Background)
-    last_call: int | None = None
-    last_link: str | None = None
-    warmup: bool = False
-    named: bool = False
-    worktree: Worktree | None = None
-    reply: int | None = None
-    prompts: dict[str, int] = {}  # noqa: RUF012
-    """The key of each session's latest prompt."""
-    keys: dict[int, int] = {}  # noqa: RUF012
-    """The keys last given to ids that may repeat."""
-    open_replies: dict[str, int] = {}  # noqa: RUF012
-    """The hashed id of the reply that each session's next block may belong to."""
-    reply_ids: dict[str, str] = {}  # noqa: RUF012
-    """The id of each session's latest turn, if that is a reply with a `FormerKey`."""
-    interrupted: bool = False
-    queue: list[int] = []  # noqa: RUF012
-    """The keys of queued prompts that no other record has repeated yet."""
-    queue_taken: bool = False
-    parents: dict[int, int] = {}  # noqa: RUF012
-    """For each of the last prompts, the record that it follows."""
-    plans: list[int] = []  # noqa: RUF012
-    """The calls that wait for a plan's approval."""
-
-
-class ClaudeReader(JsonlReader[ClaudeState]):
+class ClaudeReader(ClaudeCalls):
     source = SOURCE.name
     state_type = ClaudeState
     version = 2
@@ -111,10 +58,6 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         for block in content if isinstance(content, list) else ():
             said += [speech.plan_of(block), *(each.text for each in speech.of_result(record, block))]
         return "\n".join(filter(None, said))
-
-    @cached_property
-    def _earlier(self) -> Earlier:
-        return Earlier(self.path)
 
     def parent_files(self) -> list[Path]:
         return files.parents(self.path, self.state.main) if self.state.main else []
@@ -149,50 +92,6 @@ class ClaudeReader(JsonlReader[ClaudeState]):
             case other if other not in IGNORED_TYPES:
                 self.not_understood()
 
-    def _enter(self, record: Line) -> datetime:
-        """Switch to the record's session, since old clients keep subagents in the main file, and return its time."""
-        state = self.state
-        if not state.main:
-            stem = self.path.stem
-            state.main = identifier(stem if UUID.fullmatch(stem) else record.session_id or stem)
-            self.inherit_private()
-        session = state.main
-        if record.is_sidechain:
-            own_file = self.path.stem if self.path.stem.startswith("agent-") else "agent"
-            session += "/" + identifier(f"agent-{record.agent_id}" if record.agent_id else own_file)
-        if session != state.session:
-            if session not in state.turns:
-                self._announce(session, record)
-            state.turns[state.session] = state.turn
-            state.session, state.turn = session, state.turns.get(session)
-        marked = record.forked_from.session_id if record.forked_from else record.request_session_id or record.session_id
-        if marked and marked != state.main and marked not in state.sources and UUID.fullmatch(marked):
-            state.sources = [*state.sources[-_MAX_SOURCES:], marked]
-            self.records.append(SessionFacts(self.source, session, copied_from=marked))
-        return self.clock(record.timestamp)
-
-    def _announce(self, name: str, record: Line) -> None:
-        session, tree = SessionFacts(self.source, name, redact_name(record.cwd or "")), self.state.worktree
-        session.parent = self.state.main if record.is_sidechain else None
-        session.in_git = record.git_branch not in (None, "", "HEAD")  # `HEAD` is also written outside git.
-        if tree and tree.worktree_path and session.cwd.startswith(tree.worktree_path):
-            session.worktree_of = tree.original_cwd
-        self.records.append(session)
-
-    def _key(self, provider_id: str, at: datetime, *, begins_at: str | None = None) -> int:
-        """The key of a reply or call. An id that may repeat is tied to the record that it `begins_at`, whose uuid
-        every fork keeps; later records, such as a call's result, find the key by the id."""
-        if is_globally_unique(provider_id):
-            return key_of(provider_id)
-        state, name = self.state, key_of(f"{self.state.session} {provider_id}")
-        key = state.keys.pop(name, name)
-        state.keys[name] = key = key_of(f"{begins_at} {provider_id}") if begins_at else key
-        if len(state.keys) > _MAX_KEYS:
-            del state.keys[next(iter(state.keys))]
-        prompt = state.prompts.get(state.session, 0)
-        self.records.append(FormerKey(key, key_of(provider_id), self.source, state.session, prompt, at))
-        return key
-
     def _reply_key(self, reply_id: str, uuid: str, at: datetime) -> int:
         """Each block of a reply is a record of its own, with the same id."""
         state = self.state
@@ -205,124 +104,12 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         state.open_replies[state.session] = hashed_id
         return self._key(reply_id, at, begins_at=None if goes_on else uuid)
 
-    def _link(self, record: Line) -> None:
-        """The client repeats this record, with new times, so it is dated by the call before its first mention."""
-        state, ticket = self.state, tickets.linked(record.pr_url)
-        if ticket and state.last_call and ticket.url != state.last_link:
-            state.last_link = ticket.url
-            self.ended(Result(state.last_call, None, link=ticket))
-
     def _title(self, record: Line) -> None:
         if record.summary and record.leaf_uuid:
             self.records.append(Title(redact(record.summary), leaf=key_of(record.leaf_uuid)))
         elif text := record.custom_title or (not self.state.named and record.ai_title):
             self.state.named |= bool(record.custom_title)
             self.records.append(Title(redact(text), session=self.state.main or identifier(record.session_id or "")))
-
-    def _add(self, record: Line, said: Speech, key: int, at: datetime) -> Turn | None:
-        self.note_private(said.text)
-        text = masked_text(said)
-        if self.state.warmup or not text.strip():
-            return None
-        turn = Turn(key, self.state.session, said.role, at, text, key, final=said.kind == "plan")
-        turn.kind, turn.context, turn.approved = said.kind, masked_context(said), said.approved
-        turn.branch, turn.cwd = redact_name(record.git_branch or "") or None, redact_name(record.cwd or "") or None
-        if said.kind != "summary":  # A fork moves it among the records, so it must own no call.
-            self.state.turn, self.state.unparsed = key, 0
-        self.records.append(turn)
-        return turn
-
-    def _say(self, record: Line, said: Speech, key: int, at: datetime) -> Turn | None:
-        """Add a turn that is a record's own message. Only these place the ids that may repeat."""
-        if turn := self._add(record, said, key, at):
-            self.state.reply_ids.pop(self.state.session, None)
-            if record.type != "assistant":
-                self.state.prompts[self.state.session] = key
-            if record.type == "user":  # A queued prompt may come between the blocks of a reply.
-                self.state.open_replies.pop(self.state.session, None)
-        return turn
-
-    def _queue(self, record: Line) -> None:
-        """A queued prompt may come again as a `user` record, so it waits for the reply that follows its removal."""
-        state = self.state
-        if record.operation == "enqueue":
-            text = queued_text(record)
-            self.note_private(text)
-            if speech.is_queued_prompt(text):
-                state.queue = [*state.queue[-_MAX_KEYS:], key := queued_key(record)]
-                self._earlier.queued[key] = text
-        elif record.operation == "remove":
-            state.queue_taken = bool(state.queue)
-        elif record.operation == "popAll":  # The user took them back to edit them.
-            state.queue = []
-
-    def _take_queue(self, record: Line, at: datetime) -> None:
-        state = self.state
-        for key in () if attaches_queued_prompts(record) else state.queue:
-            for said in speech.of_prompt(record, speech.typed(self._earlier.prompt(key))):
-                self._add(record, _interjected(said), key, at)
-        state.queue, state.queue_taken = [], False
-
-    def _rewind(self, record: Line, key: int) -> None:
-        """A prompt that follows the same record as an earlier one takes its place."""
-        state = self.state
-        if record.type != "user" or record.parent_uuid is UNSET or key in state.parents:
-            return
-        parent = key_of(f"{record.session_id} {record.parent_uuid}")
-        replaced = next((prompt for prompt, its_parent in state.parents.items() if its_parent == parent), None)
-        if replaced and state.turn:
-            self.records.append(Rollback(state.session, replaced, state.turn))
-        state.parents[key] = parent
-        if len(state.parents) > _MAX_KEYS:
-            del state.parents[next(iter(state.parents))]
-
-    def _result(self, record: Line, block: Block, at: datetime) -> None:
-        key = self._key(block.tool_use_id, at)
-        self.ended(tools.result_of(key, record, block))
-        for result in self.state.background.answered(key, record, block):
-            self.ended(result)
-        spoken = speech.of_result(record, block)
-        if key in self.state.plans:
-            self.state.plans.remove(key)
-            self._decide_plan(record, block, key, at, refused=bool(spoken))
-        for number, said in enumerate(spoken):
-            if said.kind == "refusal" and (call := self._earlier.call(block.tool_use_id, record)):
-                said.context = speech.subject_of(call)
-            turn = self._add(record, said, key_of(f"said {key} {number}"), at)
-            if turn and said.kind == "refusal":
-                turn.context_call = key
-        self._earlier.calls.pop(block.tool_use_id, None)
-
-    def _decide_plan(self, record: Line, result: Block, call_key: int, at: datetime, *, refused: bool) -> None:
-        """A refusal with no reason decides nothing: the client also writes one to start an approved plan afresh."""
-        details, key = record.tool_use_result, _plan_key(call_key)
-        if isinstance(details, Details) and isinstance(details.plan, str):
-            call = self._earlier.call(result.tool_use_id, record)
-            if not (call and speech.plan_of(call)):
-                self._add(record, Speech("assistant", details.plan, "plan"), key, at)
-        if refused or not result.is_error:
-            self.records.append(Approval(key, not refused))
-
-    def _beside_results(self, record: Line, text: str, at: datetime) -> None:
-        """What the user typed while allowing a tool."""
-        if text and not record.is_meta and not record.is_sidechain and not text.startswith(_MACHINE_TEXT):
-            self._unqueue(text)
-            for said in speech.of_prompt(record, text):
-                self._add(record, _interjected(said), key_of(f"beside {record.uuid or at} {said.role}"), at)
-
-    def _unqueue(self, text: str) -> None:
-        """Several queued prompts may have been joined into this one."""
-        self.state.queue = [key for key in self.state.queue if f"\n{self._earlier.prompt(key)}\n" not in f"\n{text}\n"]
-
-    def _prompt(self, record: Line, text: str, key: int, at: datetime) -> None:
-        spoken = speech.of_prompt(record, text)
-        if spoken and spoken[0].role == "user":
-            self._rewind(record, key)
-        if record.type == "attachment" or self.state.interrupted:
-            spoken = [_interjected(said) for said in spoken]
-        self.state.interrupted = False
-        for number, said in enumerate(spoken):
-            self._say(record, said, key_of(f"{key} {number}") if number else key, at)
 
     def _user(self, record: Line, content: str | list[Block] | None) -> None:
         at = self._enter(record)
@@ -343,8 +130,8 @@ class ClaudeReader(JsonlReader[ClaudeState]):
             return
         text, self.state.private = speech.typed(text_of(content)), ""
         key = key_of(record.uuid or f"{self.state.session} {at} {text}")
-        if text.startswith(_MACHINE_TEXT):
-            self.state.interrupted |= text.startswith(_INTERRUPTED)
+        if text.startswith(MACHINE_TEXT):
+            self.state.interrupted |= text.startswith(INTERRUPTED)
             if self.state.shell_escape and text.startswith("<bash-std"):
                 output = speech.tag(text, "bash-stdout") + "\n" + speech.tag(text, "bash-stderr")
                 self.ended(Result(self.state.shell_escape, None, activity.trim_output(output)))
@@ -369,6 +156,8 @@ class ClaudeReader(JsonlReader[ClaudeState]):
         if state.queue_taken and not record.is_sidechain:
             self._take_queue(record, at)
         state.interrupted = False
+        if not record.is_sidechain:
+            state.working = isinstance(message.content, list) and any(b.type != "text" for b in message.content)
         uuid, cwd = record.uuid or f"{state.session} {at}", record.cwd or ""
         key = self._reply_key(message.id, uuid, at) if message.id else key_of(uuid)
         model = message.model and redact_name(message.model)
@@ -393,8 +182,8 @@ class ClaudeReader(JsonlReader[ClaudeState]):
                     self.records.append(Interim(key))
                 call_key = self._key(block.id, at, begins_at=uuid)
                 if block.name == speech.PLAN_TOOL:
-                    state.plans = [*state.plans[-_MAX_KEYS:], call_key]
-                    self._add(record, Speech("assistant", speech.plan_of(block), "plan"), _plan_key(call_key), at)
+                    state.plans = [*state.plans[-MAX_KEYS:], call_key]
+                    self._add(record, Speech("assistant", speech.plan_of(block), "plan"), plan_key(call_key), at)
                 call = Call(call_key, state.session, state.turn, at, redact_name(block.name), cwd=redact_name(cwd))
                 tools.describe(call, block, cwd)
                 state.background.called(call_key, block)
@@ -407,11 +196,3 @@ class ClaudeReader(JsonlReader[ClaudeState]):
             ended = message.stop_reason or record.is_aborted_mid_stream
             usage.placeholder = not ended and 0 < output * _MAX_TOKEN_LENGTH < written
             self.records.append(usage)
-
-
-def _plan_key(call_key: int) -> int:
-    return key_of(f"plan {call_key}")
-
-
-def _interjected(said: Speech) -> Speech:
-    return Speech("user", said.text, "interjection") if said.role == "user" and not said.kind else said

@@ -15,7 +15,7 @@ _HEADLESS = {"sdk-cli", "sdk-py", "claude-code-github-action"}
 """Not `sdk-ts`, through which apps pass on what a person types."""
 _SESSION_COMMANDS = {"/clear", "/exit", "/quit", "/resume", "/branch", "/fork"}
 _LOCAL_COMMANDS = {
-    *("/add-dir", "/agents", "/color", "/compact", "/config", "/context", "/copy", "/cost", "/effort", "/export"),
+    *("/add-dir", "/agents", "/color", "/config", "/context", "/copy", "/cost", "/effort", "/export"),
     *("/fast", "/feedback", "/help", "/hooks", "/ide", "/login", "/mcp", "/memory", "/model", "/output-style"),
     *("/permissions", "/plugin", "/plugins", "/remote-control", "/rename", "/rewind", "/sandbox", "/skills"),
     *("/status", "/tag", "/tasks", "/theme", "/usage"),

@@ -4,17 +4,16 @@ import re
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from ingest.masking import private, redact
+from ingest.masking import redact
 from ingest.masking.echoes import Echoes
-from ingest.records import Approval, Call, Interim, Origin, Revert, Rollback, SessionFacts, Title, Turn, Usage, key_of
-from ingest.sources import claude
-from ingest.sources.codex import SOURCE, files, speech, tools
+from ingest.records import Revert, Rollback, SessionFacts, Title, Usage, key_of
+from ingest.sources.codex import SOURCE, files, speech
+from ingest.sources.codex.calls import CodexCalls
 from ingest.sources.codex.files import NAMES_FILE, rollout_id
 from ingest.sources.codex.lines import (
     LINE_TYPES,
-    Item,
     Line,
     Payload,
     Tokens,
@@ -23,63 +22,22 @@ from ingest.sources.codex.lines import (
     message_of,
     text_of,
 )
+from ingest.sources.codex.state import CodexState
 from ingest.sources.fields import UUID, identifier, token_count
-from ingest.sources.jsonl.cursor import JsonlReader
-from ingest.sources.jsonl.parser import State
 from ingest.sources.reader import Transcript
-from ingest.sources.speech import Speech, masked_context, masked_text
+from ingest.sources.speech import Speech
 
 _CWD = re.compile(r"<cwd>([^<]*)</cwd>|Current working directory: (.*)")
 _BARE_CONTEXT = ("<user_instructions>", "<environment_context>")
-_CALL_TYPES = {
-    *("function_call", "custom_tool_call", "tool_search_call", "web_search_call", "local_shell_call"),
-    "image_generation_call",
-}
-_ITEM_TOOLS = {"CommandExecution": "exec_command", "FileChange": "apply_patch"}
 _BARE_TYPES = {"message", "reasoning", "function_call", "function_call_output", "local_shell_call"}
-_MAX_REMEMBERED = 200
 _MAX_ORDINAL = 2**63 - 1
 
 
-class CodexState(State):
-    generation: Literal["", "bare", "legacy", "paginated", "skipped"] = ""
-    cwd: str = ""
-    remote: str | None = None
-    branch: str | None = None
-    model: str | None = None
-    subagent: bool = False
-    headless: bool = False
-    task: Literal["", "started", "prompted", "aborted"] = ""
-    """A prompt that comes when the task is `prompted` or `aborted` is an interjection."""
-    plan: int | None = None
-    """The plan that the next prompt may approve."""
-    question: str | None = None
-    """The id of the call that waits for the user's answer."""
-    ancestors: list[str] = []  # noqa: RUF012
-    """The threads whose history this file goes on from."""
-    copying: str | None = None
-    """The parent thread, while the lines are its copied history."""
-    copied: int | None = 0
-    """How many messages have matched the parent's; None when turn ids mark the boundary instead."""
-    matched_prompt: tuple[int, str] | None = None
-    """The place among the parent's messages, and the time here, of the last prompt that matched."""
-    imported: bool = False
-    turn_at_start: int | None = 0
-    messages: int = 0
-    unphased: bool = False
-    prompts: list[int] = []  # noqa: RUF012 (msgspec copies empty defaults)
-    exact_usage: bool = False
-    total: Tokens | None = None
-    running: dict[str, int] = {}  # noqa: RUF012
-    """The call that started each unfinished process, by process id and by the id of each call that polls it."""
-
-
-class CodexReader(JsonlReader[CodexState]):
+class CodexReader(CodexCalls):
     source = SOURCE.name
     state_type = CodexState
     version = 2
     find = staticmethod(files.find)
-    _question: Payload | None = None
 
     @staticmethod
     def recognises(record: dict[str, Any]) -> bool:
@@ -215,15 +173,6 @@ class CodexReader(JsonlReader[CodexState]):
     def _parents_messages(self) -> list[tuple[str, str]]:
         return files.messages(self.home, self.state.copying or "")
 
-    @cached_property
-    def _segment(self) -> int:
-        return key_of(rollout_id(self.path.name))
-
-    @cached_property
-    def _imported_from(self) -> tuple[str, str] | None:
-        original = files.imported_from(self.home, self.state.session)
-        return (claude.SOURCE.name, original) if original else None
-
     def _record(self, record: Line, payload: Payload) -> None:
         state = self.state
         if record.type == "response_item":
@@ -280,15 +229,6 @@ class CodexReader(JsonlReader[CodexState]):
         elif event.type == "thread_name_updated" and event.thread_name:
             self.records.append(Title(redact(event.thread_name), session=state.session))
 
-    def _follow_task(self, event: str) -> None:
-        state = self.state
-        if event == "task_started" and state.task != "aborted":
-            state.task = "started"
-        elif event == "turn_aborted":
-            state.task = "aborted"
-        elif event in ("task_complete", "thread_rolled_back"):
-            state.task = ""
-
     def _bare(self, item: Payload) -> None:
         at = self.clock(None)
         if item.type != "message":
@@ -302,114 +242,12 @@ class CodexReader(JsonlReader[CodexState]):
             self._say(item.role, text, str(self.state.messages), at, None, None)
         return None
 
-    def _say(self, speaker: str, raw: str, when: str, at: datetime, phase: str | None, ordinal: int | None) -> None:
-        """A turn is known by what a migration keeps: its thread, time, role and raw text."""
-        state, key = self.state, key_of(f"{self.state.session} {when} {speaker} {raw}")
-        if speaker == "user":
-            self._prompt(raw, key, at, ordinal)
-        elif speaker == "command":
-            self._add(Speech("command", raw), key, at, ordinal)
-        else:
-            raw, state.private = private.carry(raw, state.private, same_reply=False)
-            if turn := self._add(Speech("assistant", raw), key, at, ordinal):
-                turn.final, state.unphased = phase != "commentary", phase not in ("commentary", "final_answer")
-
-    def _prompt(self, raw: str, key: int, at: datetime, ordinal: int | None) -> None:
-        state = self.state
-        self.note_private(raw)
-        *comments, prompt = speech.of_prompt(raw, headless=state.headless)
-        if state.subagent:
-            prompt = Speech("brief", prompt.text)
-        elif prompt.role == "user" and not prompt.kind and state.task in ("prompted", "aborted"):
-            prompt.kind = "interjection"
-        if state.plan and speech.approves_plan(prompt):
-            self.records.append(Approval(state.plan, True))
-        keys = [*(key_of(f"{key} {number}") for number in range(len(comments))), key]
-        state.prompts = [*state.prompts[-_MAX_REMEMBERED:], keys[0]]
-        state.private, state.plan, state.unphased = "", None, False
-        state.task = "prompted" if state.task else ""
-        for said, its_key in zip([*comments, prompt], keys, strict=True):
-            self._add(said, its_key, at, ordinal)
-
-    def _add(self, said: Speech, key: int, at: datetime, ordinal: int | None) -> Turn | None:
-        state = self.state
-        self.note_private(said.text)
-        if not (text := masked_text(said).strip()):
-            return None
-        turn = Turn(key, state.session, said.role, at, text, key, branch=state.branch, cwd=state.cwd or None)
-        turn.kind, turn.context, turn.approved = said.kind, masked_context(said), said.approved
-        turn.segment, turn.ordinal = self._segment, ordinal
-        turn.copy_of = self._imported_from if state.imported else None
-        if said.role == "assistant":
-            self._more_work()
-            turn.model, turn.final = state.model, said.kind == "plan"
-        state.turn, state.unphased, state.unparsed = key, False, 0
-        self.records.append(turn)
-        return turn
-
-    def _answered(self, output: Payload, call_id: str, at: datetime, ordinal: int | None) -> None:
-        call = self._question or speech.call_in(str(self.path), call_id)
-        self.state.question = self._question = None
-        for number, said in enumerate(speech.of_answers(output, call)):
-            self._add(said, self._call_key(f"{call_id} answer {number}"), at, ordinal)
-
-    def _more_work(self) -> None:
-        """Where the provider gives no phase, only the last message of a turn is the answer."""
-        if self.state.unphased and self.state.turn:
-            self.records.append(Interim(self.state.turn))
-        self.state.unphased = False
-
     def _usage(self, name: str, tokens: Tokens, at: datetime, model: str | None) -> None:
         state, cached = self.state, token_count(tokens.cached_input_tokens)
         if not state.imported:
             fresh, output = max(token_count(tokens.input_tokens) - cached, 0), token_count(tokens.output_tokens)
             key, model = key_of(f"{state.session} {name}"), redact(model or "") or state.model
             self.records.append(Usage(key, state.session, state.turn, at, model, fresh, cached, 0, output))
-
-    def _call(self, call_id: str, tool: str, at: datetime, origin: Origin = "agent") -> Call:
-        state = self.state
-        return Call(self._call_key(call_id), state.session, state.turn, at, redact(tool), origin, cwd=state.cwd)
-
-    def _call_key(self, call_id: str) -> int:
-        return key_of(f"{self.state.session} {call_id}")
-
-    def _model_item(self, item: Payload, at: datetime, ordinal: int | None = None) -> None:
-        state, call_id = self.state, item.call_id or item.id or f"{at} {item.type}"
-        if item.type in _CALL_TYPES:
-            self._more_work()
-            self.records.append(call := self._call(call_id, tools.tool_name(item), at))
-            tools.describe(call, item, state.cwd)
-            if item.name == "write_stdin":
-                process = str(tools.arguments_of(item).get("session_id"))
-                if started := state.running.get(process):
-                    state.running[call_id] = started
-            elif item.name == speech.QUESTION_TOOL:
-                state.question, self._question = call_id, item
-        elif item.type in ("function_call_output", "custom_tool_call_output"):
-            if call_id == state.question:
-                self._answered(item, call_id, at, ordinal)
-            result, running = tools.output_result(state.running.pop(call_id, 0) or self._call_key(call_id), item)
-            if running:
-                state.running = dict([*state.running.items(), (running, result.key)][-_MAX_REMEMBERED:])
-            if result.ok is not None or result.output or running:
-                self.ended(result)
-
-    def _finished(self, item: Item, kind: str, item_id: str, at: datetime, ordinal: int | None) -> None:
-        """A command, edit or MCP call as the user saw it end. A direct call was already read under the same id."""
-        tool = f"mcp__{item.server}__{item.tool}" if kind == "McpToolCall" else _ITEM_TOOLS.get(kind)
-        if tool is None:
-            return
-        origin: Origin = "user" if item.source == "user_shell" else "script" if item_id.startswith("exec-") else "agent"
-        call = self._call(item_id, tool, at, origin)
-        call.cwd = tools.folder(item.cwd, call.cwd)
-        tools.set_command(call, item.command, call.cwd)
-        if origin == "user" and call.command:
-            self._say("command", "!" + call.command, item_id, at, None, ordinal)
-            call.turn = self.state.turn
-        result = tools.item_result(call.key, item, call.cwd)
-        call.paths = call.paths or result.paths
-        self.records.append(call)
-        self.ended(result)
 
 
 def _shows_generation(record: Line, meta: Payload) -> bool:

@@ -135,6 +135,8 @@ def _read_piece(transcript: Transcript, file: io.BufferedReader, parser: Parser[
     except zstandard.ZstdError:
         piece.last = True
         piece.damage.append(Damage(cursor.offset + piece.size, "the compressed data is corrupt from here on"))
+    if piece.last and not piece.waiting:
+        parser.reached_end()
     if last_line:
         cursor.offset, cursor.tail = cursor.offset + piece.size, _mark(last_line[-_MARK:])
     cursor.state = msgspec.Raw(msgspec.json.encode(parser.state))

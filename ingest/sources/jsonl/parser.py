@@ -60,6 +60,9 @@ class Parser(ABC, Generic[S]):
     def spoken(line: bytes) -> str:
         """The prompt or reply in a record, unmasked; empty if it holds neither."""
 
+    def reached_end(self) -> None:
+        """Give out what was held back for a later record, which may never come."""
+
     def parent_files(self) -> list[Path]:
         """The transcripts whose private spans this file may repeat, as far as the lines read so far tell."""
         return []

@@ -11,7 +11,7 @@ from ingest.sources.known import SOURCES
 from memory_core.base.days import Calendar
 from memory_core.base.text import MAX_STATEMENT, line, quote
 from memory_core.history import outcomes, work
-from memory_core.history.exchanges import GAP_NOTICE
+from memory_core.history.exchanges import GAP_NOTICE, awaits_answer
 from memory_core.history.rows import CallRow
 from memory_core.memories.model import Memory
 from memory_core.memories.render import overridden_by
@@ -137,7 +137,11 @@ class Items:
         for number, session in enumerate(self.sessions):
             answers = {said.request: said for said in session.said}
             exchanges = [(said, answers.get(said.id)) for said in session.said if said.role != "assistant"]
-            asked = [(prompt, answer) for prompt, answer in reversed(exchanges) if prompt.role == "user" or answer]
+            asked = [
+                (prompt, answer)
+                for prompt, answer in reversed(exchanges)
+                if awaits_answer(prompt.role, prompt.text) or answer
+            ]
             for place, (prompt, answer) in enumerate(asked[: max(3 - number, 1)]):
                 size = 420 if number == place == 0 else 220
                 outcome = (

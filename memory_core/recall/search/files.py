@@ -28,6 +28,7 @@ _PAGE = 7
 _SHORT = 40
 """A request this short, such as "do it", is shown with what it answered."""
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`*])|\n")
+_SAYS_NOTHING = re.compile(r"#|(?:Now )?[Ll]et me (?:read|look|check|see)")
 _WHO_CHANGED = re.compile(
     r"(?:who|what|when)(?: was| were)?(?: last)?(?: (?:changed|edited|modified|touched))? `?([\w./-]+\.\w+)`?"
     r"(?: last)?(?: (?:changed|edited|modified|touched))?(?:,? and why)?\??",
@@ -197,7 +198,8 @@ def _why(exchange: _Exchange, turns: list[_Turn]) -> Said | None:
         return None
     turn = asking[-1]
     answering = turn.context
-    if not answering and len(turn.text) <= _SHORT and turns[0].seq == turn.seq - 1 and turns[0].role == "assistant":
+    terse = turn.role == "user" and len(turn.text) <= _SHORT
+    if not answering and terse and turns[0].seq == turn.seq - 1 and turns[0].role == "assistant":
         answering = turns[0].text.strip().rpartition("\n\n")[2]
     speaker = "the plan" if turn.kind == "plan" else SPEAKERS[turn.role]
     return Said(turn.id, speaker, line(turn.text, 180), answering and line(answering, 120))
@@ -212,7 +214,7 @@ def _account(exchange: _Exchange, turns: list[_Turn]) -> Said | None:
         (turn, work.gist(sentence))
         for turn in replies
         for sentence in _SENTENCE_END.split("\n".join(turn.text.split("```")[::2]))
-        if named.search(sentence)
+        if named.search(sentence) and not _SAYS_NOTHING.match(sentence)
     ]
     if sentences:
         turn, text = max(sentences, key=lambda pair: (pair[0].seq >= exchange.edit_seq, len(pair[1])))
