@@ -1,6 +1,7 @@
 """The port's safety rules, and the REST API."""
 
 from contextlib import ExitStack
+from datetime import timedelta
 
 import psutil
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from memory_core.doors.web import access
 from tests.support.browsing import client_of
 from tests.support.chats import tell
+from tests.support.harness import MONDAY
 from tests.support.memories import holding
 from tests.support.serving import eventually, service
 
@@ -105,3 +107,16 @@ def test_the_inbox_does_not_wait_for_a_long_history_to_be_read(user):
             reading.close()
             eventually(lambda: "Always use uv." in client.get("/inbox").text)
             assert "still being read" not in client.get("/inbox").text
+
+
+def test_the_api_and_the_diary_search_by_file(user, api):
+    chat = user.claude(at=MONDAY + timedelta(hours=1))
+    for number in range(8):
+        chat.ask(f"Step <{number}>").tool("Write", {"file_path": "/home/dev/shop/kiln.py", "content": "x"}, "ok")
+    chat.save()
+    user.cli("ingest")
+    assert api.get("/api/search?file=kiln.py").json() == user.json("search", "--file", "kiln.py")
+    first = api.get("/search?file=kiln.py").text
+    assert "Step &lt;7&gt;" in first
+    assert "?file=kiln.py&amp;file_page=2" in first
+    assert "Step &lt;0&gt;" in api.get("/search?file=kiln.py&file_page=2").text

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any, get_type_hints
+from types import UnionType
+from typing import Annotated, Any, get_args, get_type_hints
 
 import msgspec
 from fastapi import APIRouter, FastAPI, Query
@@ -48,8 +49,14 @@ def _route(method: str, path: str) -> Callable[[Callable[..., object]], None]:
 
 def specification(app: FastAPI) -> dict[str, Any]:
     document = app.openapi()
-    schemas, components = msgspec.json.schema_components(_RESULTS.values(), ref_template="#/components/schemas/{name}")
-    for (path, method), schema in zip(_RESULTS, schemas, strict=True):
+    # msgspec describes no union of untagged records, so each alternative is described alone.
+    options = {route: get_args(kind) if isinstance(kind, UnionType) else (kind,) for route, kind in _RESULTS.items()}
+    kinds = [kind for alternatives in options.values() for kind in alternatives]
+    schemas, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
+    schema_of = dict(zip(kinds, schemas, strict=True))
+    for (path, method), alternatives in options.items():
+        described = [schema_of[kind] for kind in alternatives]
+        schema = described[0] if len(described) == 1 else {"anyOf": described}
         document["paths"][path][method]["responses"]["200"]["content"] = {"application/json": {"schema": schema}}
     document["components"]["schemas"] |= components
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from datetime import datetime
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -230,7 +231,8 @@ def _add_commits(tx: Tx, exchanges: list[_Exchange], checkouts: dict[int | None,
     calls = work.live_calls(tx, f"r.session_id = ANY(%(ids)s::int[]) AND {outcomes.RELEVANT}", ids=sessions)
     made = [commit for commit in outcomes.commits(calls) if not (commit.reset or commit.merges or commit.repository)]
     pulls = [event for event in outcomes.tickets(calls) if event.kind == "pull request" and event.action != "reviewed"]
-    files = {project: _files_of(checkout, made) for project, checkout in checkouts.items()}
+    hashes = "".join(f"{commit.sha}\n" for commit in made if re.fullmatch(r"[0-9a-f]+", commit.sha or ""))
+    files = {project: _files_of(checkout, hashes) for project, checkout in checkouts.items()}
     for exchange in exchanges:
         change, known = exchange.change, files.get(exchange.project, {})
         for commit in made:
@@ -248,9 +250,9 @@ def _carries(pull: outcomes.TicketEvent, commit: MadeCommit) -> bool:
     return pull.session == commit.session and pull.action == "opened" and pull.at >= commit.at
 
 
-def _files_of(checkout: str, commits: list[MadeCommit]) -> dict[str, set[str]]:
+@lru_cache(maxsize=64)
+def _files_of(checkout: str, hashes: str) -> dict[str, set[str]]:
     """The files of each of these commits that the repository still has, by short hash."""
-    hashes = "".join(f"{commit.sha}\n" for commit in commits if re.fullmatch(r"[0-9a-f]+", commit.sha or ""))
     options = ("--no-walk", "--ignore-missing", "--no-renames", "--name-only", "-z", "--format=%x01%H", "--stdin")
     log = git(checkout, "log", *options, stdin=hashes) if hashes else None
     return {entry[:7]: {name.strip("\n") for name in entry.split("\0")[1:]} for entry in (log or "").split("\x01")[1:]}
