@@ -1,5 +1,6 @@
 """What a process needs to make vectors and to search them."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from memory_core.index.embedding.model import Model
@@ -12,3 +13,5 @@ class Embedder:
     model: Model
     db: Database
     sketches: Sketches = field(default_factory=Sketches)
+    aside: ThreadPoolExecutor = field(default_factory=ThreadPoolExecutor)
+    """Runs the English model beside the default one."""

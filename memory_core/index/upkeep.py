@@ -71,6 +71,12 @@ def waiting(tx: Tx, embedder: Embedder) -> int:
     return sum(tx.value(f"SELECT count(*) FROM ({documents}) d") for documents in EMBEDDED.values())
 
 
+def is_behind(tx: Tx, embedder: Embedder, at_least: int) -> bool:
+    """Whether `embed_some` may have work of that rank, which takes less to ask than to start it."""
+    queued = tx.value("SELECT EXISTS (SELECT FROM backlog WHERE rank >= %(rank)s)", rank=at_least)
+    return queued or not vectors.has_adopted(tx, embedder)
+
+
 def embed_some(embedder: Embedder, *, at_least: int = 0, batch: int = _BATCH, threads: int = 1) -> int:
     """Embed the next few documents of the backlog, of rank `at_least` or more. Returns how many."""
     if not embedder.model.ready:

@@ -3,7 +3,6 @@
 import logging
 import secrets
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -33,9 +32,8 @@ def embed(embedder: Embedder, text: str, *, query: bool = False, english: bool =
     if not embedder.model.ready:
         return None
     try:
-        with ThreadPoolExecutor(1) as aside:
-            second = aside.submit(embedder.model.embed_english, text) if english else None
-            return Meaning(embedder.model.embed([text], query=query)[0], second.result() if second else None)
+        second = embedder.aside.submit(embedder.model.embed_english, text) if english else None
+        return Meaning(embedder.model.embed([text], query=query)[0], second.result() if second else None)
     except MemcoreError as error:
         log.warning("%s", error)
         return None
@@ -101,8 +99,6 @@ class Nearness(NamedTuple):
     cosine: float
     contrast: float
     """The cosine after the mean of all the compared chunks is subtracted, so that what they share does not count."""
-    plain: float
-    """The cosine, on the scale of `contrast` where both models are used."""
     chunk: int
 
 
@@ -123,12 +119,10 @@ def similarities(
         return {}
     found, chunks, embeddings, english = zip(*rows, strict=True)
     cosine, contrast = _compare(_unpack(embeddings), meaning.vector)
-    plain = cosine.copy()
     if meaning.english is not None and (both := [row for row, data in enumerate(english) if data]):
-        english_cosine, english_contrast = _compare(_unpack([english[row] for row in both]), meaning.english)
-        plain[both] = _EACH_OF_TWO * (cosine[both] + english_cosine)
+        _, english_contrast = _compare(_unpack([english[row] for row in both]), meaning.english)
         contrast[both] = _EACH_OF_TWO * (contrast[both] + english_contrast)
-    nearness = list(map(Nearness, cosine.tolist(), contrast.tolist(), plain.tolist(), chunks))
+    nearness = list(map(Nearness, cosine.tolist(), contrast.tolist(), chunks))
     return {found[row]: nearness[row] for row in np.argsort(contrast).tolist()}  # A ref's nearest chunk comes last.
 
 

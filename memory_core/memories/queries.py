@@ -1,12 +1,13 @@
 """Reads memories."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from msgspec import Struct, structs
 
 from memory_core.base.errors import NotFound
 from memory_core.memories.model import Event, Memory, NamespaceFilter
-from memory_core.store.transaction import Tx
+from memory_core.store.transaction import Tx, ints
 
 _SELECT = """SELECT m.id, namespace, category, content, project_id, p.name, source, source_turn, consent, created_at,
                     affirmed_at, valid_at, closed_as, superseded_by
@@ -43,6 +44,18 @@ class Record(Struct):
 
 def where(tx: Tx, condition: str, **params: object) -> list[Memory]:
     return [Memory(*row) for row in tx.tuples(f"{_SELECT} WHERE {condition}", **params)]
+
+
+def selected(tx: Tx, wanted: Collection[int], selection: Selection) -> list[Memory]:
+    """Those of the wanted ids that are in the selection, in the order given."""
+    condition = f"m.id = ANY(%(ids)s::int[]) AND {MATCHING}"
+    found = {memory.id: memory for memory in where(tx, condition, ids=ints(wanted), **selection.params)}
+    return [found[memory_id] for memory_id in wanted if memory_id in found]
+
+
+def ids(tx: Tx, selection: Selection) -> list[int]:
+    [(found,)] = tx.tuples(f"SELECT array_agg(id) FROM memories WHERE {MATCHING}", **selection.params)
+    return found or []
 
 
 def get(tx: Tx, memory_id: int) -> Memory:

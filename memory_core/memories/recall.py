@@ -1,7 +1,9 @@
-"""Answers a question from memory: relevance, weighed by how far each memory has faded."""
+"""Answers a question from memory.
 
-import math
-import re
+Memories rank by their relevance, weighed by how far each has faded. A newer twin that fits about as well, or that turns
+a memory down, goes in front of it. Those under one bar of relevance are still listed, marked as merely near.
+"""
+
 from datetime import timedelta
 from typing import Literal
 
@@ -10,9 +12,10 @@ from msgspec import Struct
 from memory_core.base import deadlines
 from memory_core.base.text import MAX_QUERY, statement
 from memory_core.core import Core
-from memory_core.index import postings, upkeep, vectors
+from memory_core.index import upkeep, vectors
 from memory_core.index.analysis import query_terms
-from memory_core.index.documents import MEMORY_RANK, Kind
+from memory_core.index.documents import MEMORY_RANK
+from memory_core.index.hybrid import Fit
 from memory_core.index.vectors import Meaning
 from memory_core.memories import queries, twins
 from memory_core.memories.corrections import tells_of_a_change, turns_down
@@ -24,15 +27,9 @@ from memory_core.store.transaction import Tx
 
 Window = Literal["7d", "30d", "90d", "1y", "all"]
 _WINDOW_DAYS = {"7d": 7, "30d": 30, "90d": 90, "1y": 365}
-_RELEVANT, _PLAUSIBLE = 0.298, 0.16
-_CROWD = 200
-# Not a short acronym, which is mostly a kind of thing: "which ORM?" asks for a name.
-_NAME = re.compile(r"\b(?![A-Z]{2,3}s?\b)[A-Za-z]+[A-Z][A-Za-z]*")
-_CAPITALISED = re.compile(r"(?<= )[A-Z][a-z]+\b")
-_PERSONAL = re.compile(
-    r"\b(?:i|me|my|we|us|our|user|should|prefer\w*|я|мне|мо[йяиё]|мы|наш\w*)\b|我|用户", re.IGNORECASE
-)
-_PLAINLY_ALIKE, _MOST_WORDS = 0.55, 0.7
+_RELEVANT = 0.32
+_NEAREST = 5
+"""Memories that are merely near fill an answer up to this many lines."""
 _TWIN_DEPTH, _CORRECTED_DEPTH = 10, 3
 _MARGIN, _WIDE_MARGIN, _NARROW_MARGIN = 0.26, 0.4, 0.17
 """By how much an older twin may fit better and still come second. See `_fit_alike`."""
@@ -42,6 +39,8 @@ class Hit(Struct):
     memory: Memory
     relevance: float
     strength: float
+    relevant: bool
+    """It clearly fits, or corrects one that does. Otherwise it is only among the nearest."""
     newer: int | None = None
     """A twin that holds where the two disagree: a newer one, or the project's own."""
 
@@ -74,81 +73,63 @@ def select(tx: Tx, core: Core, filters: MemoryFilters) -> Selection:
 
 
 def recall(core: Core, question: str, filters: MemoryFilters, limit: int = 5) -> Recall:
-    with core.db.begin() as tx:
-        selection = select(tx, core, filters)
     question = statement(question, "query", MAX_QUERY)
     meaning = vectors.embed(core.embedder, question, query=True, english=True)
-    # Embed any memories that were stored before the model was downloaded.
-    deadlines.before_reading(lambda: upkeep.embed_some(core.embedder, at_least=MEMORY_RANK, batch=200))
-    at = selection.as_of or core.now()
     with core.db.begin() as tx:
-        found = {match.memory.id: match for match in matches(tx, core, question, meaning, selection, limit)}
-        relevant = _relevant(list(found.values()), _bar(tx, question, meaning))
-        if selection.as_of:
-            queries.rewind(tx, [match.memory for match in found.values()], selection.as_of)
-        hits = [Hit(match.memory, match.relevance, match.memory.strength(core.config, at)) for match in found.values()]
-        hits.sort(key=lambda hit: (hit.memory.id in relevant, hit.score, twins.age(hit.memory)), reverse=True)
-        front = hits[:_TWIN_DEPTH] if relevant else []
-        # A correction may not mention the subject at all, as in "we moved from Jest to Vitest".
-        for memory in turning_down(tx, [hit.memory for hit in front[:_CORRECTED_DEPTH]], selection):
-            match = found.setdefault(memory.id, Match(memory, None, 0, False))
-            hit = Hit(match.memory, match.relevance, match.memory.strength(core.config, at))
-            if hit not in front:
-                front.append(hit)
-        pairs = twins.among(tx, [hit.memory for hit in front])
-    placed = {hit.memory.id for hit in front}
-    hits = _newer_first(front, pairs, found, question) + [hit for hit in hits if hit.memory.id not in placed]
-    relevant |= {hit.newer for hit in hits if hit.newer and hit.memory.id in relevant}
-    return Recall([hit for hit in hits if hit.memory.id in relevant][:limit], meaning is None)
+        selection = select(tx, core, filters)
+        if meaning is None or not upkeep.is_behind(tx, core.embedder, MEMORY_RANK):
+            return _answer(tx, core, question, meaning, selection, limit)
+    # Some memories were stored before the model was downloaded.
+    deadlines.before_reading(lambda: upkeep.embed_some(core.embedder, at_least=MEMORY_RANK, batch=200))
+    with core.db.begin() as tx:
+        return _answer(tx, core, question, meaning, selection, limit)
 
 
-def _bar(tx: Tx, question: str, meaning: Meaning | None) -> float:
-    """How well a memory must fit.
+def _answer(tx: Tx, core: Core, question: str, meaning: Meaning | None, selection: Selection, limit: int) -> Recall:
+    found = {m.memory.id: m for m in matches(tx, core, question, meaning, selection, max(limit, _TWIN_DEPTH))}
+    if selection.as_of:
+        queries.rewind(tx, [match.memory for match in found.values()], selection.as_of)
+    at = selection.as_of or core.now()
 
-    Less for a question about the user or their rules, and among few memories, of which one is less likely to fit by chance.
-    More for a question that names something unknown.
-    """
-    names = _NAME.findall(question)
-    # German gives every noun a capital, and so does a title.
-    if meaning and meaning.english is not None and not question.istitle():
-        names += _CAPITALISED.findall(question)
-    names = [term for name in names for term in query_terms(name)[:1]]
-    unknown = bool(names) and not all(map(len, postings.fetch(tx, Kind.MEMORY, names)))
-    few = math.log(_CROWD / max(tx.value(f"SELECT count(*) FROM (TABLE memories LIMIT {_CROWD}) m"), 1))
-    bar = _RELEVANT + 0.1 if unknown else _RELEVANT
-    return bar - max(0.04 if _PERSONAL.search(question) else 0, 0.028 * few)
+    def as_hit(match: Match) -> Hit:
+        relevance = max(match.fit.relevance, 0)
+        return Hit(match.memory, relevance, match.memory.strength(core.config, at), relevance >= _RELEVANT)
+
+    hits = [as_hit(match) for match in found.values()]
+    hits.sort(key=lambda hit: (hit.relevant, hit.score, twins.age(hit.memory)), reverse=True)
+    front = {hit.memory.id: hit for hit in hits[:_TWIN_DEPTH]}
+    # A correction may not mention the subject at all, as in "we moved from Jest to Vitest".
+    for memory in turning_down(tx, [hit.memory for hit in hits[:_CORRECTED_DEPTH]], selection):
+        front.setdefault(memory.id, as_hit(found.setdefault(memory.id, Match(memory, Fit()))))
+    pairs = twins.among(tx, [hit.memory for hit in front.values()])
+    hits = _newer_first(list(front.values()), pairs, found, question) + [h for h in hits if h.memory.id not in front]
+    for hit in reversed(hits):
+        if hit.relevant and hit.newer:
+            front[hit.newer].relevant = True
+    return Recall(_worth_listing(hits)[:limit], meaning is None)
 
 
-def _relevant(found: list[Match], bar: float) -> set[int]:
-    """None, unless one memory clearly fits; then also those that fit less surely."""
-
-    def fits(match: Match, least: float) -> bool:
-        if match.nearness is None:
-            return match.words > 0
-        # Contrast alone overrates a memory that is merely unlike the rest, and one shared word may be chance.
-        evidence = min(match.meaning, match.nearness.plain)
-        if match.words > 0.5 or match.named:
-            evidence += match.relevance - match.meaning
-        return evidence >= least or match.cosine >= _PLAINLY_ALIKE or match.words >= _MOST_WORDS
-
-    if not any(fits(match, bar) for match in found):
-        return set()
-    return {match.memory.id for match in found if fits(match, max(_PLAUSIBLE, found[0].relevance * 0.3))}
+def _worth_listing(hits: list[Hit]) -> list[Hit]:
+    """All that are relevant, then the nearest others, unless they are far behind those."""
+    relevant = [hit for hit in hits if hit.relevant]
+    least = max((hit.relevance for hit in relevant), default=0) / 3
+    near = [hit for hit in hits if not hit.relevant and hit.relevance >= least]
+    return relevant + near[: max(_NEAREST - len(relevant), 0)]
 
 
 def _fit_alike(new: Match, old: Match, asked: set[str]) -> bool:
     """Whether the question is no more about the older twin than about the newer."""
     in_new, in_old = (set(query_terms(match.memory.content)) for match in (new, old))
-    lead = old.meaning - new.meaning
-    if old.named > new.named or lead < -_MARGIN:
+    lead = old.fit.meaning - new.fit.meaning
+    if old.fit.named > new.fit.named or lead < -_MARGIN:
         return False
     if tells_of_a_change(new.memory):  # "Standup moved to 9:30" leaves out much that the question has.
         return lead <= _WIDE_MARGIN
     if len(asked & in_old) <= len(asked & in_new):
-        return lead <= min(_MARGIN, old.meaning / 3)
+        return lead <= min(_MARGIN, old.fit.meaning / 3)
     # The older alone has a word that was asked for. If they fill one pattern in two ways, that word is the point.
     one_pattern = len(in_old & in_new) >= 0.4 * len(in_old | in_new) and len(in_new - in_old) >= 2
-    return old.relevance - new.relevance <= _NARROW_MARGIN and not one_pattern
+    return old.fit.relevance - new.fit.relevance <= _NARROW_MARGIN and not one_pattern
 
 
 def _newer_first(hits: list[Hit], pairs: set[tuple[int, int]], found: dict[int, Match], question: str) -> list[Hit]:

@@ -122,7 +122,14 @@ def recalled(result: Recall, calendar: Calendar) -> str:
         f"{rank}. {memory_line(hit.memory, calendar)} score {hit.score:.3f}"
         f" = relevance {hit.relevance:.3f} x strength {hit.strength:.3f}" + _newer_neighbour(hit, result.hits)
         for rank, hit in enumerate(result.hits, 1)
-    ] or ["No relevant memory. Try other words, or list them all."]
+    ]
+    relevant = sum(hit.relevant for hit in result.hits)
+    if not rows:
+        rows.append("No relevant memory. Try other words, or list them all.")
+    elif not relevant:
+        rows.insert(0, "No relevant memory. These are only the nearest, and may not apply:")
+    elif relevant < len(rows):
+        rows.insert(relevant, "These are only the next nearest, and may not apply:")
     if result.by_words_only:
         rows.append(f"{NO_MODEL}, so this was matched by words alone.")
     return "\n".join(rows)

@@ -61,6 +61,8 @@ def among(tx: Tx, memories: Sequence[Memory], least: float = RECALLED_TOGETHER) 
     for (a, b), cosine in vectors.between(tx, Kind.MEMORY, held, _CONTRADICTING).items():
         if cosine >= least or turns_down(held[b], held[a]):
             alike.add((a, b))
+    if not alike:
+        return set()
     pairs = (sorted((held[a], held[b]), key=precedence) for a, b in alike - _coexisting(tx))
     return {(yielding.id, holding.id) for yielding, holding in pairs if _can_clash(yielding, holding)}
 

@@ -116,7 +116,9 @@ def save(
         saved.kept_elsewhere = old
     elif old and old.id != saved.memory.id:
         saved.closed = [close(tx, core, old, "superseded", saved.memory.id, consent)]
-    saved.neighbours = [m.memory for m in nearby if max(m.cosine, m.relevance) >= NEIGHBOUR and m.memory != old][:3]
+    saved.neighbours = [
+        m.memory for m in nearby if max(m.fit.cosine, m.fit.relevance) >= NEIGHBOUR and m.memory != old
+    ][:3]
     return saved
 
 

@@ -65,7 +65,9 @@ def test_the_api_gives_what_the_other_doors_give(user, api):
     [candidate] = api.get("/api/candidates").json()
     api.post(f"/api/candidates/{candidate['id']}/resolve", json={"decision": "confirm"}).raise_for_status()
     api.patch("/api/memories/1", json={"content": "Always use uv, never pip."}).raise_for_status()
-    assert [memory["content"] for memory in api.get("/api/memories?q=uv").json()] == ["Always use uv, never pip."]
+    for question, relevant in [("uv", True), ("uv index in direct sunlight", False)]:
+        [found] = api.get("/api/memories", params={"q": question}).json()
+        assert (found["content"], found["relevant"]) == ("Always use uv, never pip.", relevant)
     [project] = api.get("/api/projects").json()
     assert "never pip" in api.get("/api/handoff", params={"project": project["name"]}).json()["text"]
     api.post("/api/memories/2/archive").raise_for_status()

@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -116,9 +117,30 @@ def test_reaffirming_restores_strength_and_the_lead(embedding_user):
     assert (first["memory"]["id"], first["strength"], second["newer"]) == (1, 1, 1)
 
 
-def test_nothing_relevant_is_said_so(embedding_user):
-    learn(embedding_user, "Use pnpm to install JavaScript packages.", "No deploys on Fridays.")
-    assert embedding_user.tool("temporal_query", query_string="recipe for onion soup").startswith("No relevant memory.")
+def test_nothing_relevant_is_said_so_and_the_nearest_few_are_listed_as_such(embedding_user):
+    user = embedding_user
+    learn(user, "No deploys on Fridays.", *(f"Service {number} listens on port 80{number}." for number in range(7)))
+    reply = user.tool("temporal_query", query_string="recipe for onion soup", top_k=20)
+    assert reply.startswith("No relevant memory. These are only the nearest")
+    assert len(re.findall(r"(?m)^\d\. ", reply)) == 5
+    assert [hit["relevant"] for hit in user.json("memory", "search", "recipe for onion soup")] == [False] * 5
+
+
+def test_what_is_merely_near_is_set_apart_from_what_fits(user):
+    learn(user, "Deploy the shop on weekdays only.", "The shop is blue.", "Never use emoji.")
+    question = "deploy shop weekdays"
+    assert [hit["relevant"] for hit in user.json("memory", "search", question)] == [True]
+    learn(user, "Deploy the blog by hand.", "Deploy the wiki by hand.", "Rest on weekdays.")
+    first, heading, second = user.tool("temporal_query", query_string="shop on weekdays in winter").splitlines()[:3]
+    assert first.startswith("1. [memory 1]") and second.startswith("2. ")
+    assert heading.startswith("These are only the next nearest")
+
+
+def test_a_filter_finds_its_memory_behind_many_better_ones_outside_it(user):
+    for number in range(45):
+        user.tool("upsert_preference", content=f"Deploy {number}")
+    user.cli("memory", "add", "I deploy in a hurry and regret it the next day", "--namespace", "reflective")
+    assert cited(user.tool("temporal_query", query_string="deploy", namespace="reflective")) == [46]
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def search(
     limit: Limit = 5,
     as_json: AsJson = False,
 ) -> None:
-    """The memories that answer a question: this project's and the user-wide ones."""
+    """The memories that answer a question, then the nearest others: this project's and the user-wide ones."""
     result = recall.recall(core(), query, MemoryFilters(namespace, project, folder(), closed, as_of), limit)
     show(result.hits, render.recalled(result, core().calendar), as_json)
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, get_args, get_type_hints
 
 import msgspec
 from fastapi import APIRouter, FastAPI, Query
+from msgspec.structs import asdict
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import Response
 
@@ -61,6 +62,11 @@ def specification(app: FastAPI) -> dict[str, Any]:
     document["components"]["schemas"] |= components
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     return document | {"security": [{"token": []}]}
+
+
+class ListedMemory(Memory, omit_defaults=True):
+    relevant: bool | None = None
+    """Given with `q`: false if the memory is only among the nearest."""
 
 
 class Wording(BaseModel):
@@ -140,12 +146,14 @@ def list_memories(
     as_of: TextOrNone = None,
     limit: Limit = 50,
     offset: Offset = 0,
-) -> list[Memory]:
-    """The most recently affirmed or, with `q`, those that answer it."""
+) -> list[ListedMemory]:
+    """The most recently affirmed or, with `q`, the nearest to it, each saying whether it is `relevant`."""
     filters = recall.MemoryFilters(namespace, project, closed=include_superseded, as_of=as_of)
     if q is None:
-        return browsing.listed(core(), filters, limit, offset)[0]
-    return [hit.memory for hit in recall.recall(core(), q, filters, limit).hits]
+        found, _ = browsing.listed(core(), filters, limit, offset)
+        return [ListedMemory(**asdict(memory)) for memory in found]
+    hits = recall.recall(core(), q, filters, limit).hits
+    return [ListedMemory(**asdict(hit.memory), relevant=hit.relevant) for hit in hits]
 
 
 @_route("post", "/memories")

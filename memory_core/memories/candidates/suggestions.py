@@ -181,7 +181,7 @@ class _Suggester:
         rivals = (
             m
             for m in nearby
-            if m.cosine >= CLEAR_COSINE or (m.words > 0.2 and gist.clashes_with(Gist.of(m.memory.content)))
+            if m.fit.cosine >= CLEAR_COSINE or (m.fit.words > 0.2 and gist.clashes_with(Gist.of(m.memory.content)))
         )
         self._offer(text, times, next((match.memory.id for match in rivals), None))
 
