@@ -1,8 +1,11 @@
 """Turns and activity as documents for the search indexes."""
 
+import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import lru_cache
 
 from ingest.activity import shell
 from memory_core.history.rows import CallRow, Merge, TurnRow, load
@@ -11,16 +14,53 @@ from memory_core.index.documents import EMBEDDED, EXCHANGE_RANK, OTHER_RANK, Doc
 from memory_core.index.packing import Packer, portions
 from memory_core.store.transaction import Tx, ints
 
+_SHOWN_COMMAND = 300
+_TRIMMINGS = re.compile(r"^cd [^\s;&]+ && | 2>&1| 2>/dev/null| \| (?:head|tail)(?: -n)?(?: -?\d+)?$")
+_LETTERS = str.maketrans("0123456789", "ghjklmnpqr")
+
+
+def failed(call: CallRow) -> bool:
+    return bool(call.error) or False in (call.ok, call.passed)
+
+
+def is_command(call: CallRow) -> bool:
+    """A shell command that did not fail, and that is not known by the commit or pull request that it made."""
+    return bool(call.command) and not (call.commits or call.tickets or failed(call))
+
+
+@lru_cache(maxsize=4096)
+def _essence(start: str) -> str:
+    return "" if shell.is_probe(start) else _TRIMMINGS.sub("", " ".join(start.split()))
+
+
+def essence(call: CallRow) -> str:
+    """The start of its command, without the folder and the trimming of output. Empty if it only reads, like `cat`."""
+    return _essence(call.command[:_SHOWN_COMMAND]) if call.command else ""
+
+
+def success_mark(call: CallRow) -> str:
+    """A made-up word that is indexed with each run of this command that worked, so that its list counts them."""
+    return (
+        f"ran{hashlib.blake2s(essence(call).encode(errors='replace'), digest_size=6).hexdigest().translate(_LETTERS)}"
+    )
+
 
 def activity_text(call: CallRow) -> str:
-    """What finds a call: its commits, or the ends of the paths that it changed and its failure."""
-    if call.commits:
-        return "\n".join(f"commit {commit.sha or ''} {commit.subject}" for commit in call.commits)
+    """What finds a call: its commits and pull requests or else the ends of the paths that it changed, its command and its error."""
+    made = [f"commit {commit.sha or ''} {commit.subject}" for commit in call.commits or ()]
+    for ticket in call.tickets or ():
+        kind = "pull request PR" if ticket.kind == "pull request" else ticket.kind
+        made.append(f"{ticket.action} {kind} {ticket.number or ''} {ticket.title} {ticket.branch or ''}")
+    if made:
+        return "\n".join(made)
     lines = ["/".join(path.replace("\\", "/").rsplit("/", 3)[-3:]) for path in call.changed]
-    failed = call.error or False in (call.ok, call.passed)
-    if failed and call.command and call.summary and not shell.is_probe(call.command):
-        lines += [call.command[:200], call.summary, call.error or ""]
-    return "\n".join(dict.fromkeys(filter(None, [*lines, call.description]))) if lines else ""
+    if command := essence(call):
+        lines += [command, call.description or ""]
+        if failed(call):
+            lines.append(call.error or call.summary or "")
+        elif call.ok:
+            lines.append(success_mark(call))
+    return "\n".join(dict.fromkeys(filter(None, lines)))
 
 
 def turn_text(turn: TurnRow) -> str:

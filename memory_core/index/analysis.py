@@ -12,6 +12,8 @@ import Stemmer
 
 CHUNK = 1_000
 """The most UTF-8 bytes in a chunk, about what the model reads at once."""
+PASSAGE = 420
+"""The most bytes in a passage: a few sentences, which words are indexed by and a search shows."""
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be been before being both but by can could d did didn do
@@ -50,9 +52,9 @@ _stemming = threading.Lock()
 _english, _russian = Stemmer.Stemmer("english", 0), Stemmer.Stemmer("russian", 0)
 
 
-def chunks(text: str) -> Iterator[str]:
-    """Consecutive pieces that end between lines or words where they can."""
-    size = CHUNK if text.isascii() else CHUNK * len(text) // len(text.encode(errors="replace"))
+def chunks(text: str, most: int = CHUNK) -> Iterator[str]:
+    """Consecutive pieces of about `most` bytes, which end between lines, sentences or words where they can."""
+    size = most if text.isascii() else most * len(text) // len(text.encode(errors="replace"))
     start = 0
     while len(text) - start > size:
         low, high = start + size // 2, start + size

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_core.base.errors import MemcoreError
-from memory_core.index.analysis import chunks, packed_terms
+from memory_core.index.analysis import PASSAGE, chunks, packed_terms
 from memory_core.index.documents import Document, Kind, minute_of
 
 ENTRY = np.dtype(
@@ -21,13 +21,13 @@ ENTRY = np.dtype(
 )
 Entries = NDArray[np.void]
 LAST_CHUNK = 65_535
-"""Later chunks share this number."""
+"""An entry's `chunk` is the number of its passage. Later passages share this one."""
 _PORTION = 4 << 20
 """The characters that are packed at once. Packing takes about twenty times their size in memory."""
 
 
 class Portion(NamedTuple):
-    """Chunks, each with the fields of its entries."""
+    """Passages, each with the fields of its entries."""
 
     texts: list[str]
     places: list[tuple[int, int, int, int, int, int]]
@@ -62,7 +62,7 @@ def portions(documents: Iterable[Document]) -> Iterator[Portion]:
     portion, size = Portion([], []), 0
     for document in documents:
         minute = minute_of(document.at)
-        for number, chunk in enumerate(chunks(document.text)):
+        for number, chunk in enumerate(chunks(document.text, PASSAGE)):
             portion.texts.append(chunk)
             portion.places.append((document.ref, document.session, minute, min(number, LAST_CHUNK), 0, 0))
             if (size := size + len(chunk)) >= _PORTION:

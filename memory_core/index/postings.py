@@ -98,12 +98,17 @@ def _take_out(tx: Tx, condition: str, refs: NDArray[np.int32], **params: object)
 
 def fetch(tx: Tx, kind: Kind, terms: Sequence[str]) -> list[Entries]:
     """Each term's entries."""
-    if not versions.is_current(tx, part(kind), VERSION):
+    return fetch_kinds(tx, [kind], terms)[0]
+
+
+def fetch_kinds(tx: Tx, kinds: Sequence[Kind], terms: Sequence[str]) -> list[list[Entries]]:
+    """For each kind, each term's entries."""
+    if any(mark != versions.Mark(VERSION) for mark in versions.read(tx, list(map(part, kinds))).values()):
         notices.add("This may be behind: the word index is being rebuilt after an upgrade.")
-    ids = [kind.value << 32 | term_id(term) for term in terms]
-    found: dict[int, list[bytes]] = {term: [] for term in ids}
+    ids = [[kind.value << 32 | term_id(term) for term in terms] for kind in kinds]
+    found: dict[int, list[bytes]] = {term: [] for of_kind in ids for term in of_kind}
     for term, data in tx.tuples(
-        "SELECT term, entries FROM postings WHERE term = ANY(%(ids)s::bigint[])", ids=ints(ids)
+        "SELECT term, entries FROM postings WHERE term = ANY(%(ids)s::bigint[])", ids=ints(found)
     ):
         found[term].append(data)
-    return [np.frombuffer(b"".join(found[term]), ENTRY) for term in ids]
+    return [[np.frombuffer(b"".join(found[term]), ENTRY) for term in of_kind] for of_kind in ids]

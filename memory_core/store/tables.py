@@ -213,7 +213,7 @@ Table(
     Index("calls_of_file", "paths", postgresql_using="gin", postgresql_where="paths IS NOT NULL"),
     Index("calls_of_session", "session_id"),
     Index("calls_of_day", "at"),
-    Index("findable_calls", "id", postgresql_where="paths IS NOT NULL OR commits IS NOT NULL OR summary IS NOT NULL"),
+    Index("findable_calls", "id"),
     Index("plans_of_session", "session_id", postgresql_where="plan IS NOT NULL"),
     info=merged(_SAME_KEY, progress="({r}.reader, coalesce({r}.ended_at, '-infinity'), {r}.ok IS NOT NULL)"),
 )

@@ -12,6 +12,8 @@ ALTER TABLE calls ADD reader smallint NOT NULL DEFAULT 1;
 ALTER TABLE calls ADD renames jsonb, ADD description text, ADD folder text, ADD error text;
 ALTER TABLE calls ALTER renames SET STATISTICS 0, ALTER description SET STATISTICS 0, ALTER folder SET STATISTICS 0,
     ALTER error SET STATISTICS 0;
+DROP INDEX findable_calls;
+CREATE INDEX findable_calls ON calls (id);
 CREATE INDEX calls_of_file ON calls USING gin (paths) WHERE paths IS NOT NULL;
 ALTER TABLE calls ADD moves jsonb, ADD tickets jsonb, ADD intent jsonb;
 ALTER TABLE calls ALTER moves SET STATISTICS 0, ALTER tickets SET STATISTICS 0, ALTER intent SET STATISTICS 0;

@@ -81,7 +81,7 @@ def test_text_deep_in_a_long_turn_is_found_and_shown(embedding_user):
     user.cli("index")
     [snippet, *_] = found(user, "zanzibar")
     assert "Zanzibar ends it" in snippet
-    assert len(snippet) < 300
+    assert len(snippet) < 900
     assert "espresso" in found(user, "咖啡机漏水")[0]
 
 
@@ -168,32 +168,82 @@ def test_other_words_are_no_dates(text):
     assert dates.extract(text, date(2026, 3, 4))[0] == []
 
 
-def test_near_identical_hits_collapse_into_the_newest(user):
+def test_copies_collapse_and_turns_that_differ_in_a_number_do_not(user):
     tell(
         user,
-        *(f"Run the nightly export again, attempt number {n}." for n in range(150)),
-        "The export needs a header row",
+        *["Run the nightly export again."] * 150,
+        *(f"Please deploy the release {n} to production" for n in range(1010, 1016)),
     )
-    first, second = (hit for hit in user.json("search", "nightly export") if hit["kind"] == "turn")
-    assert first["text"].endswith("number 149.")
-    assert len(first["similar"]) > 100
-    assert second["text"] == "The export needs a header row"
+    first = user.json("search", "nightly export")[0]
+    assert len(first["similar"]) == 149
+    assert len([text for text in found(user, "deploy release") if "deploy" in text]) == 6
 
 
-def test_activity_and_cards_are_listed_apart(user):
+def test_pages_hold_every_hit_once_and_keep_to_their_size(user):
+    tell(user, *(f"Export {n} failed. {CHATTER[n % 4] * 3}" for n in range(70)))
+    pages = [user.tool("context_search", query="export")]
+    while f"Page {len(pages) + 1} has more" in pages[-1]:
+        pages.append(user.tool("context_search", query="export", page=len(pages) + 1))
+    numbers, turns = zip(*re.findall(r"(?m)^(\d+)\. \[turn (\d+)\]", "\n".join(pages)), strict=True)
+    assert list(map(int, numbers)) == sorted(map(int, turns)) == list(range(1, 71))
+    assert max(map(len, pages)) < 4300
+    assert "There is no page 99" in user.tool_error("context_search", query="export", page=99)
+    assert len(found(user, "export", "--limit", 3)) == 3
+
+
+def test_dates_alone_list_the_requests_of_those_days(user):
+    for days, what in enumerate(["cart", "tax", "logo", "menu"]):
+        user.claude(at=MONDAY - timedelta(days)).ask(f"Fix the {what}").say("Done.").save()
+    user.now = MONDAY + timedelta(hours=5)
+    assert found(user, "", "--since", "2026-02-28", "--until", "2026-03-01") == ["Fix the tax", "Fix the logo"]
+    assert found(user, "yesterday") == ["Fix the tax"]
+    assert "empty" in user.tool_error("context_search", query=" ")
+
+
+def test_hits_elsewhere_hold_the_quoted_phrase(user):
+    shop, blog = repository(user.root / "shop"), repository(user.root / "blog")
+    tell(user, "the connection pool", cwd=shop)
+    tell(user, "pool the connection", "one connection pool", "a pool for each connection", cwd=blog)
+    user.folder = shop
+    assert "1 more hit in other projects" in user.tool("context_search", query='"connection pool"')
+    assert "other projects" not in user.tool("context_search", query='"the connection pool"')
+
+
+def test_a_choice_comes_with_its_option_and_with_what_took_it_back(user):
+    session = user.claude().ask("How should we cache the prices?")
+    session.say(f"{CHATTER[0] * 6}\n\n1. Keep them in Redis for an hour.\n2. Keep them in a file.\n\nWhich?").ask(
+        "let's do 1"
+    )
+    session.say("Done.").ask(CHATTER[1]).say("Paged.").ask("Actually, use the file instead.").say("Done.").save()
+    reply = user.tool("context_search", query="what did we decide about Redis")
+    assert "[turn 3] the user, answering “1. Keep them in Redis for an hour.”: “let's do 1”" in reply
+    assert "Actually, use the file instead." in reply
+
+
+def test_commits_changes_and_errors_compete_with_turns(user):
+    tell(user, "The VAT rates and the certificate", *CHATTER)
     session = user.claude().ask("Ship it").edit("billing/tax_rates.py").commit("abc1234", "Add Norwegian VAT")
-    session.run("make deploy", "error: certificate has expired", 2).save()
+    session.run("make deploy", "error: certificate has expired", 2).run("certbot renew", "ok").run("make deploy", "ok")
+    session.save()
     for query, kind in [
         ("norwegian vat", "commit"),
         ("abc1234", "commit"),
         ("tax_rates.py", "change"),
         ("expired certificate", "failure"),
     ]:
-        assert [hit["kind"] for hit in user.json("search", query)] == [kind]
-    assert re.search(
-        r"1\. \[turn 1\] 2026-03-02, shop, Claude Code.*\nAlso found:\n- \[card 1\]",
-        user.tool("context_search", query="ship"),
-    )
+        assert user.json("search", query)[0]["kind"] == kind
+    assert "Then it passed after “certbot renew”." in user.tool("context_search", query="expired certificate")
+
+
+def test_a_command_that_worked_comes_first_and_once_with_its_count(user):
+    user.claude().ask("Go on").run("make seed --fast", "error: unknown option", 2).run("cat seed.sql", "…").save()
+    for days, tail in enumerate(["", " 2>&1", " | tail -5"], 1):
+        user.claude(at=MONDAY + timedelta(days)).ask("Go on").run(f"make seed SIZE=9{tail}", "ok").save()
+    hits = [hit for hit in user.json("search", "seed command") if hit["kind"] != "turn"]
+    assert [(hit["kind"], hit["detail"]) for hit in hits] == [
+        ("command", "worked 3 times, last on 2026-03-05"),
+        ("failure", None),
+    ]
 
 
 def test_undone_turns_are_found_only_on_request(user):

@@ -61,13 +61,13 @@ def search(
         list[str] | None, typer.Argument(help='Words or a question. "Quoted phrases" match exactly.')
     ] = None,
     file: Annotated[str | None, typer.Option(help="List what was done to this file or folder, and why.")] = None,
-    page: Annotated[int, typer.Option(min=1, help="The page of a file's changes.")] = 1,
     limit: Annotated[int, typer.Option(min=1, max=1000, help="The maximum number of turns.")] = 10,
     project: Project = None,
     source: Source = None,
     since: Annotated[str | None, typer.Option(help="The first day to search.")] = None,
     until: Annotated[str | None, typer.Option(help="The last day to search.")] = None,
     undone: Annotated[bool, typer.Option("--include-undone", help="Include turns that were rolled back.")] = False,
+    page: Annotated[int, typer.Option(min=1, help="The page of results.")] = 1,
     as_json: AsJson = False,
 ) -> None:
     """Search everything said: in this project or, from your home folder, in all."""
@@ -76,8 +76,8 @@ def search(
     if changes := files.asked(core(), file, text, filters, page):
         show(changes, files.history_text(changes, core().calendar), as_json)
         return
-    results = history.search(core(), text, filters, limit)
-    show(results.turns + results.others, results_text(results, core().calendar), as_json)
+    results = history.search(core(), text, filters, limit, page)
+    show(results.hits, results_text(results, core().calendar), as_json)
 
 
 @app.command()

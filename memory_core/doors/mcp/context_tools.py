@@ -40,14 +40,13 @@ def context_search(
     include_undone: bool = False,
     page: Page = 1,
 ) -> str:
-    """Search past coding agent chats, with their commits, changed files and failures, by words and
+    """Search past coding agent chats, with their plans, commands, errors and commits, by words and
     meaning in any language. Call when the user refers to earlier work, or before redoing or asking something.
     "Quoted phrases" match exactly; dates in the query count."""
     filters = Filters(project, source, since, until, include_undone, folder())
     if changes := file_search.asked(core(), file, query, filters, page):
         return file_search.history_text(changes, core().calendar)
-    results = history.search(core(), query, filters, limit)
-    return page_of(results_text(results, core().calendar), page, size=24_000)
+    return results_text(history.search(core(), query, filters, limit, page), core().calendar)
 
 
 @tools.tool(READS)

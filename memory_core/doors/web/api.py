@@ -125,7 +125,7 @@ def get_turn(turn_id: Id) -> reading.Turn:
 def search(
     q: str = "",
     file: TextOrNone = None,
-    page: int = 1,
+    page: Annotated[int, Query(ge=1)] = 1,
     project: TextOrNone = None,
     source: TextOrNone = None,
     since: TextOrNone = None,
@@ -134,7 +134,7 @@ def search(
 ) -> history.Results | files.FileHistory:
     if file:
         return files.history(core(), file, q, Filters(project, source, since, until), page)
-    return history.search(core(), q, Filters(project, source, since, until), limit)
+    return history.search(core(), q, Filters(project, source, since, until), limit, page)
 
 
 @_route("get", "/memories")

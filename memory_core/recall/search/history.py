@@ -1,30 +1,34 @@
 """Searches everything that was said and done."""
 
 import re
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
 
 import numpy as np
 from msgspec import Struct
 
+from memory_core.base.errors import MemcoreError
+from memory_core.base.text import count
 from memory_core.core import Core
-from memory_core.history import texts
 from memory_core.history.capture import catch_up
-from memory_core.index import postings, vectors
+from memory_core.index import vectors
 from memory_core.index.analysis import query_terms
-from memory_core.index.documents import Kind
-from memory_core.index.packing import Entries
-from memory_core.recall.search import extras, ranking
+from memory_core.recall.search import phrases, ranking
 from memory_core.recall.search.hits import Hit
+from memory_core.recall.search.matching import BM25, Words, match
+from memory_core.recall.search.nominees import Sense, nominate
+from memory_core.recall.search.pages import Pages
 from memory_core.recall.search.query import Query, parse
 from memory_core.recall.search.ranking import Ranked
+from memory_core.recall.search.reading import Found, Reader
 from memory_core.recall.search.scope import Filters, SearchScope, resolve
-from memory_core.recall.search.snippets import Snipper
-from memory_core.store.transaction import Tx, ints
+from memory_core.store.transaction import Tx
 
 _ELSEWHERE_SCORE = 0.5
-_TURNS = f"""SELECT t.id, {texts.UNLESS_LONG}, at, role, undone, s.name, source, p.name
-            FROM turns t JOIN sessions s ON s.id = session_id
-            LEFT JOIN projects p ON p.id = project_id WHERE t.id = ANY(%(ids)s::int[])"""
+_MOST_NOMINEES = 5_000
+_LEADING = 3
+"""A decision among this many best passages is followed by what takes it back."""
 
 
 class Results(Struct):
@@ -33,88 +37,92 @@ class Results(Struct):
     project: str | None
     everywhere: bool
     elsewhere: int
-    """How many turns of other projects share most of the query's words."""
+    """How many turns of other projects hold the quoted phrases or, without any, most of the query's words."""
     by_words_only: bool
     absent: list[str]
-    """The query's words that no turn has."""
+    """The query's words that nothing has."""
+    next_page: int | None = None
+
+    @property
+    def hits(self) -> list[Hit]:
+        """Turns and others as one list."""
+        return sorted(self.turns + self.others, key=lambda hit: hit.rank)
 
 
-def search(core: Core, text: str, filters: Filters, limit: int = 10, *, by_meaning: bool = True) -> Results:
+def search(
+    core: Core, text: str, filters: Filters, limit: int = 10, page: int = 1, *, by_meaning: bool = True
+) -> Results:
     query = parse(text, core.calendar)
+    if not (query.text or filters.since or filters.until):
+        raise MemcoreError("The query is empty. Give some words, or the days to list with `since` or `until`.")
+    only_dates = not query.text or bool(query.spans and not query.terms)
     catch_up(core)
     with ThreadPoolExecutor(1) as aside, core.db.begin() as tx:
-        embedding = aside.submit(vectors.embed, core.embedder, query.text, query=True) if by_meaning else None
-        scope, lists = resolve(tx, core, filters), postings.fetch(tx, Kind.TURN, query.terms)
-        words = ranking.match_words(lists, scope)
+        wanted = by_meaning and not only_dates
+        embedding = aside.submit(vectors.embed, core.embedder, query.text, query=True) if wanted else None
+        scope = resolve(tx, core, filters)
+        words = match(tx, query, scope)
         meaning = vectors.comparable(tx, core.embedder, embedding.result()) if embedding else None
-        snipper = Snipper(query, words.lists, words.shares)
-        for widening in (1, 20):  # A prompt typed a hundred times may have filled the first round alone.
-            ranked = ranking.rank(tx, core, query, scope, words, meaning, limit * widening)
-            turns = _hits(tx, query, ranked, snipper, limit)
-            if len(turns) == limit or len(ranked) < 30:
-                break
-        others = extras.find(tx, core, query, scope, meaning, turns)
-    project, elsewhere = scope.reach.project.name if scope.reach.project else None, _elsewhere(lists, scope, words)
-    return Results(turns, others, project, scope.reach.everywhere, elsewhere, meaning is None, _absent(query, lists))
+        reader = Reader(tx, query, scope, core.calendar)
+        ranked = _ranked(tx, core, query, scope, words, Sense(core.embedder, meaning) if meaning else None, limit)
+        found = reader.read(ranked)
+        pages = Pages(reader, _with_reversal(reader, found) if query.terms and not query.phrases else found, limit)
+        hits = pages.next()
+        for made in range(1, page):
+            if not pages.more:
+                raise MemcoreError(f"There is no page {page}: the reply has {count(made, 'page')}.")
+            hits = pages.next()
+        elsewhere = _elsewhere(tx, query, scope, words)
+    return Results(
+        [hit for hit in hits if hit.kind == "turn"],
+        [hit for hit in hits if hit.kind != "turn"],
+        scope.reach.project.name if scope.reach.project else None,
+        scope.reach.everywhere,
+        elsewhere,
+        meaning is None and not only_dates,
+        _absent(query, words),
+        page + 1 if pages.more else None,
+    )
 
 
-def _absent(query: Query, lists: list[Entries]) -> list[str]:
-    unknown = {term for term, entries in zip(query.terms, lists, strict=True) if not len(entries)}
-    words = dict.fromkeys(re.findall(r"\w+", query.text) if unknown else ())
-    return [word for word in words if (terms := query_terms(word)) and unknown.issuperset(terms)]
+def _ranked(
+    tx: Tx, core: Core, query: Query, scope: SearchScope, words: Words, sense: Sense | None, limit: int
+) -> Iterator[Ranked]:
+    """Best first. More are nominated only when a later page, or a prompt typed a hundred times, has used these up."""
+    size, seen = max(ranking.NOMINEES, 2 * limit), set()
+    while True:
+        nominees = nominate(tx, query, scope, words, sense, size)
+        for each in ranking.rank(tx, query, scope, words, sense, nominees, core.now()):
+            key = (each.source if isinstance(each.source, int) else (type(each.source), each.source.id), each.passage)
+            if key not in seen:
+                seen.add(key)
+                yield each
+        if nominees.complete or size >= _MOST_NOMINEES:
+            return
+        size = min(8 * size, _MOST_NOMINEES)
 
 
-def _hits(tx: Tx, query: Query, ranked: list[Ranked], snipper: Snipper, limit: int) -> list[Hit]:
-    """The best turns. Of near-identical ones the newest is shown, in the place of the best."""
-    hits: dict[str, Hit] = {}
-    for start in range(0, len(ranked), step := limit + 5):
-        page = ranked[start : start + step]
-        rows = {row[0]: row[1:] for row in tx.tuples(_TURNS, ids=ints(turn.turn_id for turn in page))}
-        for turn in page:
-            if turn.turn_id in rows:
-                text, at, role, undone, session, source, project = rows[turn.turn_id]
-                text = texts.whole(tx, turn.turn_id, text)
-                likeness = _likeness(text, query)
-                if likeness in hits or len(hits) < limit:
-                    hit = Hit(
-                        "turn",
-                        f"turn {turn.turn_id}",
-                        snipper.snip(turn.turn_id, text, turn.nearest_chunk),
-                        at,
-                        project,
-                        source,
-                    )
-                    hit.turn_id, hit.session_id, hit.role, hit.undone, hit.score = (
-                        turn.turn_id,
-                        session,
-                        role,
-                        undone,
-                        turn.score,
-                    )
-                    hit.shares_words = turn.coverage > 0
-                    hits[likeness] = _newest(hits[likeness], hit) if likeness in hits else hit
-        if len(hits) >= limit:
-            break
-    return list(hits.values())
+def _with_reversal(reader: Reader, found: Iterator[Found]) -> Iterator[Found]:
+    """An agent that sees a decision but not its reversal would act on the wrong one."""
+    best = list(islice(found, 30))
+    prompts = [(place, each.hit) for place, each in enumerate(best) if each.hit.role == "user"]
+    if prompts and prompts[0][0] < _LEADING:
+        place, decision = prompts[0]
+        if later := reader.reversal(decision, [hit.turn_id or 0 for _, hit in prompts if hit.shares_words]):
+            best.insert(place + 1, later)
+    return chain(best, found)
 
 
-def _likeness(text: str, query: Query) -> str:
-    """Equal for texts that differ only in case, punctuation or, if they are sentences, in numbers not asked about."""
-    if len(text) > texts.LONG:  # A pasted log is like only its exact copy.
-        return f"#{hash(text)}"
-    words = re.findall(r"\w+", text.casefold())
-    asked = set(re.findall(r"\d+", query.text))
-    return " ".join(w for w in words if len(words) < 6 or not w.isdigit() or w in asked) or text
+def _absent(query: Query, words: Words) -> list[str]:
+    said = dict.fromkeys(re.findall(r"\w+", query.text) if words.unknown else ())
+    return [word for word in said if (terms := query_terms(word)) and words.unknown.issuperset(terms)]
 
 
-def _newest(best: Hit, other: Hit) -> Hit:
-    shown, hidden = (other, best) if other.at > best.at else (best, other)
-    shown.score, shown.similar = best.score, [*best.similar, hidden.turn_id or 0]
-    return shown
-
-
-def _elsewhere(lists: list[Entries], scope: SearchScope, words: ranking.Words) -> int:
+def _elsewhere(tx: Tx, query: Query, scope: SearchScope, words: Words) -> int:
     if scope.reach.everywhere or scope.sessions is None:
         return 0
-    outside = [e.compress(scope.in_time(e) & ~scope.sessions.take(e["session"], mode="clip")) for e in lists]
-    return int(np.count_nonzero(ranking.BM25.scores(outside, words.shares)[1] >= _ELSEWHERE_SCORE))
+    others = scope.other_projects(tx)
+    if query.phrases:
+        return len(phrases.turns_with(tx, query, others, words.turns, _MOST_NOMINEES))
+    outside = [entries.compress(others.keep(entries)) for entries in words.everywhere]
+    return int(np.count_nonzero(BM25.scores(outside, words.turns.shares)[1] >= _ELSEWHERE_SCORE))

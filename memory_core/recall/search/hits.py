@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 
 class Hit(Struct):
-    kind: Literal["turn", "commit", "change", "failure", "card", "note"]
+    kind: Literal["turn", "command", "failure", "change", "commit", "pull request", "issue", "note"]
     citation: str | None
     text: str
     at: datetime
@@ -21,4 +21,14 @@ class Hit(Struct):
     shares_words: bool = True
     """False if it was found by its meaning or its neighbours alone."""
     similar: list[int] = field(default_factory=list)
-    """The ids of older turns that say nearly the same."""
+    """The ids of other turns that say the same."""
+    detail: str | None = None
+    """What sort of turn it is, or how a call went."""
+    context: str | None = None
+    """What the user answered or refused."""
+    outcome: str | None = None
+    """What made a failed command pass."""
+    exchange: int = 0
+    """Equal for the hits of one exchange."""
+    rank: int = 0
+    """Its number in the list, counted through all pages."""

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +17,13 @@ from memory_core.recall.search import dates
 MAX_TERMS = 64
 
 _PHRASE = re.compile(r'"([^"]+)"|“([^“”]+)”|«([^«»]+)»|「([^「」]+)」')
+_ASKS_FOR_COMMAND = re.compile(
+    r"(?i)\b(?:commands?|invo(?:ke|ked|cation)|(?:(?:we|i|you|agent|to) (?:\w+ )?|^)(?:re-?)?r[ua]n|how (?:do|can) (?:we|i))\b"
+)
+_ASKS_FOR_DECISION = re.compile(
+    r"(?i)\b(?:(?:i|we|user)(?: \w+)? (?:say|said|tell|told|ask|asked|want|wanted|end(?:ed)? up|go with|went with)"
+    r"|decided?|decisions?|cho(?:ose|se|ice)|pick(?:ed)?|agreed?|prefer(?:red)?|settled? on)\b"
+)
 _TYPOGRAPHIC = ("'’‘", '"“”')
 
 
@@ -24,11 +32,11 @@ class Query:
     text: str
     terms: list[str]
     identifiers: list[str]
-
     phrases: list[str]
-    days: list[dates.Span]
     spans: list[tuple[int, int, float]]
     """Minutes from, minutes until, and how well a time between them fits the query's dates."""
+    wants_command: bool
+    wants_decision: bool
 
     def date_fit(self, minutes: Ints) -> Floats:
         fit = np.zeros(len(minutes))
@@ -36,14 +44,19 @@ class Query:
             fit = np.maximum(fit, weight * ((minutes >= first) & (minutes < end)))
         return fit
 
+    def is_quoted_in(self, text: str) -> bool:
+        """Whether the text holds all of the query's phrases."""
+        return all(re.search(phrase_pattern(phrase), text) for phrase in self.phrases)
+
 
 def parse(text: str, calendar: Calendar) -> Query:
-    text = statement(text, "query", MAX_QUERY)
+    text = statement(text, "query", MAX_QUERY) if text.strip() else ""
     phrases = [" ".join(found[found.lastindex or 0].split()) for found in _PHRASE.finditer(text)]
     likely, earlier, rest = dates.extract(" ".join(_PHRASE.sub(" ", text).split()), calendar.today())
     words = " ".join([*phrases, rest])
     # A full date may also be what a turn says, as in a file's name.
-    if wanted := query_terms(words):
+    # Nobody who decides something says "I decide".
+    if wanted := query_terms(" ".join([*phrases, _ASKS_FOR_DECISION.sub(" ", rest)])) or query_terms(words):
         wanted = (wanted + re.findall(r"\b\d{4}-\d\d-\d\d\b", text))[:MAX_TERMS]
 
     def span(first: date, end: date, weight: float) -> tuple[int, int, float]:
@@ -52,7 +65,15 @@ def parse(text: str, calendar: Calendar) -> Query:
     # People talk about a day on its eve, and for some days after.
     spans = [span(*days, 1) for days in likely] + [span(*days, 0.8) for days in earlier]
     spans += [span(first - DAY, end + 7 * DAY, 0.6) for first, end in likely + earlier]
-    return Query(text, list(dict.fromkeys(wanted)), identifiers(words), list(filter(None, phrases)), likely, spans)
+    return Query(
+        text,
+        list(dict.fromkeys(wanted)),
+        identifiers(words),
+        list(filter(None, phrases)),
+        spans,
+        wants_command=bool(_ASKS_FOR_COMMAND.search(rest)),
+        wants_decision=bool(_ASKS_FOR_DECISION.search(rest)),
+    )
 
 
 def phrase_terms(phrase: str) -> list[str]:
@@ -61,6 +82,7 @@ def phrase_terms(phrase: str) -> list[str]:
     return [piece[0] for piece in pieces if piece]
 
 
+@lru_cache(maxsize=64)
 def phrase_pattern(phrase: str) -> str:
     """A regular expression for Postgres and Python alike: any case, whatever the database's locale, and any spacing."""
 

@@ -1,214 +1,268 @@
-"""Ranks turns. Words and vectors each nominate candidates, which are then scored with their neighbours.
+"""Ranks passages of turns together with calls and notes.
 
-A turn is often only half of a thought: "yes, drop it" answers the turn before. So a turn also scores by the words and
-meaning around it, and by how well its session fits.
+A passage is often half of a thought: "yes, drop it" answers the turn before, and the reason for a change may name nothing
+that the question does. So it also scores by the words beside it, in its request and in its session. A call scores with the
+turn that made it, and a note stands alone.
 """
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from datetime import datetime
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
 
-from memory_core.core import Core
-from memory_core.index import bm25, postings, vectors
+from memory_core.history.indexing import is_command
+from memory_core.history.rows import CallRow
+from memory_core.index.analysis import PASSAGE
 from memory_core.index.bm25 import Floats, Ints
 from memory_core.index.documents import Kind, minute_of
-from memory_core.index.packing import Entries
-from memory_core.index.vectors import Meaning, Nearness
-from memory_core.recall.search.query import Query, phrase_pattern, phrase_terms
-from memory_core.recall.search.scope import IN_SCOPE, SearchScope
-from memory_core.store.transaction import Tx, ints
+from memory_core.index.packing import LAST_CHUNK
+from memory_core.index.vectors import Nearness
+from memory_core.projects.notes.store import Note
+from memory_core.recall.search.matching import BM25, Matches, Words, match
+from memory_core.recall.search.nominees import Nominees, Sense, nominate
+from memory_core.recall.search.query import Query
+from memory_core.recall.search.scope import SearchScope
+from memory_core.recall.search.surroundings import TURN, around, exchange_starts, shifted
+from memory_core.store.transaction import Tx
 
+# Fitted so that a score is about the logarithm of the odds that a passage holds the answer.
 WEIGHTS = {
-    "meaning": 1.0,
-    "answers": 0.3,  # The meaning of the turn before, if that one asks something.
-    "window": 0.45,
-    "coverage": 0.3,  # The share of the query's words that the turn itself has.
-    "rare": 0.3,  # It has a word that hardly any other turn has.
-    "identifier": 1.0,
-    "session": 0.8,
-    "date": 1.1,
-    "length": 0.14,
-    "exchange": 0.25,  # A prompt or a final answer, not a remark on the way.
-    "opening": 0.18,  # A session's first turns say what it is about.
-    "asks": -0.07,
-    "recency": 0.02,
+    "coverage": 2.9,  # The share of the query's words that it has itself.
+    "identifier": 1.0,  # The same for names, paths and codes.
+    "window": 2.3,  # The words in it, beside it and in the turns around it.
+    "request": 0.4,  # The words of the request that began its exchange.
+    "topic": 0.7,  # The words of its whole session.
+    "session": 4.2,  # How well the best passage of its session fits.
+    "meaning": 2.3,
+    "asked": 3.0,  # The meaning of the turn before, if that one asks something.
+    "date": 4.2,
+    "command": 2.2,  # A command that did not fail, where the query asks for one.
+    "decision": 2.5,  # The user's words, where the query asks what was decided.
+    "decided": 2.2,  # In that case, the words of the turn that they answer.
+    "choice": 1.0,  # An answer to a question, a refusal or an interruption.
+    "start": 2.1,  # A turn's first passage usually has its point.
+    "opening": 0.7,  # A session's first turns say what it is about.
+    "length": 0.45,  # A turn that says something beats "ok".
+    "plan": -1.6,  # A plan names everything, in many passages.
+    "asks": -0.5,
+    "recency": 0.05,
 }
-BM25 = bm25.Bm25(k1=1.0, b=0.25, average_size=40)
-_WINDOW = {-2: 0.5, -1: 1.0, 0: 2.0, 1: 0.7}
-"""How much a word counts for a turn, by the place of the turn that has it."""
+NOMINEES = 40
+_WINDOW = {-2: 0.5, -1: 1.0, 0: 0.5, 1: 0.7}
+"""How much a word counts for a passage, by the place of the turn that has it."""
 _LONG_ENOUGH = 300
-"""A turn that says something beats "ok", but beyond this many bytes length earns nothing: a pasted log cannot win."""
-_NOMINEES, _SKETCHED = 40, 200
-_RARE = 3
 _RELEVANT_COSINE = 0.3
+_PASSAGES_OF_A_TURN = 6
 
 
-@dataclass(frozen=True)
-class Words:
-    """The query's terms in the index, within scope."""
-
-    lists: list[Entries]
-    shares: Floats
-    refs: Ints
-    scores: Floats
-
-
-@dataclass(frozen=True)
-class Ranked:
-    turn_id: int
+class Ranked(Struct, gc=False):
+    source: int | CallRow | Note
+    """A turn's id, a call or a note."""
+    passage: int
+    """Its number within the turn."""
+    exchange: int
+    """Equal for all that belongs to one exchange."""
     score: float
-    nearest_chunk: int
+    """Orders the results of one query."""
+    strength: float
+    """Comparable across queries: the rarity of the query's words that it holds, where a word that occurs once is worth 1."""
     coverage: float
+    """The part of the query that those words are, from 0 to 1."""
+    chunk: int | None = None
+    """Its turn's chunk that is nearest in meaning, if the turn has none of the words."""
 
 
-def match_words(lists: list[Entries], scope: SearchScope) -> Words:
-    if scope.narrow:
-        lists = [entries.compress(scope.keep(entries)) for entries in lists]
-    shares = bm25.idf_shares(lists, scope.turns)
-    return Words(lists, shares, *BM25.scores(lists, shares))
+def by_words(tx: Tx, query: Query, scope: SearchScope, now: datetime, count: int = 10) -> list[Ranked]:
+    """The best `count`, with no model and no text read. `reading.Reader` turns them into hits."""
+    words = match(tx, query, scope)
+    nominees = nominate(tx, query, scope, words, None, max(count, NOMINEES))
+    return list(islice(rank(tx, query, scope, words, None, nominees, now), count))
+
+
+@dataclass(frozen=True)
+class _Units:
+    """What competes: first the passages, then the calls, then the notes."""
+
+    turns: NDArray[np.void]
+    """The turns around them, with a row of its own for each note and each call outside those turns."""
+    rows: Ints
+    """Each one's row in `turns`."""
+    passages: Ints
+    counts: Floats
+    """How often each one holds each term."""
+    beside: Floats
+    """The same for the passages before and after it."""
+    others: list[CallRow | Note]
+
+    @cached_property
+    def is_passage(self) -> NDArray[np.bool_]:
+        return np.arange(len(self.rows)) < len(self.passages)
+
+    @cached_property
+    def in_turn(self) -> Floats:
+        """How often each turn, with its calls, holds each term."""
+        counts = np.zeros((len(self.turns), self.counts.shape[1]))
+        holders, terms = np.nonzero(self.counts)
+        np.maximum.at(counts, (self.rows[holders], terms), self.counts[holders, terms])
+        return counts
+
+    @cached_property
+    def firsts(self) -> Ints:
+        """For each turn, the first row of its exchange."""
+        return exchange_starts(self.turns)
 
 
 def rank(
-    tx: Tx, core: Core, query: Query, scope: SearchScope, words: Words, meaning: Meaning | None, limit: int
-) -> list[Ranked]:
-    ids, features, near = candidates(tx, core, query, scope, words, meaning, limit)
-    scores = sum((WEIGHTS[name] * values for name, values in features.items()), np.zeros(len(ids)))
-    alike = np.isin(ids, [ref for ref, nearness in near.items() if nearness.cosine >= _RELEVANT_COSINE])
-    relevant = alike | (features["window"] > 0) | bool(query.phrases) | (features["date"] == 1)
-    order = np.lexsort((-ids, -scores))
-    order = order[relevant[order]]
-    return [
-        Ranked(ref, score, near[ref].chunk if ref in near else 0, coverage)
-        for ref, score, coverage in zip(
-            *(values[order].tolist() for values in (ids, scores, features["coverage"])), strict=True
-        )
-    ]
-
-
-def candidates(
-    tx: Tx, core: Core, query: Query, scope: SearchScope, words: Words, meaning: Meaning | None, limit: int
-) -> tuple[Ints, dict[str, Floats], dict[int, Nearness]]:
-    """The turns worth scoring, with their features."""
-    count = max(_NOMINEES, 2 * limit)
+    tx: Tx, query: Query, scope: SearchScope, words: Words, sense: Sense | None, nominees: Nominees, now: datetime
+) -> Iterator[Ranked]:
+    """Best first."""
+    units = _units(tx, scope, words, nominees)
+    if not len(units.rows):
+        return
+    turns, rows = units.turns, units.rows
+    near = _nearness(tx, sense, turns, nominees)
+    features = _features(units, query, words, np.array([n.contrast if n else np.nan for n in near]), minute_of(now))
+    scores = sum((weight * features[name] for name, weight in WEIGHTS.items()), np.zeros(len(rows)))
     if query.phrases:
-        nominees = _with_phrases(tx, query, scope, words, 2 * count)
+        relevant = np.isin(turns["id"][rows], nominees.turns) | ~units.is_passage
+    elif not (query.terms or sense):  # The requests of some days, newest first.
+        relevant, scores = np.isin(turns["id"][rows], nominees.turns) & (features["start"] > 0), np.zeros(len(rows))
     else:
-        nominees = _by_words(tx, query, scope, words, count) + _by_meaning(tx, core, query, scope, meaning, count)
-    rows = tx.tuples(
-        f"""SELECT DISTINCT t.id, t.session_id, t.seq, date_part('epoch', t.at), octet_length(t.text), t.final OR t.role = 'user',
-                   octet_length(t.text) < 2000 AND right(t.text, 120) ~ '[?？]'
-            FROM turns n JOIN sessions s ON s.id = n.session_id
-            JOIN LATERAL (SELECT * FROM turns WHERE session_id = n.session_id AND seq BETWEEN n.seq - 1 AND n.seq + 2 OFFSET 0) t ON true
-            WHERE n.id = ANY(%(ids)s::int[]) AND {IN_SCOPE} ORDER BY t.session_id, t.seq""",
-        ids=ints(set(nominees)),
-        **scope.params,
-    )
-    table = np.array(rows, np.int64).reshape(-1, 7)
-    ids = table[:, 0]
-    near = vectors.similarities(tx, core.embedder, Kind.TURN, meaning, ids.tolist())
-    features = _features(table, query, words, near, minute_of(core.now()))
-    chosen = np.isin(ids, nominees) if query.phrases else slice(None)
-    return ids[chosen], {name: values[chosen] for name, values in features.items()}, near
-
-
-def _by_words(tx: Tx, query: Query, scope: SearchScope, words: Words, count: int) -> list[int]:
-    nominees = bm25.top(words.refs, words.scores, count)
-    for term, entries in zip(query.terms, words.lists, strict=True):
-        if term in query.identifiers:
-            holders = np.unique(entries["ref"])
-            nominees += bm25.top(holders, bm25.look_up(words.refs, words.scores, holders), count // 2)
-    if query.spans:
-        dated = [entries.compress(query.date_fit(entries["minute"]) > 0) for entries in words.lists]
-        nominees += bm25.top(*BM25.scores(dated, words.shares), count)
-        first, end, _ = query.spans[0]
-        nominees += tx.values(
-            f"""SELECT t.id FROM turns t JOIN sessions s ON s.id = t.session_id WHERE role = 'user' AND {IN_SCOPE}
-                AND at >= to_timestamp(%(first)s) AND at < to_timestamp(%(end)s) ORDER BY at DESC LIMIT %(count)s""",
-            first=first * 60,
-            end=end * 60,
-            count=count // 2,
-            **scope.params,
+        alike = np.array([n is not None and n.cosine >= _RELEVANT_COSINE for n in near])
+        relevant = alike[rows] | (features["window"] > 0) | (features["date"] == 1)
+        if query.terms:  # Of a turn that has every word, the parts far from any of them are beside the point.
+            relevant &= (
+                ~units.in_turn.all(axis=1)[rows]
+                | (units.counts + units.beside).any(axis=1)
+                | (turns["size"][rows] <= PASSAGE)
+            )
+    order, taken = np.lexsort((-rows, -turns["minute"][rows], -scores)), Counter[int]()
+    for unit in order[relevant[order]].tolist():
+        row, strength = rows[unit], float((units.counts[unit] > 0) @ words.rarity)
+        coverage = strength / float(words.rarity.sum()) if query.terms else 0
+        ranked = Ranked(
+            int(turns["id"][row]), 0, int(turns["id"][units.firsts[row]]), float(scores[unit]), strength, coverage
         )
-    return nominees
+        if units.is_passage[unit]:
+            taken[row] += 1
+            if taken[row] > (1 if query.phrases else _PASSAGES_OF_A_TURN):
+                continue
+            ranked.passage = int(units.passages[unit])
+            if (nearest := near[row]) and not units.in_turn[row].any():
+                ranked.chunk = nearest.chunk
+        else:
+            ranked.source = units.others[unit - len(units.passages)]
+        yield ranked
 
 
-def _by_meaning(tx: Tx, core: Core, query: Query, scope: SearchScope, meaning: Meaning | None, count: int) -> list[int]:
-    if meaning is None:
-        return []
-    sketched = core.embedder.sketches.nearest(
-        tx, Kind.TURN, meaning.vector, max(_SKETCHED, 3 * count), scope.keep if scope.narrow else None
+def _nearness(tx: Tx, sense: Sense | None, turns: NDArray[np.void], nominees: Nominees) -> list[Nearness | None]:
+    """For each row. Only the nominees and their neighbours are compared, since each vector has to be read."""
+    if sense is None:
+        return [None] * len(turns)
+    chosen = np.isin(turns["id"], nominees.turns).astype(float)
+    close = sum((shifted(turns, chosen, by) for by in _WINDOW), np.zeros(len(turns))) > 0
+    said = sense.near(tx, Kind.TURN, turns["id"][close].tolist())
+    noted = sense.near(tx, Kind.NOTE, [note.id for note in nominees.notes])
+    ids = turns["id"][: len(turns) - len(nominees.notes)].tolist()
+    return [said.get(ref) for ref in ids] + [noted.get(note.id) for note in nominees.notes]
+
+
+def _units(tx: Tx, scope: SearchScope, words: Words, nominees: Nominees) -> _Units:
+    calls, notes = nominees.calls, nominees.notes
+    turns = around(tx, nominees.turns + [call.turn_id for call in calls if call.turn_id], scope)
+    ids = turns["id"].astype(np.int64)
+    row_of = {turn_id: row for row, turn_id in enumerate(ids.tolist())}
+    matched, counts = words.turns.in_passages(ids)
+    padded = np.vstack([counts, np.zeros((1, counts.shape[1]))])
+
+    def counts_at(places: Ints) -> Floats:
+        found = np.searchsorted(matched, places)
+        return padded[np.where(np.append(matched, -1)[found] == places, found, len(matched))]
+
+    # Each turn's start competes, and each passage with a word together with those beside it.
+    numbers = matched & LAST_CHUNK
+    places = np.unique(
+        np.concatenate([ids << 16, matched, matched[numbers > 0] - 1, matched[numbers < LAST_CHUNK] + 1])
     )
-    near = vectors.similarities(tx, core.embedder, Kind.TURN, meaning, sketched)
-    nominees = sorted(near, key=lambda ref: -near[ref].contrast)[:count]
-    if query.spans:
-        nominees += core.embedder.sketches.nearest(
-            tx, Kind.TURN, meaning.vector, count // 2, lambda p: scope.keep(p) & (query.date_fit(p["minute"]) > 0)
-        )
-    return nominees
+    by_id = np.argsort(ids)
+    rows = by_id[np.searchsorted(ids[by_id], places >> 16)]
+    may_exist = ((places & LAST_CHUNK) == 0) | (turns["size"][rows] > PASSAGE) | np.isin(places, matched)
+    places, rows = places[may_exist], rows[may_exist]
 
-
-def _with_phrases(tx: Tx, query: Query, scope: SearchScope, words: Words, count: int) -> list[int]:
-    """The best turns that hold every quoted phrase. A phrase of stop words alone takes a scan, newest first."""
-    needed = [term for phrase in query.phrases for term in phrase_terms(phrase)][:20]
-    params = {"patterns": list(map(phrase_pattern, query.phrases)), "count": count, **scope.params}
-    holds = f"JOIN sessions s ON s.id = t.session_id WHERE {IN_SCOPE} AND t.text ~ ALL(%(patterns)s::text[])"
-    if not needed:
-        return tx.values(f"SELECT t.id FROM turns t {holds} ORDER BY t.at DESC LIMIT %(count)s", **params)
-    holders = [entries["ref"][scope.keep(entries)] for entries in postings.fetch(tx, Kind.TURN, needed)]
-    refs = reduce(
-        lambda few, many: few[np.isin(few, many)], sorted(holders, key=len)[1:], np.unique(min(holders, key=len))
+    alone = [call.at for call in calls if call.turn_id not in row_of] + [note.created_at for note in notes]
+    added = np.zeros(len(alone), TURN)
+    added["id"] = added["session"] = -1 - np.arange(len(alone))
+    added["minute"], added["size"] = list(map(minute_of, alone)), PASSAGE
+    free = iter(range(len(turns), len(turns) + len(added)))
+    other_rows = [row_of[call.turn_id] if call.turn_id in row_of else next(free) for call in calls] + list(free)
+    other_counts = np.vstack([_whole(words.calls, [c.id for c in calls]), _whole(words.notes, [n.id for n in notes])])
+    return _Units(
+        np.concatenate([turns, added], dtype=TURN),
+        np.concatenate([rows, other_rows]).astype(np.int64),
+        places & LAST_CHUNK,
+        np.vstack([counts_at(places), other_counts]),
+        np.vstack([np.maximum(counts_at(places - 1), counts_at(places + 1)), np.zeros_like(other_counts)]),
+        [*calls, *notes],
     )
-    ordered, found = bm25.top(refs, bm25.look_up(words.refs, words.scores, refs), len(refs)), []
-    for start in range(0, len(ordered), 500):
-        found += tx.values(
-            f"SELECT t.id FROM unnest(%(ids)s::int[]) WITH ORDINALITY c (id, n) JOIN turns t USING (id) {holds} ORDER BY n",
-            ids=ints(ordered[start : start + 500]),
-            **params,
-        )
-        if len(found) >= count // 2:
-            break
-    return found[:count]
 
 
-def _features(table: Ints, query: Query, words: Words, near: dict[int, Nearness], now: int) -> dict[str, Floats]:
-    """`table` has a row for each turn, in order of conversation."""
-    ids, sessions, places, seconds, sizes, exchange, asks = table.T
+def _whole(matches: Matches, refs: list[int]) -> Floats:
+    """How often each of these short documents holds each term."""
+    whole = np.zeros((len(refs), len(matches.lists)))
+    if refs:
+        places, counts = matches.in_passages(np.array(refs))
+        by_ref = np.argsort(refs)
+        np.maximum.at(whole, by_ref[np.searchsorted(np.array(refs)[by_ref], places >> 16)], counts)
+    return whole
 
-    def shifted(values: Floats, by: int) -> Floats:
-        """For each turn, the value of the turn `by` places later in its session, or 0."""
-        other = np.clip(np.arange(len(ids)) + by, 0, max(len(ids) - 1, 0))
-        return np.where((sessions[other] == sessions) & (places[other] == places + by), values[..., other], 0)
 
-    present = np.zeros((len(words.lists), len(ids)))
-    order = np.argsort(ids)
-    for row, entries in zip(present, words.lists, strict=True):
-        hits = entries.compress(np.isin(entries["ref"], ids, kind="table"))
-        np.maximum.at(row, order[np.searchsorted(ids[order], hits["ref"])], BM25.damp(hits["tf"], hits["size"]))
-    # The words of a very long turn may lie pages apart, so they count for less as a window.
-    closeness = np.minimum(1, np.sqrt(3_000 / np.maximum(sizes, 1)))
-    spread = np.minimum(present, 2) * closeness
-    around = sum((weight * shifted(spread, by) for by, weight in _WINDOW.items()), np.zeros_like(spread))
-    own, window = bm25.look_up(words.refs, words.scores, ids), words.shares @ BM25.saturate(around)
+def _features(units: _Units, query: Query, words: Words, contrast: Floats, now: int) -> dict[str, Floats]:
+    turns, rows, has = units.turns, units.rows, units.counts > 0
+
+    def score(counts: Floats) -> Floats:
+        return BM25.saturate(counts) @ words.turns.shares
+
+    def said(values: Floats) -> Floats:
+        """The value of each passage's turn, and 0 for calls and notes."""
+        return np.where(units.is_passage, values[rows], 0)
+
+    # The words of a very long turn may lie pages apart, so they count for less.
+    in_turn = np.minimum(units.in_turn, 2) * np.minimum(1, np.sqrt(3_000 / np.maximum(turns["size"], 1)))[:, None]
+    nearby = sum((weight * shifted(turns, in_turn, by) for by, weight in _WINDOW.items()), np.zeros_like(in_turn))
+    turn, window = score(in_turn), score(1.5 * units.counts + 0.5 * units.beside + nearby[rows])
     # Until a turn is embedded, its words stand in for its meaning, so that it competes fairly with those that are.
-    meaning = np.array([near[ref].contrast if ref in near else np.nan for ref in ids.tolist()])
-    meaning = np.where(np.isnan(meaning), 0.3 * np.minimum(own, 1), meaning)
-    session_numbers, best = np.unique(sessions, return_inverse=True)[1], np.zeros(len(ids))
-    np.maximum.at(best, session_numbers, meaning + WEIGHTS["window"] * window)
-    has = present > 0
+    meaning = np.where(np.isnan(contrast), 0.3 * np.minimum(turn, 1), contrast)
+    sessions, session_of = np.unique(turns["session"], return_inverse=True)
+    best = np.zeros(len(sessions))
+    np.maximum.at(best, session_of[rows], meaning[rows] + 0.45 * window)
+    in_session = words.turns.in_sessions(sessions)[session_of] / (1 + turns["last_seq"] / 20)[:, None]
+    deciding = turns["user"] & query.wants_decision
+    commands = [query.wants_command and isinstance(other, CallRow) and is_command(other) for other in units.others]
     return {
-        "meaning": meaning,
-        "answers": shifted(meaning * asks, -1),
-        "window": window,
-        "coverage": closeness * has.sum(axis=0) / max(len(has), 1),
-        "rare": (words.shares * [len(entries) <= _RARE for entries in words.lists]) @ has,
-        "identifier": has[[term in query.identifiers for term in query.terms]].sum(axis=0)
+        "coverage": has.sum(axis=1) / max(len(query.terms), 1),
+        "identifier": has[:, [t in query.identifiers for t in query.terms]].sum(axis=1)
         / max(len(query.identifiers), 1),
-        "session": best[session_numbers],
-        "date": query.date_fit(seconds // 60),
-        "length": np.log1p(np.minimum(sizes, _LONG_ENOUGH) / 6),
-        "exchange": exchange,
-        "opening": 1 / np.sqrt(np.maximum(places, 1)),
-        "asks": asks,
-        "recency": np.exp(-0.01 * np.maximum(now - seconds // 60, 0) / 1440),
+        "window": window,
+        "request": np.where(turns["opens"][units.firsts] & ~turns["opens"], turn[units.firsts], 0)[rows],
+        "topic": np.where(turns["session"] > 0, score(in_session), turn)[rows],
+        "session": best[session_of[rows]],
+        "meaning": meaning[rows],
+        "asked": shifted(turns, np.where(turns["asks"], meaning, 0), -1)[rows],
+        "date": query.date_fit(turns["minute"])[rows],
+        "command": np.concatenate([np.zeros(len(units.passages)), commands]),
+        "decision": said(deciding),
+        "decided": said(np.where(deciding, shifted(turns, turn, -1), 0)),
+        "choice": said(turns["choice"]),
+        "start": np.concatenate([units.passages == 0, np.ones(len(units.others))]),
+        "opening": 1 / np.sqrt(np.maximum(turns["seq"], 1))[rows],
+        "length": np.log1p(np.minimum(np.where(units.is_passage, turns["size"][rows], PASSAGE), _LONG_ENOUGH) / 6),
+        "plan": said(turns["plan"]),
+        "asks": said(turns["asks"]),
+        "recency": np.exp(-0.01 * np.maximum(now - turns["minute"], 0) / 1440)[rows],
     }

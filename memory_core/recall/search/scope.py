@@ -1,6 +1,6 @@
 """Which part of history a search may see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -37,6 +37,8 @@ class SearchScope:
     sessions: NDArray[np.bool_] | None
     """By session id, whether it is in scope; None if all are."""
     turns: int
+    outside: bool = False
+    """It holds every project but that of its reach."""
 
     def keep(self, places: NDArray[np.void]) -> NDArray[np.bool_]:
         """Which index entries are in scope."""
@@ -51,6 +53,20 @@ class SearchScope:
             kept &= places["minute"] < minute_of(self.until)
         return kept
 
+    def other_projects(self, tx: Tx) -> "SearchScope":
+        """What `project=all` would add."""
+        return replace(self, sessions=_sessions(tx, self.reach.project_id, self.source, outside=True)[0], outside=True)
+
+    def open_notes(self, tx: Tx) -> list[int]:
+        """A note belongs to no client, so a search by source has none."""
+        [(ids,)] = tx.tuples(
+            """SELECT array_agg(id) FROM notes
+               WHERE closed_at IS NULL AND project_id = coalesce(%(project)s, project_id) AND %(source)s::text IS NULL
+               AND created_at >= coalesce(%(since)s, created_at) AND created_at < coalesce(%(until)s::timestamptz, 'infinity')""",
+            **self.params,
+        )
+        return ids or []
+
     @property
     def narrow(self) -> bool:
         return self.sessions is not None or bool(self.since or self.until)
@@ -59,6 +75,7 @@ class SearchScope:
     def params(self) -> dict[str, object]:
         return {
             "project": self.reach.project_id,
+            "outside": self.outside,
             "source": self.source,
             "since": self.since,
             "until": self.until,
@@ -66,9 +83,10 @@ class SearchScope:
         }
 
 
+_SESSION_IN_SCOPE = """(%(project)s::int IS NULL OR s.project_id IS NOT DISTINCT FROM %(project)s) <> %(outside)s
+    AND (%(source)s::text IS NULL OR s.source = %(source)s)"""
 # Holds for a turn `t` of a session `s`, given a scope's `params`.
-IN_SCOPE = """(%(undone)s OR NOT t.undone) AND (%(project)s::int IS NULL OR s.project_id = %(project)s)
-    AND (%(source)s::text IS NULL OR s.source = %(source)s)
+IN_SCOPE = f"""(%(undone)s OR NOT t.undone) AND {_SESSION_IN_SCOPE}
     AND (%(since)s::timestamptz IS NULL OR t.at >= %(since)s) AND (%(until)s::timestamptz IS NULL OR t.at < %(until)s)"""
 
 
@@ -83,13 +101,19 @@ def resolve(tx: Tx, core: Core, filters: Filters) -> SearchScope:
         # Not the highest id: an ingest that is cut off uses ids up.
         turns = tx.value("SELECT sum(last_seq) FROM sessions")
         return SearchScope(reached, None, since, until, filters.include_undone, None, turns or 0)
+    sessions, turns = _sessions(tx, reached.project_id, source, outside=False)
+    return SearchScope(reached, source, since, until, filters.include_undone, sessions, turns)
+
+
+def _sessions(tx: Tx, project: int | None, source: str | None, *, outside: bool) -> tuple[NDArray[np.bool_], int]:
+    """By session id, whether it is chosen; and how many turns the chosen have."""
     [(packed, turns)] = tx.tuples(
-        """SELECT string_agg(int4send(id), ''), sum(last_seq) FROM sessions
-           WHERE (%(project)s::int IS NULL OR project_id = %(project)s) AND source = coalesce(%(source)s, source)""",
-        project=reached.project_id,
+        f"SELECT string_agg(int4send(id), ''), sum(last_seq) FROM sessions s WHERE {_SESSION_IN_SCOPE}",
+        project=project,
         source=source,
+        outside=outside,
     )
     ids = np.frombuffer(packed or b"", ">i4")
     sessions = np.zeros(ids.max(initial=0) + 2, bool)
     sessions[ids] = True
-    return SearchScope(reached, source, since, until, filters.include_undone, sessions, turns or 0)
+    return sessions, turns or 0

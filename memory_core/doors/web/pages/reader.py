@@ -1,16 +1,19 @@
 """Search, and reading a session."""
 
-from fastapi import APIRouter, Request
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
 from msgspec.structs import asdict
 from starlette.responses import PlainTextResponse, Response
 
 from memory_core.doors.caller import core
 from memory_core.doors.web.views import Id, Offset, TextOrNone, go, page
 from memory_core.history import texts
-from memory_core.history.render import SPEAKERS, kind_text
+from memory_core.history.render import kind_text
 from memory_core.projects import registry
 from memory_core.recall import markdown, sessions
 from memory_core.recall.search import files, history
+from memory_core.recall.search.render import label
 from memory_core.recall.search.scope import Filters
 
 router = APIRouter()
@@ -26,13 +29,14 @@ def search(
     source: TextOrNone = None,
     since: TextOrNone = None,
     until: TextOrNone = None,
+    number: Annotated[int, Query(alias="page", ge=1)] = 1,
     file: TextOrNone = None,
     file_page: int = 1,
 ) -> Response:
     filters = Filters(project or "all", source, since, until)
     changes = files.asked(core(), file, q or "", filters, file_page)
-    results = history.search(core(), q, filters, 20) if q and not changes else None
-    recent = [] if q else sessions.listed(core(), project, None, source, 20)
+    results = history.search(core(), q or "", filters, 20, number) if (q or since or until) and not changes else None
+    recent = [] if results or changes else sessions.listed(core(), project, None, source, 20)
     names = registry.names(core())
     given = {"q": q, "project": project, "source": source, "since": since, "until": until, "file": file}
     return page(
@@ -44,7 +48,7 @@ def search(
         recent=recent,
         projects=names,
         given=given,
-        speakers=SPEAKERS,
+        label=label,
     )
 
 
