@@ -10,7 +10,6 @@ from pathlib import Path
 
 from eval import (
     audit,
-    coding,
     corrections,
     decay,
     dedup,
@@ -19,6 +18,7 @@ from eval import (
     handoff,
     locomo,
     memories,
+    questions,
     redaction,
     results,
     savings,
@@ -34,10 +34,14 @@ from eval.speed import memories as memory_speed
 from memory_core.base.errors import MemcoreError
 
 Part = Callable[[Inputs], Iterator[Figure]]
-HISTORY_PARTS: dict[str, Part] = {"audit": audit.run, "peers_history": histories.run}
+HISTORY_PARTS: dict[str, Part] = {
+    "audit": audit.run,
+    "questions": questions.run,
+    "savings": savings.run,
+    "peers_history": histories.run,
+}
 PARTS: dict[str, Part] = {
     "locomo": locomo.run,
-    "coding": coding.run,
     "dedup": dedup.run,
     "corrections": corrections.run,
     "memories": memories.run,
@@ -46,7 +50,6 @@ PARTS: dict[str, Part] = {
     "handoff": handoff.run,
     "tokens": tokens.run,
     "redaction": redaction.run,
-    "savings": savings.run,
     "suggestions": suggestions.run,
     "habits": habits.run,
     **{f"speed_{megabytes}mb": partial(history.run, megabytes) for megabytes in (50, 500, 5000)},
@@ -78,14 +81,13 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m eval", description=__doc__)
     parser.add_argument("parts", nargs="*", type=_parts, metavar="PART", help=f"{', '.join(PARTS)}; by default all")
     parser.add_argument("--locomo", type=_folder, metavar="DIR", help="LoCoMo, one JSON file for each conversation")
-    parser.add_argument("--transcripts", type=_folder, metavar="DIR", help="what the coding questions are about")
     parser.add_argument("--corpora", type=_folder, metavar="DIR", help="keeps generated transcripts for the next run")
     staged = "staged homes; with no part named, runs the parts that read them"
     parser.add_argument("--history", type=_folder, nargs="+", default=[], metavar="DIR", help=staged)
     parser.add_argument("--output", type=Path, metavar="FILE", default=ROOT / "eval/results.json")
     given = parser.parse_args(arguments)
     commit = results.commit()
-    inputs = Inputs(given.locomo, given.transcripts, given.corpora, tuple(given.history))
+    inputs = Inputs(given.locomo, given.corpora, tuple(given.history))
     default = HISTORY_PARTS if given.history else PARTS
     for name in dict.fromkeys(chain(*given.parts or [default])):
         try:

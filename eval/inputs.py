@@ -11,7 +11,6 @@ ROOT = Path(__file__).resolve().parent.parent
 @dataclass(frozen=True)
 class Inputs:
     locomo: Path | None = None
-    transcripts: Path | None = None
     corpora: Path | None = None
     histories: tuple[Path, ...] = ()
 

@@ -9,10 +9,6 @@ def recall(ranking: Sequence[int], wanted: Collection[int], k: int) -> float:
     return len(set(wanted).intersection(ranking[:k])) / len(set(wanted))
 
 
-def reciprocal_rank(ranking: Sequence[int], wanted: Collection[int], k: int) -> float:
-    return next((1 / rank for rank, item in enumerate(ranking[:k], 1) if item in wanted), 0)
-
-
 def ahead(ranking: Sequence[int], item: int, rivals: Collection[int]) -> bool:
     """The item is listed, and no rival is listed before it."""
     return item in ranking and not set(rivals).intersection(ranking[: ranking.index(item)])

@@ -37,6 +37,14 @@ class History:
         sessions = sorted(path.name for paths in self.transcripts.values() for path in paths)
         return f"{self.checkout.name}-{hashlib.sha256(' '.join(sessions).encode()).hexdigest()[:4]}"
 
+    def copy_transcripts(self, home: Path) -> None:
+        """Into another home, for a peer that writes beside them."""
+        for paths in self.transcripts.values():
+            for path in paths:
+                copy = home / path.relative_to(self.home)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(path.read_bytes())
+
     @contextmanager
     def ingested(self, *, model: bool = False) -> Iterator[Sandbox]:
         """A throwaway store that has read the history. Nothing is embedded yet."""

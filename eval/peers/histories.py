@@ -30,9 +30,5 @@ def run(inputs: Inputs) -> Iterator[Figure]:
 def _first_ingest(system: System, staged: list[History]) -> float:
     with fresh_home(system):
         for history in staged:
-            for paths in history.transcripts.values():
-                for path in paths:
-                    copy = system.home / path.relative_to(history.home)
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    copy.write_bytes(path.read_bytes())
+            history.copy_transcripts(system.home)
         return seconds(system.ingest, {})

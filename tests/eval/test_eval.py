@@ -9,7 +9,7 @@ import pytest
 from eval import results
 from eval.__main__ import main
 from eval.baselines import Bm25, ranked
-from eval.metrics import ahead, recall, reciprocal_rank
+from eval.metrics import ahead, recall
 from eval.results import PRODUCT, share
 from eval.sandbox import hits, sandbox
 from memory_core.store import embedded
@@ -17,7 +17,6 @@ from memory_core.store import embedded
 
 def test_rank_metrics_look_only_at_the_top():
     assert recall([7, 1, 1, 2], {1, 2, 3, 4}, 3) == 0.25
-    assert [reciprocal_rank([7, 8, 2, 1], {1, 2}, k) for k in (2, 4)] == [0, 1 / 3]
 
 
 def test_an_item_is_ahead_only_if_listed_before_its_rivals():

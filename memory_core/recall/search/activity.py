@@ -36,7 +36,9 @@ def describe(tx: Tx, hit: Hit, call: CallRow, checkout: str, scope: SearchScope,
     elif call.tickets:
         ticket = call.tickets[0]
         hit.kind, hit.detail = ticket.kind, ticket.action
-        hit.text = line(" ".join(filter(None, [ticket.number and f"#{ticket.number}", ticket.title, ticket.url])), 400)
+        hit.text = line(
+            " ".join(filter(None, [f"#{ticket.number}" if ticket.number else None, ticket.title, ticket.url])), 400
+        )
     elif not essence(call):
         hit.kind, hit.text = "change", line(", ".join(work.relative(path, checkout) for path in call.changed), 300)
     elif failed(call):

@@ -24,6 +24,7 @@ _ASKS_FOR_DECISION = re.compile(
     r"(?i)\b(?:(?:i|we|user)(?: \w+)? (?:say|said|tell|told|ask|asked|want|wanted|end(?:ed)? up|go with|went with)"
     r"|decided?|decisions?|cho(?:ose|se|ice)|pick(?:ed)?|agreed?|prefer(?:red)?|settled? on)\b"
 )
+_ASKS_FOR_REASON = re.compile(r"(?i)\b(?:why|fix(?:ed)?|caused?|(?:re)?solved?|how did)\b")
 _TYPOGRAPHIC = ("'’‘", '"“”')
 
 
@@ -37,6 +38,7 @@ class Query:
     """Minutes from, minutes until, and how well a time between them fits the query's dates."""
     wants_command: bool
     wants_decision: bool
+    wants_reason: bool
 
     def date_fit(self, minutes: Ints) -> Floats:
         fit = np.zeros(len(minutes))
@@ -73,6 +75,7 @@ def parse(text: str, calendar: Calendar) -> Query:
         spans,
         wants_command=bool(_ASKS_FOR_COMMAND.search(rest)),
         wants_decision=bool(_ASKS_FOR_DECISION.search(rest)),
+        wants_reason=bool(_ASKS_FOR_REASON.search(rest)) and not _ASKS_FOR_DECISION.search(rest),
     )
 
 

@@ -42,10 +42,12 @@ WEIGHTS = {
     "meaning": 2.3,
     "asked": 3.0,  # The meaning of the turn before, if that one asks something.
     "date": 4.2,
-    "command": 2.2,  # A command that did not fail, where the query asks for one.
+    "command": -0.6,  # A command that did not fail says little.
+    "wanted command": 3.4,  # Unless the query asks for one.
+    "reason": 1.2,  # The agent's words, where the query asks why, or how something was fixed.
     "decision": 2.5,  # The user's words, where the query asks what was decided.
     "decided": 2.2,  # In that case, the words of the turn that they answer.
-    "choice": 1.0,  # An answer to a question, a refusal or an interruption.
+    "choice": 1.2,  # An answer to a question, a refusal or an interruption.
     "start": 2.1,  # A turn's first passage usually has its point.
     "opening": 0.7,  # A session's first turns say what it is about.
     "length": 0.45,  # A turn that says something beats "ok".
@@ -138,7 +140,7 @@ def rank(
         relevant = alike[rows] | (features["window"] > 0) | (features["date"] == 1)
         if query.terms:  # Of a turn that has every word, the parts far from any of them are beside the point.
             relevant &= (
-                ~units.in_turn.all(axis=1)[rows]
+                ~units.in_turn[rows].all(axis=1)
                 | (units.counts + units.beside).any(axis=1)
                 | (turns["size"][rows] <= PASSAGE)
             )
@@ -243,7 +245,8 @@ def _features(units: _Units, query: Query, words: Words, contrast: Floats, now: 
     np.maximum.at(best, session_of[rows], meaning[rows] + 0.45 * window)
     in_session = words.turns.in_sessions(sessions)[session_of] / (1 + turns["last_seq"] / 20)[:, None]
     deciding = turns["user"] & query.wants_decision
-    commands = [query.wants_command and isinstance(other, CallRow) and is_command(other) for other in units.others]
+    commands = np.zeros(len(rows))
+    commands[len(units.passages) :] = [isinstance(other, CallRow) and is_command(other) for other in units.others]
     return {
         "coverage": has.sum(axis=1) / max(len(query.terms), 1),
         "identifier": has[:, [t in query.identifiers for t in query.terms]].sum(axis=1)
@@ -255,7 +258,9 @@ def _features(units: _Units, query: Query, words: Words, contrast: Floats, now: 
         "meaning": meaning[rows],
         "asked": shifted(turns, np.where(turns["asks"], meaning, 0), -1)[rows],
         "date": query.date_fit(turns["minute"])[rows],
-        "command": np.concatenate([np.zeros(len(units.passages)), commands]),
+        "command": commands,
+        "wanted command": commands if query.wants_command else np.zeros(len(rows)),
+        "reason": said(~turns["user"] & query.wants_reason),
         "decision": said(deciding),
         "decided": said(np.where(deciding, shifted(turns, turn, -1), 0)),
         "choice": said(turns["choice"]),

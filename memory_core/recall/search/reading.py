@@ -81,7 +81,7 @@ class Reader:
             for each in batch:
                 if isinstance(each.source, int):
                     by_turn[each.source].append(each)
-            said = {}
+            said: dict[tuple[int, int], Found] = {}
             for turn in map(_Turn._make, self._tx.tuples(_TURNS, ids=ints(by_turn))):
                 said |= {(turn.id, number): found for number, found in self._said(turn, by_turn[turn.id])}
             for each in batch:
