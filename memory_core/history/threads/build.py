@@ -1,0 +1,219 @@
+"""Makes threads from the turns and calls of a time span or of some sessions."""
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from typing import Any
+
+from memory_core.base.text import line
+from memory_core.history import exchanges, outcomes, work
+from memory_core.history.rows import CallRow
+from memory_core.history.threads import answers, grouping, prompts, rounds
+from memory_core.history.threads.model import Decision, Said, Thread
+from memory_core.history.threads.rounds import Round, Spoken
+from memory_core.store.transaction import Tx, ints
+
+_QUOTED, _CONCLUSION, _FINDING, _TITLE = 300, 420, 240, 90
+_FINDINGS = 8
+_RETRACTIONS = 20
+"""How many of the next retractions an answer is held against, which keeps the work linear."""
+
+
+def of_sessions(tx: Tx, ids: Collection[int], until: datetime | None = None) -> list[Thread]:
+    """The threads of these sessions and their subagents, as they stood at `until`."""
+    children = tx.values(
+        """SELECT c.id FROM sessions s JOIN sessions c ON (c.parent, c.source) = (s.name, s.source)
+           WHERE s.id = ANY(%(ids)s::int[])""",
+        ids=ints(ids),
+    )
+    scope = "r.session_id = ANY(%(ids)s::int[]) AND r.at <= coalesce(%(until)s::timestamptz, 'infinity')"
+    return in_scope(tx, scope, ids=ints({*ids, *children}), until=until)
+
+
+def of_span(tx: Tx, starts: datetime, ends: datetime, project_id: int | None = None) -> list[Thread]:
+    """The threads of one project, or of all, as far as they lie in the span."""
+    scope = "r.at >= %(starts)s AND r.at < %(ends)s"
+    if project_id is not None:
+        scope += " AND r.session_id IN (SELECT id FROM sessions WHERE project_id = %(project)s)"
+    return in_scope(tx, scope, starts=starts, ends=ends, project=project_id)
+
+
+def in_scope(tx: Tx, scope: str, **params: Any) -> list[Thread]:
+    """The one that ended last comes last. `scope` is a condition on turns or calls, as `r`."""
+    return of_rounds(tx, rounds.read(tx, scope, **params))
+
+
+def of_rounds(tx: Tx, read: list[Round]) -> list[Thread]:
+    overturned, steps = _overturned(read), _open_steps(tx, read)
+    pieces = [piece for piece in grouping.pieces(read) if any(map(_counts, piece))]
+    whole = {each.session.id for each in read if each.started == each.session.first_at}
+    openers = set(
+        {each.session.id: each for each in reversed(read) if each.session.id in whole and _counts(each)}.values()
+    )
+    threads = [_thread(piece, overturned, steps, openers) for piece in pieces]
+    return sorted(threads, key=lambda thread: thread.ended)
+
+
+def _counts(each: Round) -> bool:
+    """Unlike a bare `/clear`."""
+    return bool(each.calls or each.answers or each.choices or each.plans or _awaits_answer(each))
+
+
+def _awaits_answer(each: Round) -> bool:
+    return bool(each.request and exchanges.awaits_answer(each.request.role, each.request.text))
+
+
+def _thread(
+    piece: list[Round], overturned: set[Round], steps: dict[Round, list[work.OpenStep]], openers: set[Round]
+) -> Thread:
+    piece = [each for each in piece if _counts(each)]
+    last = max(piece, key=lambda each: each.ended)
+    calls = sorted((call for each in piece for call in each.calls), key=lambda call: call.at)
+    checkouts = {call.session_id: each.session.checkout for each in piece for call in each.calls}
+    standing = [(each, answer) for each in piece if each not in overturned and (answer := _real_answer(each))]
+    waiting = last.request if _awaits_answer(last) and not last.answers else None
+    thread = Thread(
+        project_id=last.session.project_id,
+        title="",
+        branch=last.branch,
+        own_branch=grouping.is_own(last.branch),
+        sessions=list(dict.fromkeys(each.session.id for each in [last, *reversed(piece)]))[::-1],
+        checkout=last.session.checkout,
+        started=piece[0].started,
+        ended=last.ended,
+        turn=piece[0].turn,
+        attended=not all(each.by_program for each in piece),
+        asked=[
+            _said(each.request, prompts.own_words(each.request.text))
+            for each in piece
+            if each.request and prompts.says_something(each.request.text)
+        ],
+        decisions=list({decision.text.lower(): decision for decision in _decisions(piece)}.values()),
+        conclusion=_quoted(standing[-1][1], _CONCLUSION) if standing else None,
+        findings=_findings(standing[:-1]),
+        commits=outcomes.commits(calls),
+        tickets=outcomes.tickets(calls),
+        files=work.changed_files(calls, checkouts),
+        tests=work.test_results(calls),
+        open_steps=list({step.text: step for each in piece for step in steps.get(each, ())}.values()),
+        unanswered=_said(waiting, waiting.text) if waiting else None,
+        loose_ends=[_said(turn, text) for turn in last.answers[-1:] for text in answers.loose_ends(turn.text)],
+    )
+    thread.title = line(next(filter(None, _titles(thread, piece, openers)), "Untitled work"), _TITLE)
+    return thread
+
+
+def _said(turn: Spoken, text: str, limit: int = _QUOTED) -> Said:
+    return Said(line(text, limit), turn.session_id, at=turn.at, turn=turn.id)
+
+
+def _quoted(answer: Spoken, limit: int) -> Said | None:
+    text = answers.substance(answer.text, limit)
+    return _said(answer, text, limit * 3 // 2) if text else None
+
+
+def _real_answer(each: Round) -> Spoken | None:
+    return next((turn for turn in reversed(each.answers) if answers.is_real(turn.text)), None)
+
+
+def _findings(answered: list[tuple[Round, Spoken]]) -> list[Said]:
+    """Verdicts first, then reports of changes that no commit sums up, then the longest."""
+
+    def weight(pair: tuple[Round, Spoken]) -> tuple[bool, bool, int]:
+        each, answer = pair
+        unsummed = any(call.changed for call in each.calls) and not any(call.commits for call in each.calls)
+        return answers.gives_verdict(answer.text), unsummed, len(answer.text)
+
+    weightiest = sorted(answered, key=weight, reverse=True)[:_FINDINGS]
+    return [said for _, answer in weightiest if (said := _quoted(answer, _FINDING))]
+
+
+def _overturned(read: list[Round]) -> set[Round]:
+    """The rounds whose answer the user objected to, or whose subject a later answer in the project took back."""
+    found = set()
+    following: dict[int, Round] = {}
+    retracted: dict[int | None, deque[set[str]]] = defaultdict(lambda: deque(maxlen=_RETRACTIONS))
+    for each in reversed(read):
+        after, doubts = following.get(each.session.id), retracted[each.session.project_id]
+        following[each.session.id] = each
+        if not each.answers:
+            continue
+        text = each.answers[-1].text
+        claim = prompts.subject(text[:300]) if doubts else set()
+        objected = after and after.request and prompts.objects(after.request.text)
+        if objected or any(4 * len(claim & doubt) >= len(claim) > 0 for doubt in doubts):
+            found.add(each)
+        if taken_back := answers.retraction(text):
+            doubts.append(prompts.subject(taken_back))
+    return found
+
+
+def _decisions(piece: list[Round]) -> Iterator[Decision]:
+    before: dict[int, str] = {}
+    for each in piece:
+        for turn in filter(None, [each.request, *each.choices]):
+            if turn.role == "user" and (decision := _decision(turn, before.get(each.session.id, ""))):
+                yield decision
+        before[each.session.id] = each.answers[-1].text if each.answers else ""
+
+
+def _decision(turn: Spoken, last_answer: str) -> Decision | None:
+    about = turn.context
+    if turn.kind == "answer" or (turn.kind in ("refusal", "comment") and prompts.subject(turn.text)):
+        kind, text = turn.kind, turn.text
+    elif (label := prompts.picked(turn.text)) and (about := answers.option(last_answer, label)):
+        kind, text = "choice", turn.text
+    elif turn.kind != "command" and (ruled := prompts.ruling(turn.text)):
+        kind, text = ruled
+        if len(prompts.subject(text)) < 4:
+            about = answers.closing_question(last_answer)
+        if turn.kind == "interjection":
+            kind = turn.kind
+    else:
+        return None
+    return Decision(
+        line(text, _QUOTED),
+        turn.session_id,
+        kind,
+        line(about, _QUOTED) if about else None,
+        kind == "rule" or prompts.is_standing(text[:_QUOTED]),
+        at=turn.at,
+        turn=turn.id,
+    )
+
+
+def _open_steps(tx: Tx, read: list[Round]) -> dict[Round, list[work.OpenStep]]:
+    """What is left of each session's plan, under the round that last touched it. A task may date from before the scope."""
+    plans: dict[int, list[CallRow]] = defaultdict(list)
+    planner: dict[int, Round] = {}
+    for each in read:
+        for call in each.calls:
+            if call.plan is not None and call.session_id == each.session.id:
+                plans[call.session_id].append(call)
+                planner[call.session_id] = each
+    amended = [session for session, calls in plans.items() if any(step.id for c in calls for step in c.plan or ())]
+    if amended:
+        condition = "r.plan IS NOT NULL AND r.session_id = ANY(%(ids)s::int[])"
+        earlier = defaultdict(list)
+        for call in work.live_calls(tx, condition, ids=ints(amended)):
+            if call.at < plans[call.session_id][0].at:
+                earlier[call.session_id].append(call)
+        for session, calls in earlier.items():
+            plans[session][:0] = calls
+    return {planner[session]: work.open_steps(calls) for session, calls in plans.items()}
+
+
+def _titles(thread: Thread, piece: list[Round], openers: set[Round]) -> Iterator[str | None]:
+    """The best first."""
+    yield from (event.title for event in thread.pull_requests if event.action == "opened")
+    for plan in (plan for each in piece for plan in each.plans if plan.approved is not False):
+        if plan.text.startswith("#"):
+            yield plan.text.partition("\n")[0].lstrip("# ").removeprefix("Plan: ")
+    yield from (commit.subject for commit in thread.commits if not (commit.merges or commit.reset))
+    yield from (each.session.title for each in piece if each in openers)
+    yield from (event.title for event in thread.pull_requests)
+    if thread.asked:
+        yield max(thread.asked[:3], key=lambda said: min(len(prompts.subject(said.text[:_TITLE])), 4)).text
+    yield thread.branch if thread.own_branch else None
+    yield from (each.request.text for each in piece if each.request)
+    yield thread.conclusion.text if thread.conclusion else None

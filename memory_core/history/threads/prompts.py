@@ -1,0 +1,98 @@
+"""What the user's words amount to: a request, a decision, an objection, or only a nudge."""
+
+import re
+
+_OPENING = 700
+_WORD = re.compile(r"[^\W\d_][\w-]{2,}")
+_IDEOGRAPH = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2}")
+_COMMON_WORDS = """
+about add after again ahead all already also and any anything are back because been before branch but can change
+changes check commit committed continue could did didn does doesn doing don done else everything fine first fix for
+from get give going good got great had has have here hmm how into isn its just keep let lets like link look looks
+make maybe merge merged more need new next nice not now okay one only open other our out perfect please pls proceed
+pull push pushed really request right run same say see should some something sorry sounds still stop sure take than
+thank thanks that the their them then there these they thing things think this those though too try update use using
+want was way well were what when where which while who why will with work works would yeah yep yes you your
+"""
+_EMPTY = frozenset(_COMMON_WORDS.split())
+_PASTED = re.compile(
+    r"```.*?(?:```|\Z)|^(?:[ \t]{2,}|\t|[❯$>│⎿⏺•]|\d\d:\d\d|=== |--- ).*?$|\[Image[^\]]{0,200}\]", re.S | re.M
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|\s*\n\s*|(?<=[。！？])")
+_START = (
+    r"(?:^|[,;:] |\s[-–—] )(?:(?:ok(?:ay)?|yes|yeah|yep|no|and|but|so|then|also|please|just|hmm+|actually|now)[,.!]? )*"
+)
+_STANDING = re.compile(
+    rf"{_START}(?:never|always)\b(?! mind)|\b(?:should|must|shall|will|we|you) (?:never|always)\b|\b(?:must not|mustn't)\b"
+    r"|\b(?:from now on|going forward|in (?:the )?future|as a rule|remember (?:to|that)|under no circumstances)\b"
+    r"|\b(?:никогда|всегда|niemals|nunca|siempre|jamais|toujours)\b|永远|总是|以后",
+    re.I,
+)
+_CORRECTION = re.compile(
+    rf"^(?:no|nope|nah|wrong|нет|nein|non)\b[,.! -]|{_START}(?:don'?t|do not|stop \w+ing|revert|undo|no need)\b"
+    r"|\b(?:we|you|i|it|this|that) (?:(?:really|also|just) )?(?:shouldn'?t|should not|(?:don'?t|do not) (?:want|need|like))\b"
+    r"|\b(?:instead|rather than|not what i|i (?:said|meant|told you|did not say|didn'?t say))\b"
+    r"|\b(?:is|are|that'?s|it'?s) (?:wrong|not (?:correct|right|true|needed)|incorrect|obsolete|too much)\b|不要|不对|не надо",
+    re.I,
+)
+_CHOICE = re.compile(
+    rf"{_START}(?:let'?s|let us|go with|stick (?:with|to)|keep|leave|skip|drop|ignore|only|option \w|use)\b"
+    r"|\b(?:i(?:'d| would)? (?:prefer|rather)|(?:we|i)(?:'ve| have)? decided|we(?:'ll| will) (?:go|use|keep)|out of scope"
+    r"|(?:we|it|this|that|they) (?:should|must|has to|needs? to)|for now|(?:is|are|that'?s) (?:fine|ok|okay|enough))\b|давай",
+    re.I,
+)
+_PICK = re.compile(
+    r"(?:(?:ok|yes|yeah),? )?(?:(?:let'?s )?(?:do|go with|use|take) )?(?:option )?(\d|(?<= )[a-d])[.!]?", re.I
+)
+_OBJECTION = re.compile(
+    r"^(?:no|nope|wrong)\b|\bstill (?:\w+ )?(?:fail|broken|not|get|see|happen|the same|crash|error|hang)"
+    r"|\b(?:did|does|do)(?:n'?t| not) (?:work|help|fix)|\bsame (?:error|issue|problem|failure)"
+    r"|\b(?:wrong|not (?:true|correct)|revert|undo)\b",
+    re.I,
+)
+
+
+def subject(text: str) -> set[str]:
+    """The words that tell what a text is about, cut to their stems' usual length."""
+    opening = text[:_OPENING].lower()
+    return {word[:7] for word in _WORD.findall(opening) if word not in _EMPTY} | set(_IDEOGRAPH.findall(opening))
+
+
+def says_something(text: str) -> bool:
+    return len(subject(text)) >= 2
+
+
+def own_words(text: str) -> str:
+    """Without pasted code and output, unless that is all."""
+    return _PASTED.sub("", text).strip() or text
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(text) if sentence]
+
+
+def ruling(text: str) -> tuple[str, str] | None:
+    """If a prompt rules, corrects or chooses: which, and its words from the sentence that does."""
+    said = sentences(own_words(text)[:_OPENING].replace("’", "'"))
+    for kind, pattern in (("rule", _STANDING), ("correction", _CORRECTION), ("choice", _CHOICE)):
+        for place, sentence in enumerate(said):
+            if not sentence.endswith("?") and pattern.search(sentence):
+                words = " ".join(said if len(" ".join(said[:place])) < 100 else said[place:])
+                if subject(words) if kind != "choice" else says_something(words):
+                    return kind, words
+    return None
+
+
+def is_standing(text: str) -> bool:
+    return bool(_STANDING.search(text))
+
+
+def picked(text: str) -> str | None:
+    """The number or letter, if the prompt only picks one of the agent's options."""
+    found = _PICK.fullmatch(text.strip())
+    return found[1] if found else None
+
+
+def objects(text: str) -> bool:
+    """It says that the last answer did not hold."""
+    return bool(_OBJECTION.search(text[:200]))
