@@ -39,7 +39,7 @@ WEIGHTS = {
     "request": 0.4,  # The words of the request that began its exchange.
     "topic": 0.7,  # The words of its whole session.
     "session": 4.2,  # How well the best passage of its session fits.
-    "meaning": 2.3,
+    "meaning": 3.6,
     "asked": 3.0,  # The meaning of the turn before, if that one asks something.
     "date": 4.2,
     "command": -0.6,  # A command that did not fail says little.
