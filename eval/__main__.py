@@ -18,6 +18,7 @@ from eval import (
     handoff,
     locomo,
     memories,
+    packs,
     questions,
     redaction,
     results,
@@ -37,6 +38,7 @@ Part = Callable[[Inputs], Iterator[Figure]]
 HISTORY_PARTS: dict[str, Part] = {
     "audit": audit.run,
     "questions": questions.run,
+    "packs": packs.run,
     "savings": savings.run,
     "peers_history": histories.run,
 }
@@ -77,6 +79,10 @@ def _folder(text: str) -> Path:
     return Path(text).resolve()
 
 
+def _path(text: str) -> Path:
+    return Path(text).absolute()
+
+
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m eval", description=__doc__)
     parser.add_argument("parts", nargs="*", type=_parts, metavar="PART", help=f"{', '.join(PARTS)}; by default all")
@@ -84,10 +90,12 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--corpora", type=_folder, metavar="DIR", help="keeps generated transcripts for the next run")
     staged = "staged homes; with no part named, runs the parts that read them"
     parser.add_argument("--history", type=_folder, nargs="+", default=[], metavar="DIR", help=staged)
+    parser.add_argument("--released", type=_path, metavar="PROGRAM", help="another build, to measure beside this one")
+    parser.add_argument("--texts", type=_path, metavar="DIR", help="keeps the texts that were scored against needs")
     parser.add_argument("--output", type=Path, metavar="FILE", default=ROOT / "eval/results.json")
     given = parser.parse_args(arguments)
     commit = results.commit()
-    inputs = Inputs(given.locomo, given.corpora, tuple(given.history))
+    inputs = Inputs(given.locomo, given.corpora, tuple(given.history), given.released, given.texts)
     default = HISTORY_PARTS if given.history else PARTS
     for name in dict.fromkeys(chain(*given.parts or [default])):
         try:

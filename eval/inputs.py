@@ -13,6 +13,8 @@ class Inputs:
     locomo: Path | None = None
     corpora: Path | None = None
     histories: tuple[Path, ...] = ()
+    released: Path | None = None
+    texts: Path | None = None
 
 
 class NotGiven(Exception):
