@@ -1,6 +1,7 @@
 """Packs for scripted projects in real git repositories: what is there, what is wrongly vouched for, and how fast."""
 
 import random
+import re
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -34,14 +35,22 @@ def run(inputs: Inputs) -> Iterator[Figure]:
     yield _speed()
 
 
-def _labelled(label: str, fact: Fact, pack: str) -> bool:
-    return any(row.startswith("- ") and fact in row and f"; {label}: " in row for row in pack.splitlines())
+def _labels(fact: Fact, pack: str) -> set[str]:
+    """Of each line that has the fact, its own label or its heading's: "stale", "verified" or none."""
+    found, heading = set(), ""
+    for row in pack.splitlines():
+        if row.startswith("## "):
+            heading = row
+        elif row.startswith("- ") and fact in row:
+            label = re.search(r"(?:\(|; )(stale|verified): ", row + heading)
+            found.add(label[1] if label else "none")
+    return found
 
 
 def _truthfulness(packs: list[tuple[Story, str]]) -> Iterator[Figure]:
     present = [
         {
-            PRODUCT: any(_labelled(label, fact, pack) for label in ("verified", "unverified", "assumption")),
+            PRODUCT: bool(_labels(fact, pack) - {"stale"}),
             _TAIL: fact in story.history[-BUDGET:],
         }
         for story, pack in packs
@@ -53,11 +62,12 @@ def _truthfulness(packs: list[tuple[Story, str]]) -> Iterator[Figure]:
     )
     yield share("live_facts_present", present, about, at_least=95, model=None)
     stale = [(fact, story, pack) for story, pack in packs for fact in story.stale]
-    vouched = sum(_labelled("verified", fact, pack) for fact, _, pack in stale)
+    vouched = sum(bool(_labels(fact, pack) - {"stale"}) for fact, _, pack in stale)
     baseline = {f"shown with no warning in {_TAIL}": sum(fact in story.history[-BUDGET:] for fact, story, _ in stale)}
     about = (
         "Superseded and closed notes, facts about files since deleted or rewritten, reverted commits, and tests "
-        f"followed by an edit. The pack shows {sum(_labelled('stale', f, pack) for f, _, pack in stale)} as stale."
+        "followed by an edit. One shown with no warning counts as verified. "
+        f"The pack shows {sum('stale' in _labels(f, pack) for f, _, pack in stale)} as stale."
     )
     yield Figure("stale_facts_verified", vouched, "facts", len(stale), baseline, about, at_most=0, model=None)
 

@@ -30,8 +30,12 @@ Standing = Literal["present", "reverted", "elsewhere", "unknown"]
 class Commit:
     sha: str
     time: int
-    subject: str
+    unmasked_subject: str
     reverts: list[str]
+
+    @property
+    def subject(self) -> str:
+        return redact(self.unmasked_subject)
 
 
 @dataclass
@@ -80,7 +84,7 @@ class Workspace:
         for entry in filter(None, (self._log.result() or "").split("\0")) if self.status else ():
             sha, time, message = [*entry.split(" ", 2), ""][:3]
             reverts = re.findall(r"This reverts commit ([0-9a-f]{7,64})", message)
-            found.append(Commit(sha, int(time), redact(message.partition("\n")[0]), reverts))
+            found.append(Commit(sha, int(time), message.partition("\n")[0], reverts))
         return found
 
     def standing(self, sha: str) -> Standing:
@@ -207,6 +211,25 @@ class Workspace:
         differing = git(self.root, "diff-index", "--cached", "--name-only", "-z", then, "--") or ""
         suspects = dict.fromkeys(filter(None, [*differing.split("\0"), *self.status.dirty, *once_there]))
         return [name for name in suspects if name in placed or self._went_or_changed_inside(name, at)]
+
+    def only_switched(self, at: datetime, names: list[str], edited: list[str]) -> set[str]:
+        """Those of these files that git rewrote in a switch of branch since, and that are now as they were then.
+
+        `edited` are known to have been edited before `at`, so a later commit of them is no change.
+        """
+        reflog = git(self.root, "reflog", f"-{_RECENT_COMMITS}", "--date=unix", "--format=%gd %H %gs") or ""
+        moves = re.findall(r"^HEAD@\{(\d+)\} (\w+) (\w+)", reflog, re.MULTILINE)[::-1]
+        past = sum(int(time) < int(at.timestamp()) for time, _, _ in moves)
+        switch = next((number for number in range(past, len(moves)) if moves[number][2] == "checkout"), None)
+        if not past or switch is None or self.status is None:
+            return set()
+        then, left = moves[past - 1][1], moves[switch - 1][1]
+        committed = git(self.root, "diff-tree", "-r", "--name-only", "-z", then, left, "--")
+        differing = git(self.root, "diff-index", "--cached", "--name-only", "-z", left, "--")
+        if committed is None or differing is None:
+            return set()
+        unseen = set(committed.split("\0")) - set(edited)
+        return (set(names) & self._blobs.keys()) - unseen - set(differing.split("\0")) - set(self.status.dirty)
 
     def tracked_written_after(self, at: datetime) -> list[str]:
         return [name for time, _, name in self._times if time > at.timestamp() + _TICK and name in self._blobs]

@@ -8,13 +8,15 @@ from memory_core.projects import registry
 from memory_core.projects.notes import checkpoints, store
 from memory_core.projects.notes.checkpoints import Checkpoint, Diff
 from memory_core.recall.handoff import pack
+from memory_core.recall.handoff.items import Pack
+from memory_core.recall.handoff.text import fit
 
 _OVERVIEW_BUDGET = 30_000
 _OVERVIEW_NOTES = 200
 
 
 class Handoff(Struct):
-    pack: pack.Pack
+    pack: Pack
     text: str
 
 
@@ -41,9 +43,7 @@ def handoff(
     messages: bool = False,
     checkpoint: str | None = None,
 ) -> Handoff:
-    fitted, text = pack.fit(
-        pack.gather(core, project, folder, include_messages=messages, checkpoint=checkpoint), budget
-    )
+    fitted, text = fit(pack.gather(core, project, folder, include_messages=messages, checkpoint=checkpoint), budget)
     return Handoff(fitted, text)
 
 

@@ -8,6 +8,7 @@ from memory_core.base.errors import MemcoreError
 from memory_core.core import Core
 from memory_core.history import health
 from memory_core.recall.handoff import pack
+from memory_core.recall.handoff.text import fit
 
 HOOK_BYTES = 9_500
 """Both clients cut at 10,000 units. Counting bytes keeps within that, however they count."""
@@ -25,7 +26,7 @@ def context(core: Core, folder: str | None, session: str, how: str | None, secon
         return ""
     try:
         with notices.collecting(), deadlines.limited(seconds=seconds):
-            text = _handoff(core, folder)
+            text = _handoff(core, folder, session if how == "compact" else None)
     except MemcoreError as error:
         return f"Memory Core has no handoff now: {error} Call its context_resume tool to try again."
     with suppress(OSError), core.lock("hook"):  # On a full disk, a resumed chat gets its handoff again.
@@ -38,11 +39,11 @@ def _served(record: Path) -> list[str]:
     return record.read_text(encoding="utf-8").split() if record.exists() else []
 
 
-def _handoff(core: Core, folder: str | None) -> str:
+def _handoff(core: Core, folder: str | None, compacted: str | None) -> str:
     core.refresh()
-    gathered = pack.gather(core, None, folder)
+    gathered = pack.gather(core, None, folder, compacted=compacted)
     preface = "\n".join([_INTRODUCTION, *health.alerts(core), *notices.current(), ""])
-    text = pack.fit(gathered)[1]
+    text = fit(gathered, pack.BUDGET)[1]
     if len((preface + text).encode()) > HOOK_BYTES:
-        text = pack.fit(gathered, HOOK_BYTES - len(preface.encode()), lambda text: len(text.encode()))[1]
+        text = fit(gathered, HOOK_BYTES - len(preface.encode()), lambda text: len(text.encode()))[1]
     return preface + text

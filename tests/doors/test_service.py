@@ -264,4 +264,4 @@ def test_a_command_that_the_service_answers_writes_once_and_in_the_callers_proje
         ("Use tabs", "shop", "user")
     ]
     assert user.sql("SELECT count(*) FROM notes") == [(1,)]
-    assert "README.md unchanged" in user.cli("resume")
+    assert "README.md unchanged" in user.cli("resume", "--json")

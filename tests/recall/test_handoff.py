@@ -58,17 +58,13 @@ def test_either_clients_work_is_handed_over_without_any_note(user, shop, client,
     ]:
         assert part in pack
     assert not re.search("make lint|grep|“Fix the total”", pack)
-    assert all(
-        re.search(r"\[turn \d+\].* \(.*, \d{4}-\d\d-\d\d; \w+: .+\)$", row)
-        for row in pack.splitlines()
-        if row.startswith("- ")
-    )
+    assert all(re.search(r"\[turn \d+\]", row) for row in pack.splitlines() if row.startswith("- "))
+    assert pack.index("The total is right now") < pack.index("Add coupons") < pack.index("Asked:")
     labels = labelled(user)
     assert (labels["test"], labels["commit"]) == (
         "verified: no file has changed since",
-        "verified: in this branch's history",
+        "verified: merged into main",
     )
-    assert labels["file"].startswith("verified")
 
 
 def test_a_deleted_or_changed_file_makes_a_note_stale(user, shop):
@@ -82,7 +78,7 @@ def test_a_deleted_or_changed_file_makes_a_note_stale(user, shop):
     (shop / "cart.py").unlink()
     later(shop / "README.md", "Longer")
     labels = labelled(user)
-    assert (labels["decision"], labels["file"]) == ("stale: cart.py missing", "stale: missing")
+    assert labels["decision"] == "stale: cart.py missing"
     assert (labels["fact"], labels["task"]) == (
         "stale: README.md changed since",
         "unverified: docs/coupons.md not there yet",
@@ -116,7 +112,7 @@ def test_a_change_after_a_green_test_makes_it_stale(user, shop, change):
     assert re.fullmatch(r"stale: \w+\.\w+ changed after it", labelled(user)["test"])
 
 
-def test_after_a_branch_switch_this_branch_comes_first_and_the_other_is_stale(user, shop):
+def test_after_a_branch_switch_this_branch_comes_first_and_the_other_is_open(user, shop):
     work(user, user.claude, shop)
     git(shop, "switch", "-qc", "coupons")
     other = work(user, user.codex, shop, "coupons")
@@ -124,7 +120,7 @@ def test_after_a_branch_switch_this_branch_comes_first_and_the_other_is_stale(us
     pack = user.cli("resume")
     assert pack.index("total on main” [turn") < pack.index("total on coupons” [turn")
     assert "the branch changed from coupons" in pack
-    assert re.search(rf"{other} .*on coupons, .*stale: not in this branch's history", pack)
+    assert re.search(rf"`coupons`, not merged(?s:.*){other}", pack)
 
 
 def test_a_worktree_shares_the_project_and_comes_first_in_its_own_pack(user, shop):
@@ -138,6 +134,8 @@ def test_a_worktree_shares_the_project_and_comes_first_in_its_own_pack(user, sho
     assert "No floats" in pack
     assert pack.index("total on tree” [turn") < pack.index("total on main” [turn")
     assert labelled(user)["test"].startswith("verified")
+    user.folder = shop
+    assert "Branch tree" in user.tool("context_resume", project=str(user.root / "tree"))
 
 
 def test_a_moved_repository_is_the_same_project_but_a_copy_is_not(user, shop):
@@ -148,7 +146,6 @@ def test_a_moved_repository_is_the_same_project_but_a_copy_is_not(user, shop):
     user.folder = shop.rename(user.root / "renamed")
     labels = labelled(user)
     assert labels["decision"].startswith("verified")
-    assert labels["file"].startswith("verified")
 
 
 def test_a_clone_on_another_machine_sees_the_notes(user, new_user):
@@ -208,14 +205,14 @@ def test_the_budget_is_never_exceeded_and_items_stay_whole(user, shop):
             type=("decision", "fact")[number % 2],
             content=f"Statement {number} 😀 " + "word " * number,
         )
-    whole = set(user.cli("resume", "--budget", 100_000).splitlines())
+    whole = set(re.findall(r"(?m)^- .*\]", user.cli("resume", "--budget", 100_000)))
 
     @settings(max_examples=25)
     @given(st.integers(1, 6000))
     def check(budget):
         pack = user.cli("resume", "--budget", budget)
         assert len(pack) <= budget
-        assert {row for row in pack.splitlines() if row.startswith("- ")} <= whole
+        assert set(re.findall(r"(?m)^- .*\]", pack)) <= whole
 
     check()
     assert re.search(r"Left out: .*\d+ facts.*Raise the budget", user.cli("resume", "--budget", 1500))
@@ -365,7 +362,7 @@ def test_many_quick_questions_do_not_push_the_work_out(user, shop):
     sha = work(user, user.codex, shop)
     for number in range(12):
         user.claude(shop, now(), pace=1).ask(f"Question {number}").run("ls").say("An answer").save()
-    assert re.search(f"Add coupons(?s:.*)3 passed(?s:.*)- {sha}", user.cli("resume"))
+    assert re.search(f"Add coupons(?s:.*){sha}(?s:.*)Question 11(?s:.*)3 passed", user.cli("resume"))
 
 
 @pytest.mark.parametrize("path", ["app/(shop)/[id]/page.tsx", "src/routes/$id.tsx", "docs/My Notes.md"])

@@ -26,7 +26,9 @@ def test_a_masked_exit_status_turns_no_test_green(user, shop):
     session.run("pytest 2>&1 | grep KeyError", "E KeyError: 3").run(
         "ruff check . && npm test", "E501 too long", 1
     ).save()
-    items = [(item["section"], item["text"]) for item in user.json("resume")["items"] if item["section"] != "request"]
+    items = [
+        (item["section"], item["text"]) for item in user.json("resume")["items"] if item["source"] != "Claude Code"
+    ]
     assert items == [("test", "`pytest` failed (1 failed)"), ("failure", "`ruff check . && npm test`: “E501 too long”")]
 
 

@@ -61,7 +61,7 @@ def context_read(
 
 @tools.tool(READS)
 def context_resume(budget: Budget = pack.BUDGET, include_messages: bool = False, project: OneProject = None) -> str:
-    """Where this project stands: last requests, open plan, tests, commits, decisions, constraints, failed attempts,
+    """Where this project stands: open and finished work, the user's decisions, tests, constraints, failed attempts,
     each checked against the repository. Call at the start of a chat if you have no handoff. Do not rely on stale items."""
     return projects.handoff(core(), project, folder(), budget, messages=include_messages).text
 

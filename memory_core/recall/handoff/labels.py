@@ -1,11 +1,10 @@
 """Checks a claim against the repository. `verified` always says what was checked, and claims no more."""
 
 import re
-from datetime import datetime
 from typing import Literal, NamedTuple
 
 from memory_core.base.text import first_few, line
-from memory_core.history.outcomes import MadeCommit
+from memory_core.projects.fates import Fate
 from memory_core.projects.notes import mentions
 from memory_core.projects.notes.store import Note
 from memory_core.projects.workspace import Standing, Workspace
@@ -22,7 +21,6 @@ class Label(NamedTuple):
 NOTHING_TO_CHECK = Label("unverified", "nothing to check")
 NO_FOLDER = Label("unverified", "the folder is not on this machine")
 NO_GIT = Label("unverified", "git is not available here")
-_WRITE_SLACK, _CLOCK_SLACK = 2, 300
 _PLANS = ("objective", "task")
 _INTENTIONS = (*_PLANS, "constraint")
 _SAYS_GONE = re.compile(
@@ -88,31 +86,16 @@ def _changed(note: Note, now: dict[str, str | None], workspace: Workspace) -> La
     return Label(name, f"{first_few(changed)} changed since") if changed else None
 
 
-def of_edit(path: str, ended: datetime, workspace: Workspace | None) -> Label:
-    if workspace is None:
-        return NO_FOLDER
-    if (modified := workspace.modified(path)) is None:
-        return Label("stale", "missing")
-    if modified > ended.timestamp() + _WRITE_SLACK:
-        return Label("stale", "changed since")
-    return Label("verified", "exists, not written since")
-
-
-def of_commit(commit: MadeCommit, workspace: Workspace | None) -> Label:
-    if workspace is None or workspace.status is None:
-        return NO_GIT if workspace else NO_FOLDER
-    since = (other for other in workspace.commits if other.time >= commit.at.timestamp() - _CLOCK_SLACK)
-    namesake = next((other.sha for other in since if other.subject == commit.subject), None)
-    standing = workspace.standing(commit.sha or namesake or "")
-    if standing == "present":
-        return Label(
-            "verified", "in this branch's history" if commit.sha else "this branch has a commit with that subject"
-        )
-    if not (commit.sha or namesake):
-        return Label("unverified", "its hash was not shown, and no recent commit has that subject")
-    if standing != "reverted" and namesake:
-        return Label("stale", f"rewritten: this branch has {namesake[:7]} with that subject")
-    return Label("stale", _COMMIT_STANDINGS.get(standing, "is not in this repository").removeprefix("is "))
+def of_commit(fate: Fate | None, trunk: str | None) -> Label:
+    if fate is None:
+        return NO_GIT
+    if fate.state == "merged":
+        return Label("verified", f"merged into {line(trunk or '', 60)}")
+    if fate.state == "open":
+        return Label("verified", "in this branch's history" if fate.here else "on another branch")
+    if fate.state == "unknown":
+        return Label("unverified", "not found in this repository")
+    return Label("stale", "was reverted" if fate.state == "reverted" else "on no branch any more")
 
 
 def of_test(run: Run, before: list[str], after: list[str], workspace: Workspace | None) -> Label:
@@ -123,8 +106,11 @@ def of_test(run: Run, before: list[str], after: list[str], workspace: Workspace 
     if run.elsewhere:
         return Label("stale", away) if other_branch else Label("unverified", "it ran in another worktree or clone")
     changed = workspace.changed_after(run.ended, [*before, *run.untracked]) if workspace else None
-    if names := list(dict.fromkeys(after + (changed or []))):
+    same = workspace.only_switched(run.ended, changed, before) if workspace and changed else set()
+    if names := list(dict.fromkeys(after + [name for name in changed or () if name not in same])):
         return Label("stale", away if other_branch else f"{first_few(names)} changed after it")
+    if same:
+        return Label("unverified", "the branch was switched since, but the files are the same")
     if changed is None:
         return Label("unverified", "too many files to check without git") if workspace else NO_FOLDER
     if workspace and (names := workspace.tracked_written_after(run.began)):

@@ -1,16 +1,13 @@
-"""Gathers a project's pack, and fits it to a budget."""
+"""Gathers a project's pack."""
 
-from collections import Counter
-from collections.abc import Callable
-from itertools import takewhile
+import os
+from collections.abc import Iterator
+from datetime import datetime
 
-from msgspec import Struct
-
-from ingest.masking import redact
-from ingest.sources.known import SOURCES
 from memory_core.base.days import DAY, Calendar
-from memory_core.base.text import HISTORY_NOTICE, count, first_few, line, quote
+from memory_core.base.text import line, quote
 from memory_core.core import Core
+from memory_core.history import exchanges
 from memory_core.history.capture import catch_up
 from memory_core.memories import queries, twins
 from memory_core.projects import identity, reach
@@ -18,20 +15,14 @@ from memory_core.projects.notes import checkpoints
 from memory_core.projects.notes import store as notes
 from memory_core.projects.notes.render import checkpoint_line
 from memory_core.projects.workspace import Workspace
-from memory_core.recall.handoff import recent
-from memory_core.recall.handoff.items import SECTIONS, Item, Items
+from memory_core.recall.handoff import checks, compaction, header, recent, standing, telling, written
+from memory_core.recall.handoff.items import Item, Pack
+from memory_core.recall.handoff.recent import RecentSession
+from memory_core.store.transaction import Tx
 
 BUDGET = 6_000
 MAX_BUDGET = 10_000_000
-_MEMORIES = 100
-_STALE_PENALTY = 6
-_NOUNS = {"step": "plan item", "test": "test result", "failure": "failed command", "memory": "preference"}
-
-
-class Pack(Struct):
-    project: str | None
-    header: list[str]
-    items: list[Item]
+_MEMORIES, _MESSAGES, _OWN_CALLS = 100, 12, 1_000
 
 
 def gather(
@@ -41,121 +32,90 @@ def gather(
     *,
     include_messages: bool = False,
     checkpoint: str | None = None,
+    compacted: str | None = None,
 ) -> Pack:
-    """With a checkpoint: what was known then, checked against the repository as it is now."""
+    """With a checkpoint: what was known then, checked against the repository as it is now.
+
+    `compacted` names a session that has just lost its context. It gets its own work back, and not that of others.
+    """
     catch_up(core)
+    calendar = core.calendar
     with core.db.begin() as tx:
         found = (
             checkpoints.project_of(tx, core, project, folder)
             if checkpoint
             else reach.one_project(tx, core, project, folder)
         )
-        selection = queries.Selection("operational", one_project=True, project_id=found.id if found else None)
-        memories = sorted(queries.newest(tx, selection, _MEMORIES), key=lambda memory: memory.project_id is None)
-        newer, unchecked = twins.overriding(tx, memories), Items([], None, core.calendar)
-        preferences = [unchecked.of_memory(memory, newer.get(memory.id)) for memory in memories]
+        preferences = _preferences(tx, found.id if found else None, calendar)
         if found is None:
             return Pack(None, ["# Handoff", "No earlier work is recorded for this folder."], preferences)
-        root = identity.checkout_of(tx, core, found, folder)
+        root = identity.checkout_of(tx, core, found, project if project and os.path.isabs(project) else folder)
         workspace = Workspace(root) if root else None
         saved = checkpoints.get(tx, found.id, checkpoint) if checkpoint else None
         until = saved.created_at if saved else None
-        written = checkpoints.notes_of(tx, saved) if saved else notes.of_project(tx, found.id)
-        tests = "project_id = %(id)s AND test IS NOT NULL AND created_at <= coalesce(%(until)s, created_at) ORDER BY id DESC LIMIT 20"
-        recorded = notes.where(tx, tests, id=found.id, until=until)
-        # Sessions from a wrong clock must not hide the real ones.
-        sessions = recent.sessions(tx, found.id, workspace, until or core.now() + DAY)
-        sessions = sessions or recent.sessions(tx, found.id, workspace, until)
-    items = Items(sessions, workspace, core.calendar)
-    header = [
-        f"# Handoff: {line(found.name, 80)}",
-        *_git_lines(workspace),
-        *_since_lines(sessions, workspace, core.calendar),
+        top = [f"# Handoff: {line(found.name, 80)}"]
+        if saved:
+            top.append(f"From the checkpoint {checkpoint_line(saved, calendar)}, checked against today's repository.")
+        top += header.git_lines(workspace)
+        if compacted and (sessions := recent.named(tx, found.id, compacted)):
+            recent.add_calls(tx, sessions, None, _OWN_CALLS)
+            top.append("This session was compacted. What follows is from its own transcript.")
+            items = compaction.items(tx, sessions[0], calendar) + checks.items(sessions, [], workspace, calendar)
+        else:
+            # Sessions from a wrong clock must not hide the real ones.
+            sessions = recent.sessions(tx, found.id, workspace, until or core.now() + DAY)
+            sessions = sessions or recent.sessions(tx, found.id, workspace, until)
+            items = _work(tx, found.id, sessions, workspace, until, calendar)
+            if sessions:
+                top += header.since_lines(recent.last(sessions), workspace, calendar)
+        kept = checkpoints.notes_of(tx, saved) if saved else notes.of_project(tx, found.id)
+        items += [*written.of_notes(kept, workspace, calendar), *preferences]
+        if include_messages:
+            items += [item for session in reversed(sessions[:2]) for item in _messages(tx, session, until, calendar)]
+    return Pack(found.name, top, written.without_known(items, workspace) if workspace else items)
+
+
+def _preferences(tx: Tx, project_id: int | None, calendar: Calendar) -> list[Item]:
+    selection = queries.Selection("operational", one_project=True, project_id=project_id)
+    memories = sorted(queries.newest(tx, selection, _MEMORIES), key=lambda memory: memory.project_id is None)
+    newer = twins.overriding(tx, memories)
+    return [written.of_memory(memory, newer.get(memory.id), calendar) for memory in memories]
+
+
+def _work(
+    tx: Tx,
+    project_id: int,
+    sessions: list[RecentSession],
+    workspace: Workspace | None,
+    until: datetime | None,
+    calendar: Calendar,
+) -> list[Item]:
+    pieces = standing.pieces(tx, sessions, workspace, until)
+    leading = standing.leading(pieces, sessions)
+    live = [piece for piece in leading if piece.state == "open" or (piece.is_here and piece.state != "merged")]
+    live += [piece for piece in pieces if piece.is_here and piece.thread.tests and piece.state != "merged"][:1]
+    tested = [s for s in sessions if any(s.id in piece.thread.sessions[-2:] for piece in live)]
+    recent.add_calls(tx, [s for s in sessions if s in tested or s is recent.last(sessions)], until)
+    tests = "project_id = %(id)s AND test IS NOT NULL AND created_at <= coalesce(%(until)s, created_at) ORDER BY id DESC LIMIT 20"
+    recorded = notes.where(tx, tests, id=project_id, until=until)
+    return [
+        *(item for piece in leading for item in telling.in_full(piece, calendar, is_first=piece is leading[0])),
+        *telling.rulings(pieces, leading, calendar),
+        *checks.items(tested, recorded, workspace, calendar),
+        *telling.in_brief([piece for piece in pieces if piece not in leading], calendar),
     ]
-    if saved:
-        header.insert(
-            1, f"From the checkpoint {checkpoint_line(saved, core.calendar)}, checked against today's repository."
-        )
-    everything = [*items.of_activity(recorded), *map(items.of_note, written), *preferences]
-    return Pack(found.name, header, everything + (list(items.messages()) if include_messages else []))
 
 
-def _git_lines(workspace: Workspace | None) -> list[str]:
-    if workspace is None:
-        return ["Its folder is not on this machine, so nothing could be checked."]
-    if (status := workspace.status) is None:
-        return ["No git here: files were checked, commits could not be."]
-    branch = f"Branch {line(status.branch, 80)}" if status.branch else "Detached"
-    head = (
-        f"at {status.head[:7]} {quote(workspace.commits[0].subject, 70)}"
-        if status.head and workspace.commits
-        else "with no commit"
+def _messages(tx: Tx, session: RecentSession, until: datetime | None, calendar: Calendar) -> Iterator[Item]:
+    rows = tx.tuples(
+        f"""SELECT id, role, at, left(text, 5000) FROM turns WHERE session_id = %(id)s AND NOT undone
+            AND (final OR role IN ('user', 'command')) AND at <= coalesce(%(until)s, at)
+            ORDER BY seq DESC LIMIT {_MESSAGES}""",
+        id=session.id,
+        until=until,
     )
-    names = redact(first_few(status.dirty, 6, 300))
-    return [f"{branch} {head}. " + (f"Dirty: {names}." if status.dirty else "No dirty files.")]
-
-
-def _since_lines(sessions: list[recent.RecentSession], workspace: Workspace | None, calendar: Calendar) -> list[str]:
-    if not sessions:
-        return []
-    last = max(
-        [session for session in sessions if not session.elsewhere] or sessions, key=lambda session: session.last_at
-    )
-    said = (
-        f"Last session: {SOURCES[last.source].label}, {calendar.stamp(last.last_at)} (session {line(last.name, 60)})."
-    )
-    if not (workspace and workspace.status):
-        return [said]
-    ended = max([last.last_at, *(call.ended_at or call.at for call in last.calls)]).timestamp()
-    own = tuple(commit.sha for call in last.calls for commit in call.commits or () if commit.sha)
-    new = list(
-        takewhile(lambda commit: commit.time >= int(ended) and not commit.sha.startswith(own), workspace.commits)
-    )
-    listed = ", ".join(f"{commit.sha[:7]} {quote(commit.subject, 60)}" for commit in new[:3])
-    changes = [f"{count(len(new), 'commit')} ({listed}{', …' if len(new) > 3 else ''})"] if new else []
-    if last.branch and last.branch not in (workspace.status.branch, "HEAD"):
-        changes.append(f"the branch changed from {line(last.branch, 60)}")
-    if edited := [name for name in workspace.status.dirty[:200] if workspace.changed_at(name) > ended + 2]:
-        changes.append(f"{count(len(edited), 'dirty file')} edited or deleted")
-    return [f"{said} Since then: {'; '.join(changes) or 'nothing new in git'}."]
-
-
-def fit(pack: Pack, budget: int = BUDGET, size: Callable[[str], int] = len) -> tuple[Pack, str]:
-    """The pack with the whole items that fit, by priority, and its text. One unit is left for a closing newline."""
-    places: Counter[str] = Counter()
-    priorities = []
-    for item in pack.items:
-        _, first, step = SECTIONS[item.section]
-        priorities.append(first - step * places[item.section] - (_STALE_PENALTY if item.label == "stale" else 0))
-        places[item.section] += 1
-    if size(text := _text(pack, pack.items)) < budget:
-        return pack, text
-    for header in (pack.header, pack.header[:2], pack.header[:1]):
-        pack = Pack(pack.project, header, pack.items)
-        if (room := budget - 1 - size(_text(pack, []))) >= 0:
-            break
-    else:
-        return Pack(pack.project, [], []), "Budget too small; raise it."[: budget - 1]
-    chosen, titled = set[int](), set[str]()
-    for number in sorted(range(len(pack.items)), key=lambda number: -priorities[number]):
-        item = pack.items[number]
-        cost = size(f"{item}\n") + (0 if item.section in titled else size(f"## {SECTIONS[item.section][0]}\n"))
-        if cost <= room:
-            room -= cost
-            chosen.add(number)
-            titled.add(item.section)
-    kept = [pack.items[number] for number in sorted(chosen)]
-    return Pack(pack.project, pack.header, kept), _text(pack, kept)
-
-
-def _text(pack: Pack, kept: list[Item]) -> str:
-    rows = list(pack.header)
-    for section, (title, _, _) in SECTIONS.items():
-        if listed := [str(item) for item in kept if item.section == section]:
-            rows += [f"## {title}", *(listed[::-1] if section == "message" else listed)]
-    if left := Counter(item.section for item in pack.items) - Counter(item.section for item in kept):
-        nouns = [count(number, _NOUNS.get(section, section.replace("_", " "))) for section, number in left.items()]
-        rows.append(
-            f"Left out: {', '.join(nouns)}. Raise the budget of context_resume (memcore resume --budget) for them."
-        )
-    return "\n".join([*rows, HISTORY_NOTICE])
+    after_gap = exchanges.pair(tx, (row[0] for row in rows)).after_gap
+    for turn, role, at, said in reversed(rows):
+        speaker, day = "the agent" if role == "assistant" else "the user", calendar.day(at)
+        text = quote(said, 1200) + (f" ({exchanges.GAP_NOTICE})" if turn in after_gap else "")
+        yield Item("message", text, f"turn {turn}", speaker, day, remark=f"{speaker}, {day}")

@@ -5,25 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ingest.activity import shell, verdicts
-from memory_core.history import exchanges, reading, work
+from memory_core.history import reading, work
 from memory_core.history.rows import CallRow
+from memory_core.history.threads.grouping import is_own
 from memory_core.projects.workspace import Workspace
 from memory_core.store.transaction import Tx, ints
 
-SESSIONS, DETAILED = 8, 3
-_SEARCHED = 50
-_TURNS, _CALLS = 12, 150
-
-
-@dataclass
-class Said:
-    id: int
-    role: str
-    at: datetime
-    text: str
-    request: int | None = None
-    """The turn that it answers."""
-    after_gap: bool = False
+_LATEST, _OF_BRANCH, _WORKED, _SCRIPTS = 8, 4, 3, 2
+_SEARCHED = 200
+_CALLS = 150
 
 
 @dataclass(eq=False)
@@ -34,83 +24,72 @@ class RecentSession:
     checkout: str
     last_at: datetime
     branch: str | None
-    worked: bool = False
-    """It changed a file, ran tests, committed or planned."""
+    scripted: bool
+    """Only programs prompted it."""
     elsewhere: bool = False
     """It was in another worktree or clone that still exists."""
-    said: list[Said] = field(default_factory=list)
-    """The last prompts and final answers."""
     calls: list[CallRow] = field(default_factory=list)
-    """The last commands and edits, subagents' included, and all planning."""
+    """After `add_calls`: the last commands and edits, subagents' included, and all planning."""
+
+
+def _select(tx: Tx, condition: str, until: datetime | None, **params: object) -> list[RecentSession]:
+    rows = tx.tuples(
+        f"""SELECT s.id, name, source, checkout, t.at, t.branch, {reading.UNATTENDED} FROM sessions s, LATERAL (
+               SELECT at, branch FROM turns WHERE session_id = s.id AND NOT undone AND at <= coalesce(%(until)s, at)
+               ORDER BY seq DESC LIMIT 1) t
+           WHERE parent IS NULL AND {condition} ORDER BY t.at DESC, s.id DESC""",
+        until=until,
+        **params,
+    )
+    return [RecentSession(*row) for row in rows]
+
+
+def named(tx: Tx, project_id: int, name: str) -> list[RecentSession]:
+    return _select(tx, "project_id = %(project)s AND name = %(name)s", None, project=project_id, name=name)[:1]
 
 
 def sessions(tx: Tx, project_id: int, workspace: Workspace | None, until: datetime | None) -> list[RecentSession]:
-    """Those of the current branch and worktree first, then the others; each group latest first."""
-    rows = tx.tuples(
-        f"""SELECT s.id, name, source, checkout, t.at, t.branch FROM sessions s, LATERAL (
-               SELECT at, branch FROM turns WHERE session_id = s.id AND NOT undone AND at <= coalesce(%(until)s, at)
-               ORDER BY seq DESC LIMIT 1) t
-           WHERE project_id = %(project)s AND parent IS NULL AND NOT {reading.UNATTENDED} ORDER BY t.at DESC""",
-        project=project_id,
-        until=until,
+    """Latest first: the user's latest, those of this branch, and the latest that did work, also a script's.
+
+    So neither quick questions nor scripts push the user's work out.
+    """
+    found = _select(tx, "project_id = %(project)s", until, project=project_id)
+    users, scripts = [s for s in found if not s.scripted], [s for s in found if s.scripted][:_SEARCHED]
+    worked = set(
+        tx.values(
+            f"""SELECT s FROM unnest(%(ids)s::int[]) s, LATERAL (
+                    SELECT FROM calls r WHERE session_id = s AND {work.NOTABLE} AND at <= coalesce(%(until)s, at) LIMIT 1) c""",
+            ids=ints(session.id for session in [*users[:_SEARCHED], *scripts]),
+            until=until,
+        )
     )
-    found = [RecentSession(*row) for row in rows]
     branch = workspace.status.branch if workspace and workspace.status else None
-    others = {
-        c
-        for c in {s.checkout for s in found}
-        if workspace and c != workspace.root and os.path.exists(os.path.join(c, ".git"))
+    chosen = {
+        *users[:_LATEST],
+        *[s for s in users if is_own(branch) and s.branch == branch][:_OF_BRANCH],
+        *[s for s in users if s.id in worked][:_WORKED],
     }
-    for session in found:
-        session.elsewhere = session.checkout in others
-    here = [s for s in found if not s.elsewhere and (branch is None or s.branch in (branch, None, "HEAD"))]
-    _mark_work(tx, [*here[:_SEARCHED], *found[: 2 * SESSIONS]], until)
-    worked = [session for session in here if session.worked][:DETAILED]
-    latest = here[: SESSIONS - 2]
-    chosen = latest + [session for session in worked if session not in latest]
-    chosen += [session for session in found[: 2 * SESSIONS] if session not in chosen][: SESSIONS - len(latest)]
-    _fill(tx, {session.id: session for session in chosen}, until)
-    return chosen
+    since = min((session.last_at for session in chosen), default=None)
+    chosen.update([s for s in scripts if s.id in worked and (since is None or s.last_at >= since)][:_SCRIPTS])
+    for session in chosen if workspace else ():
+        has_git = os.path.exists(os.path.join(session.checkout, ".git"))
+        session.elsewhere = bool(workspace and session.checkout != workspace.root and has_git)
+    return [session for session in found if session in chosen]
 
 
-def _mark_work(tx: Tx, found: list[RecentSession], until: datetime | None) -> None:
-    worked = tx.values(
-        f"""SELECT s FROM unnest(%(ids)s::int[]) s, LATERAL (
-                SELECT FROM calls r WHERE session_id = s AND {work.NOTABLE} AND at <= coalesce(%(until)s, at) LIMIT 1) c""",
-        ids=ints(session.id for session in found),
-        until=until,
-    )
-    for session in found:
-        session.worked = session.id in worked
-
-
-def _fill(tx: Tx, chosen: dict[int, RecentSession], until: datetime | None) -> None:
-    params = {"ids": ints(chosen), "until": until}
-    for session_id, *said in tx.tuples(
-        f"""SELECT s, id, role, at, left(text, 3000) FROM unnest(%(ids)s::int[]) s, LATERAL (
-                SELECT * FROM turns WHERE session_id = s AND NOT undone AND (final OR role IN ('user', 'command'))
-                AND kind IS DISTINCT FROM 'answer' AND (role <> 'assistant' OR coalesce((
-                    SELECT role <> 'machine' FROM turns asked WHERE session_id = s AND seq < turns.seq
-                    AND role <> 'assistant' AND kind IS DISTINCT FROM 'teammate' ORDER BY seq DESC LIMIT 1), true))
-                AND at <= coalesce(%(until)s, at) ORDER BY seq DESC LIMIT {_TURNS}) t ORDER BY seq""",
-        **params,
-    ):
-        chosen[session_id].said.append(Said(*said))
-    spoken = [said for session in chosen.values() for said in session.said]
-    pairing = exchanges.pair(tx, (said.id for said in spoken))
-    for turn in spoken:
-        turn.request, turn.after_gap = pairing.request_of.get(turn.id), turn.id in pairing.after_gap
+def add_calls(tx: Tx, sessions: list[RecentSession], until: datetime | None, limit: int = _CALLS) -> None:
+    chosen = {session.id: session for session in sessions}
     owners = dict(
         tx.tuples(
             """SELECT c.id, s.id FROM sessions s JOIN sessions c ON (c.parent, c.source) = (s.name, s.source)
                WHERE s.id = ANY(%(ids)s::int[])""",
-            **params,
+            ids=ints(chosen),
         )
     ) | {session_id: session_id for session_id in chosen}
     latest = f"""r.key = ANY(ARRAY(
         SELECT key FROM unnest(%(ids)s::int[]) s, LATERAL (
             (SELECT key FROM calls WHERE session_id = s AND (paths IS NOT NULL OR command IS NOT NULL)
-             AND at <= coalesce(%(until)s, at) ORDER BY at DESC LIMIT {_CALLS})
+             AND at <= coalesce(%(until)s, at) ORDER BY at DESC LIMIT {limit})
             UNION SELECT key FROM calls WHERE session_id = s AND plan IS NOT NULL AND at <= coalesce(%(until)s, at)) c))"""
     for call in work.live_calls(tx, latest, ids=ints(owners), until=until):
         if call.plan is None or call.session_id in chosen:
@@ -119,19 +98,26 @@ def _fill(tx: Tx, chosen: dict[int, RecentSession], until: datetime | None) -> N
 
 
 def unresolved_failures(calls: list[CallRow]) -> list[CallRow]:
-    """Commands that failed and never passed, latest first. Looking around, tests and throwaway scripts are not meant."""
+    """Commands that failed, latest first, unless an edit, a commit or a working run of the same task followed.
+
+    Looking around, tests and throwaway scripts are not meant.
+    """
     failing: dict[tuple[str, ...], CallRow] = {}
-    lengths = set[int]()
     for call in calls:
+        if call.commits or call.changed:
+            failing.clear()
+        if not call.command or call.ok is None:
+            continue
+        steps = [step.words for step in shell.commands(call.command)]
+        tasks = [tuple(words[:2]) for words in steps if not shell.is_probe(" ".join(words))]
         told_as_test = call.passed is not None or call.summary == verdicts.NONE_RAN
-        if call.command and call.ok is not None and "\n" not in call.command.strip():
-            command = tuple(call.command.replace("2>&1", "").partition(" | ")[0].split())
-            failing.pop(command, None)
-            # A longer command line that has this one in it, such as `cd app && make`, settles it too.
-            for length in lengths if call.ok else ():
-                for start in range(len(command) - length + 1):
-                    failing.pop(command[start : start + length], None)
-            if not call.ok and not told_as_test and not shell.is_probe(call.command):
-                failing[command] = call
-                lengths.add(len(command))
+        for task in tasks if call.ok else tasks[:1]:
+            failing.pop(task, None)
+        if tasks and not (call.ok or told_as_test or "\n" in call.command.strip()) and call.exit_code:
+            failing[tasks[0]] = call
     return list(failing.values())[::-1]
+
+
+def last(sessions: list[RecentSession]) -> RecentSession:
+    """The user's latest, or a script's where the user has none."""
+    return next((session for session in sessions if not session.scripted), sessions[0])

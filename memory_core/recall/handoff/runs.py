@@ -32,29 +32,28 @@ class Run:
     untracked: Sequence[str] = ()
 
 
-def seen(sessions: list[RecentSession], working: list[RecentSession]) -> Iterator[Run]:
-    """Where each suite ended up, in each place that was lately worked in. An older session's failure is left behind."""
+def seen(sessions: list[RecentSession]) -> Iterator[Run]:
+    """Where each suite ended up, in each place that was lately worked in."""
     by_id = {session.id: session for session in sessions}
-    for place in dict.fromkeys((session.elsewhere, session.branch) for session in working):
+    for place in dict.fromkeys((session.elsewhere, session.branch) for session in sessions):
         there = [session for session in sessions if (session.elsewhere, session.branch) == place]
         calls = sorted((call for session in there for call in session.calls), key=lambda call: call.at)
         by_run = {(call.suite, call.at): call for call in calls}
         for result in work.test_results(calls):
             call = by_run[result.suite, result.at]
             session = by_id[call.session_id]
-            if result.passed or session in working:
-                yield Run(
-                    suite=result.suite,
-                    passed=result.passed,
-                    began=call.at,
-                    ended=call.ended_at or call.at,
-                    branch=session.branch,
-                    elsewhere=session.elsewhere or _left_its_checkout(call, session),
-                    observed=True,
-                    text=test_outcome(result),
-                    citation=f"turn {result.turn}" if result.turn else None,
-                    source=f"observed in {SOURCES[session.source].label}",
-                )
+            yield Run(
+                suite=result.suite,
+                passed=result.passed,
+                began=call.at,
+                ended=call.ended_at or call.at,
+                branch=session.branch,
+                elsewhere=session.elsewhere or _left_its_checkout(call, session),
+                observed=True,
+                text=test_outcome(result),
+                citation=f"turn {result.turn}" if result.turn else None,
+                source="a script's run" if session.scripted else f"observed in {SOURCES[session.source].label}",
+            )
 
 
 def _left_its_checkout(call: CallRow, session: RecentSession) -> bool:

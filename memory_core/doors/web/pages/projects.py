@@ -12,7 +12,6 @@ from memory_core.projects import registry
 from memory_core.projects.notes import browsing, checkpoints, store, writes
 from memory_core.projects.notes.render import author
 from memory_core.recall import projects
-from memory_core.recall.handoff.items import SECTIONS
 
 router = APIRouter()
 
@@ -28,7 +27,7 @@ def project(
 ) -> Response:
     found = projects.overview(core(), project_id, checkpoint, before, after)
     values = asdict(found) | asdict(found.handoff)
-    return page(request, "project", id=project_id, sections=SECTIONS, types=store.TYPES, author=author, **values)
+    return page(request, "project", id=project_id, types=store.TYPES, author=author, **values)
 
 
 @router.post("/projects/{project_id}/notes")
