@@ -72,6 +72,7 @@ def _measure(history: History, inputs: Inputs, tallies: dict[str, Tally]) -> Non
         for stop in stops:
             with chdir(replay.advance(stop.at, stop.session, stop.branch)):
                 box.core.refresh()
+                box.cli("ingest")
                 for name, build in builds.items():
                     started = time.perf_counter()
                     stop.packs[name] = build.resume()
