@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from memory_core.base.errors import MemcoreError
 
 DAY = timedelta(days=1)
+MAX_DAYS = 92
 
 
 @dataclass(frozen=True)
@@ -45,3 +46,22 @@ class Calendar:
         except ValueError:
             pass
         raise MemcoreError(f"{text[:40]!r} is not a day. Write it as YYYY-MM-DD, or say today or yesterday.")
+
+    def parse_days(self, text: str) -> tuple[date, date] | None:
+        """The first and the last day of `A..B`, `week`, `last-week` or `month`. None if the text names no range."""
+        word, today = text.strip().lower(), self.today()
+        monday = today - today.weekday() * DAY
+        named = {
+            "week": (monday, today),
+            "last-week": (monday - 7 * DAY, monday - DAY),
+            "month": (today.replace(day=1), today),
+        }
+        if ".." not in word:
+            return named.get(word)
+        start, _, end = word.partition("..")
+        first, last = self.parse(start), self.parse(end)
+        if last < first:
+            raise MemcoreError(f"The range ends before it begins. Write {last}..{first}.")
+        if (last - first).days >= MAX_DAYS:
+            raise MemcoreError(f"A card covers at most {MAX_DAYS} days. Ask for a shorter range.")
+        return first, last

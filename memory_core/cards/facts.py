@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct, field
 
 from memory_core.history.outcomes import MadeCommit, TicketEvent
+from memory_core.history.threads.model import Thread
 from memory_core.history.work import ChangedFile, Fact, OpenStep, TestResult
 
 
@@ -48,6 +49,7 @@ class ProjectFacts(Struct):
     tested_commits: int
     """Commits with a test run since the last edit before them."""
     tickets: list[TicketEvent] = field(default_factory=list)
+    threads: list[Thread] = field(default_factory=list)
 
 
 class Tokens(Struct):

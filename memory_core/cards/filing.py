@@ -27,6 +27,8 @@ def refile_commits(tx: Tx, projects: list[ProjectFacts]) -> list[ProjectFacts]:
                 by_id[owner.id] = _visited(owner.id, owner.name, project, commit)
             by_id[owner.id].commits.append(structs.replace(commit, repository=None))
     for project in by_id.values():
+        for thread in project.threads:
+            thread.commits = [commit for commit in thread.commits if commit.repository not in owners]
         project.commits.sort(key=lambda commit: commit.at)
         project.tested_commits = min(project.tested_commits, len(project.commits))
     return list(by_id.values())

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Self
@@ -12,6 +13,7 @@ from memory_core.base.days import DAY, Calendar
 from memory_core.cards import store
 from memory_core.cards.facts import Facts, Stretch
 from memory_core.core import Core
+from memory_core.history.threads.model import Thread
 from memory_core.store.transaction import Tx
 
 _NAMED_PROJECTS = 5
@@ -40,6 +42,8 @@ class Period(Struct):
     prompts: int
     commits: int
     last_active: date | None
+    threads: list[tuple[str, Thread]]
+    """Those that changed something, each with its project's name; the latest first."""
 
 
 def year_around(tx: Tx, calendar: Calendar, day: date, latest: date) -> list[Cell]:
@@ -83,7 +87,22 @@ def summarise(core: Core, first: date, last: date) -> Period:
         prompts=sum(day.prompts for day in facts.values()),
         commits=sum(len(project.commits) for day in facts.values() for project in day.projects),
         last_active=max(facts, default=None),
+        threads=_threads(facts.values()),
     )
+
+
+def _threads(days: Iterable[Facts]) -> list[tuple[str, Thread]]:
+    """A branch's days are one thread: its last, with the pull requests of all."""
+    found: dict[object, tuple[str, Thread]] = {}
+    for project in (project for day in days for project in day.projects):
+        for thread in (thread for thread in project.threads if thread.worked):
+            key = (project.name, thread.branch) if thread.own_branch else thread.started
+            if key in found:
+                _, earlier = found.pop(key)
+                thread.title = thread.title if thread.tickets and not earlier.tickets else earlier.title
+                thread.tickets[:0] = earlier.tickets
+            found[key] = project.name, thread
+    return sorted(found.values(), key=lambda named: named[1].ended, reverse=True)
 
 
 @dataclass(frozen=True)

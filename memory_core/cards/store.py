@@ -79,7 +79,7 @@ def day_card(tx: Tx, calendar: Calendar, day: date) -> Card | None:
     if not tx.value(first_work("at >= %(starts)s AND at < %(ends)s"), **span):
         return None
     may_save = tx.try_lock("history")
-    card = Card(row.id if row else None, rules.of_day(tx, starts, ends), day)
+    card = Card(row.id if row else None, rules.of_span(tx, starts, ends), day)
     return _saved(tx, card, span) if may_save else card
 
 

@@ -1,4 +1,4 @@
-"""A day's entry: its card, with what depends on other days and on memory."""
+"""The entry of a day or a range of days: its card, with what depends on other days and on memory."""
 
 from datetime import date, datetime, time
 
@@ -21,7 +21,7 @@ _IN_REACH = "(%(project)s::int IS NULL OR session_id IN (SELECT id FROM sessions
 
 class Entry(Struct):
     day: date | None
-    """None if there is no history at all."""
+    """The first, for a range. None if there is no history at all."""
     card: Card | None
     learned: list[Memory]
     stopped: datetime | None
@@ -31,6 +31,8 @@ class Entry(Struct):
     narrative: Narrative | None = None
     other_projects: int = 0
     """How many projects with work that day are left out."""
+    last_day: date | None = None
+    """Only a range has one."""
 
 
 def day_of(tx: Tx, core: Core, period: str, reach: Reach = EVERYWHERE) -> date | None:
@@ -59,10 +61,22 @@ def entry(tx: Tx, core: Core, day: date | None, reach: Reach = EVERYWHERE) -> En
     )
 
 
+def range_entry(tx: Tx, core: Core, first: date, last: date, reach: Reach) -> Entry:
+    """Its card is built from the turns, so that a thread is whole across days, and is not stored."""
+    calendar = core.calendar
+    bounds = calendar.start(first), calendar.start(last + DAY)
+    facts = rules.of_span(tx, *bounds)
+    card, others = _part_in_reach(tx, Card(None, facts, first) if facts.projects else None, bounds, reach)
+    for project in card.facts.projects if card else ():
+        rules.answer_late(tx, project)
+    learned = [memory for memory in queries.learned_between(tx, *bounds) if reach.includes(memory.project_id)]
+    return Entry(first, card, learned, None, None, _latest(tx, calendar, reach), other_projects=others, last_day=last)
+
+
 def _part_in_reach(
     tx: Tx, card: Card | None, bounds: tuple[datetime, datetime], reach: Reach
 ) -> tuple[Card | None, int]:
-    """What a day's card says of the project in reach, and how many other projects it tells of."""
+    """What a card says of the project in reach, and how many other projects it tells of."""
     if card is None or reach.project_id is None:
         return card, 0
     others = sum(project.project_id != reach.project_id for project in card.facts.projects)
@@ -70,7 +84,7 @@ def _part_in_reach(
         return None, others
     if others:
         own = next(project for project in card.facts.projects if project.project_id == reach.project_id)
-        card = Card(card.id, rules.of_project_day(tx, own, *bounds), card.day)
+        card = Card(card.id, rules.of_project_span(tx, own, *bounds), card.day)
     return card, others
 
 

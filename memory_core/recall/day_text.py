@@ -1,25 +1,34 @@
-"""A day's entry as prose."""
+"""The entry of a day or a range of days as prose."""
 
 from memory_core.base.days import DAY, Calendar
 from memory_core.base.text import count, duration, line, quote
+from memory_core.cards import telling
 from memory_core.cards.narrative import BY_MODEL
-from memory_core.cards.render import BRIEF_ITEMS, body, cite_card, long_date, narrative_rows, overview, some
+from memory_core.cards.phrases import some
+from memory_core.cards.render import body, cite_card, effort, long_date, narrative_rows, overview
 from memory_core.memories.candidates.model import Candidate
 from memory_core.recall.day import Entry
+
+_LEARNED = 5
 
 
 def day_entry(entry: Entry, calendar: Calendar, *, full: bool = False) -> str:
     assert entry.day
+    name = f"{long_date(entry.day)} ({entry.day})"
+    if entry.last_day:
+        name = f"{long_date(entry.day)} to {long_date(entry.last_day)} ({entry.day}..{entry.last_day})"
     if entry.card is None:
         hint = f" The latest day with work is {entry.latest}." if entry.latest else ""
         where = " in this project" if entry.other_projects else ""
-        nothing = f"No work is recorded{where} on {long_date(entry.day)} ({entry.day}).{hint}"
+        nothing = f"No work is recorded{where} {'from' if entry.last_day else 'on'} {name}.{hint}"
         return "\n".join([nothing, *_learned(entry), *_left_out(entry)])
     facts = entry.card.facts
-    heading = f"{long_date(entry.day)} ({entry.day}){cite_card(entry.card)}, written by rule from your transcripts"
-    opening = " ".join(filter(None, [overview(facts, calendar), lateness(entry, calendar)]))
+    form = telling.FULL if full else telling.DAYS if entry.last_day else telling.DAY
+    heading = f"{name}{cite_card(entry.card)}, written by rule from your transcripts"
     told = narrative_rows(entry.narrative, calendar, full=full)
-    return "\n".join([heading, opening, *body(facts, calendar, full=full), *_learned(entry), *told, *_left_out(entry)])
+    late = "" if entry.last_day else lateness(entry, calendar)
+    spent = " ".join(filter(None, [overview(facts, calendar), late, effort(facts, full=full)]))
+    return "\n".join([heading, *body(facts, calendar, form), *told, "", *_learned(entry), *_left_out(entry), spent])
 
 
 def _left_out(entry: Entry) -> list[str]:
@@ -48,9 +57,10 @@ def lateness(entry: Entry, calendar: Calendar) -> str:
 
 def _learned(entry: Entry) -> list[str]:
 
-    learned = some(entry.learned, BRIEF_ITEMS, lambda m: f"{quote(m.content, 120)} [memory {m.id}]", "; ")
-    stated = some(entry.new_preferences, BRIEF_ITEMS, _preference, "; ")
-    return [f"{title}: {text}." for title, text in [("Learned that day", learned), ("New preferences", stated)] if text]
+    learned = some(entry.learned, _LEARNED, lambda m: f"{quote(m.content, 120)} [memory {m.id}]", "; ")
+    stated = some(entry.new_preferences, _LEARNED, _preference, "; ")
+    when = "in those days" if entry.last_day else "that day"
+    return [f"{title}: {text}." for title, text in [(f"Learned {when}", learned), ("New preferences", stated)] if text]
 
 
 def _preference(candidate: Candidate) -> str:

@@ -4,6 +4,7 @@ from msgspec import structs
 
 from memory_core.base.text import HISTORY_NOTICE, parse_id, parse_reference
 from memory_core.cards import render as cards
+from memory_core.cards import telling
 from memory_core.cards.store import session_card, subject_of
 from memory_core.core import Core
 from memory_core.history import reading, texts, work
@@ -74,4 +75,4 @@ def _card(tx: Tx, core: Core, card_id: int, folder: str | None) -> str:
     if day:
         entry = diary.entry(tx, core, day, reach.for_reading(tx, core, None, folder))
         return day_text.day_entry(entry, core.calendar, full=True)
-    return cards.session_entry(session_card(tx, session_id), core.calendar, full=True)
+    return cards.session_entry(session_card(tx, session_id), core.calendar, telling.FULL)

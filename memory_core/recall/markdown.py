@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from msgspec import structs
+
 from ingest.records import OWN_OUTPUT_TAG
 from ingest.sources.known import SOURCES
 from memory_core.base.text import HISTORY_NOTICE, MAX_STATEMENT, count, line
 from memory_core.cards import render as cards
+from memory_core.cards import telling
 from memory_core.cards.store import active_days, session_card
 from memory_core.core import Core
-from memory_core.history import reading
+from memory_core.history import reading, texts
 from memory_core.history.reading import Session, Turn
 from memory_core.history.render import session_line, turn_text
 from memory_core.memories import queries
@@ -23,6 +26,7 @@ from memory_core.store.transaction import Tx
 
 BRIDGE_BUDGET = 12_000
 _BRIDGED_TURN = 2_000
+_LAST_TURN = 3_600
 
 
 def store_markdown(core: Core) -> Iterator[str]:
@@ -71,7 +75,7 @@ def session_markdown(core: Core, name: str) -> tuple[Session, str]:
             f"# {line(session.title, 100)}",
             f"{session_line(session, calendar)}\nFolder: {line(session.cwd, 300)}\n{HISTORY_NOTICE}",
             "## What happened",
-            cards.session_entry(session_card(tx, session.id), calendar, full=True),
+            cards.session_entry(session_card(tx, session.id), calendar, telling.FULL),
             "## Conversation",
             *_origin(tx, session),
             *(turn_text(turn, calendar) for turn in _exchanges(tx, session)),
@@ -79,13 +83,26 @@ def session_markdown(core: Core, name: str) -> tuple[Session, str]:
     return session, "\n\n".join(parts)
 
 
+def _without_middle(answer: str) -> str:
+    """A long answer ends with its conclusion and its question."""
+    if len(answer) <= _LAST_TURN:
+        return answer
+    return f"{answer[: _LAST_TURN // 3]}…\n(The middle is left out.)\n…{answer[-2 * _LAST_TURN // 3 :]}"
+
+
 def bridge(core: Core, name: str, budget: int = BRIDGE_BUDGET) -> str:
-    """The card, the opening request, and as many of the last turns as fit."""
+    """The session's threads, the opening request, and as many of the last turns as fit."""
     calendar = core.calendar
     with core.db.begin() as tx:
         session = reading.find(tx, name)
-        card = "\n\n".join([cards.session_entry(session_card(tx, session.id), calendar), *_origin(tx, session)])
-        turns = [turn_text(turn, calendar, _BRIDGED_TURN) for turn in _exchanges(tx, session, _BRIDGED_TURN)]
+        card = "\n\n".join(
+            [cards.session_entry(session_card(tx, session.id), calendar, telling.BRIDGE), *_origin(tx, session)]
+        )
+        said = _exchanges(tx, session, _BRIDGED_TURN)
+        turns = [turn_text(turn, calendar, _BRIDGED_TURN) for turn in said]
+        for place in [place for place, turn in enumerate(said) if turn.role == "assistant"][-1:]:
+            both_ends = _without_middle(texts.whole(tx, said[place].id))
+            turns[place] = turn_text(structs.replace(said[place], text=both_ends), calendar)
     room, last = budget - len(card) - len("".join(turns[:1])) - 800, list[str]()
     for text in reversed(turns[1:]):
         if (room := room - len(text) - 2) < 0:

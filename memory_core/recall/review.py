@@ -39,6 +39,8 @@ def daily_card(core: Core, period: str, project: str | None = None, folder: str 
     catch_up(core)
     with core.db.begin() as tx:
         reached = reach.for_reading(tx, core, project, folder)
+        if days := core.calendar.parse_days(period):
+            return diary.range_entry(tx, core, *days, reached)
         day = diary.day_of(tx, core, period, reached)
     if day:
         deadlines.before_reading(lambda: suggestions.refresh_day(core, day))

@@ -28,8 +28,10 @@ INSERT INTO facts SELECT work || ' of ' || name, '1' FROM (VALUES
     ('vectors', '{memories,notes,turns}')) parts (work, names), unnest(names) name
 WHERE EXISTS (TABLE sessions) OR EXISTS (TABLE memories) OR EXISTS (TABLE notes) OR EXISTS (TABLE candidates);
 
--- Where a prompt was forgotten, cards and narratives may give its answer to the request before it.
-UPDATE cards SET facts = NULL WHERE EXISTS (TABLE forgotten);
+-- The cards of release 0.1 have no threads.
+UPDATE cards SET facts = NULL;
+
+-- Where a prompt was forgotten, narratives may give its answer to the request before it.
 UPDATE narratives SET stamp = '' WHERE EXISTS (TABLE forgotten) AND turn_ids && ARRAY(
     SELECT id FROM turns WHERE role = 'assistant' AND session_id IN (
         SELECT session_id FROM turns GROUP BY session_id HAVING max(seq) - min(seq) >= count(*)));

@@ -23,7 +23,9 @@ from memory_core.upkeep import upgrading
 
 app = typer.Typer()
 
-Day = Annotated[str, typer.Argument(help="YYYY-MM-DD, `today`, `yesterday` or `latest`.")]
+Day = Annotated[
+    str, typer.Argument(help="YYYY-MM-DD, `today`, `yesterday`, `latest`, `A..B`, `week`, `last-week` or `month`.")
+]
 NoOpen = Annotated[bool, typer.Option("--no-open", help="Only print the address.")]
 Full = Annotated[bool, typer.Option("--full", help="List everything, not the short form.")]
 
@@ -49,7 +51,7 @@ def review(day: Day = "latest", full: Full = False, as_json: AsJson = False) -> 
 
 @app.command()
 def card(day: Day = "latest", full: Full = False, as_json: AsJson = False) -> None:
-    """What you did on a day."""
+    """What you did on a day, or in a range of days."""
     read_transcripts()
     entry = reviews.daily_card(core(), day)
     show(entry, reviews.card_text(core(), entry, full=full), as_json)

@@ -21,15 +21,15 @@ from memory_core.recall import review
 
 tools = Toolset()
 
-Period = Annotated[str, Field(description="YYYY-MM-DD, today, yesterday or latest (the last day with work)")]
+Period = Annotated[str, Field(description="YYYY-MM-DD, today, yesterday, latest, A..B, week, last-week or month")]
 Confirmed = Annotated[bool, Field(description="True only if the user said yes to this wording. Reflective needs it")]
 _CATEGORIES = ". ".join(f"{namespace}: {', '.join(names)}" for namespace, names in CATEGORIES.items())
 
 
 @tools.tool(READS)
 def get_daily_card(period: Period = "latest", full: bool = False, project: ProjectScope = None, page: Page = 1) -> str:
-    """One day's work: requests, files, commits, tests, open threads. Call when asked what was done
-    on a day. full=true lists everything."""
+    """What was shipped, decided and left open. Call when asked what was done on a day or in a
+    week. full=true lists everything."""
     text = review.card_text(core(), review.daily_card(core(), period, project, folder()), full=full)
     return page_of(f"{text}\n{HISTORY_NOTICE}", page)
 

@@ -99,7 +99,7 @@ def _consent(confirmed: bool = False) -> Consent:
 
 @_route("get", "/cards/{period}")
 def get_card(period: str, project: TextOrNone = None) -> Entry:
-    """A day's card: a date, `today`, `yesterday` or `latest`."""
+    """The card of a date, `today`, `yesterday`, `latest`, `A..B`, `week`, `last-week` or `month`."""
     return review.daily_card(core(), period, project)
 
 

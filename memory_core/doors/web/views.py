@@ -19,6 +19,7 @@ from starlette.responses import HTMLResponse, RedirectResponse
 
 from ingest.sources.known import SOURCES, labels
 from memory_core.base import notices, text
+from memory_core.cards import phrases
 from memory_core.cards import render as cards
 from memory_core.doors.caller import core
 from memory_core.memories.candidates.decisions import is_local
@@ -130,7 +131,7 @@ _templates.filters |= {
     "line": text.line,
     "counted": text.count,
     "long_date": cards.long_date,
-    "by_urgency": cards.by_urgency,
+    "by_urgency": phrases.by_urgency,
     "client": lambda source: SOURCES[source].label if source in SOURCES else source,
     "day": lambda at: core().calendar.day(at),
     "stamp": lambda at: core().calendar.stamp(at),

@@ -209,7 +209,7 @@ def _titles(thread: Thread, piece: list[Round], openers: set[Round]) -> Iterator
     for plan in (plan for each in piece for plan in each.plans if plan.approved is not False):
         if plan.text.startswith("#"):
             yield plan.text.partition("\n")[0].lstrip("# ").removeprefix("Plan: ")
-    yield from (commit.subject for commit in thread.commits if not (commit.merges or commit.reset))
+    yield from (commit.subject for commit in thread.commits if not (commit.merges or commit.reset or commit.repository))
     yield from (each.session.title for each in piece if each in openers)
     yield from (event.title for event in thread.pull_requests)
     if thread.asked:

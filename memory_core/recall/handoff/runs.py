@@ -8,7 +8,7 @@ from ingest.activity import suites
 from ingest.activity.coverage import Unsettled
 from ingest.sources.known import SOURCES
 from memory_core.base.text import line
-from memory_core.cards.render import test_outcome
+from memory_core.cards.phrases import test_outcome
 from memory_core.history import work
 from memory_core.history.rows import CallRow
 from memory_core.projects.notes.render import author

@@ -151,7 +151,9 @@ def _outdate_cards(tx: Tx, ids: Mapping[str, object]) -> list[int]:
     written = "SELECT id FROM cards WHERE facts IS NOT NULL"
     before = set(tx.values(written))
     moments = f"""SELECT session_id, at FROM turns WHERE id = ANY(%(turns)s::int[])
-                  UNION SELECT session_id, at FROM calls {_THEIR_CALLS}"""
+                  UNION SELECT session_id, at FROM calls {_THEIR_CALLS}
+                  UNION SELECT id, first_at FROM sessions  -- A thread may bear its session's title.
+                        WHERE id = ANY(%(retitled)s::int[]) AND title IS NOT NULL AND first_at IS NOT NULL"""
     staleness.mark(tx, tx.tuples(moments, **ids))
     return sorted(before - set(tx.values(written)))
 

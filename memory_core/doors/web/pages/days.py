@@ -22,6 +22,8 @@ router = APIRouter()
 @router.get("/")
 @router.get("/day/{period}")
 def day(request: Request, period: str = "latest") -> Response:
+    if days := core().calendar.parse_days(period):
+        return go(f"/{'week' if (days[1] - days[0]).days < 7 and period != 'month' else 'month'}/{days[0]}")
     entry, calendar = review.daily_card(core(), period), core().calendar
     if entry.day is None:
         return page(request, "welcome", homes=core().settings.client_homes)
