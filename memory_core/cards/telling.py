@@ -11,6 +11,7 @@ from memory_core.cards.phrases import by_urgency, cite, describe_commit, describ
 from memory_core.history.outcomes import TicketEvent
 from memory_core.history.render import ticket_line
 from memory_core.history.threads.model import Decision, Said, Thread
+from memory_core.history.work import TestResult
 
 S = TypeVar("S", bound=Said)
 
@@ -30,7 +31,7 @@ class Form:
     dated: bool = False
 
 
-DAY = Form(characters=6_000, quoted=520, commits=14, items=4)
+DAY = Form(characters=6_000, quoted=560, commits=14, items=6)
 DAYS = Form(characters=6_400, quoted=220, commits=3, items=1, dated=True)
 BRIDGE = Form(characters=4_000, quoted=520, commits=8, items=4)
 FULL = Form(characters=None, quoted=1_000, commits=None, items=None)
@@ -44,6 +45,8 @@ class _Row(NamedTuple):
 
 def tell(projects: list[ProjectFacts], form: Form, calendar: Calendar) -> list[str]:
     threads = sorted((thread for project in projects for thread in project.threads), key=_weight, reverse=True)
+    if form.characters:
+        threads = [thread for thread in threads if thread.attended or thread.worked]
     told = {id(thread): list(_rows(thread, form, calendar)) for thread in threads}
     kept = _fit(threads, told, form.characters)
     rows, untold = [], []
@@ -109,12 +112,19 @@ def _heading(thread: Thread, form: Form, calendar: Calendar) -> str:
     where = f", on {line(thread.branch, 60)}" if thread.branch and thread.own_branch else ""
     days = dict.fromkeys(f"{calendar.local(at):%m-%d}" for at in (thread.started, thread.ended))
     when = f" ({' to '.join(days)})" if form.dated else ""
-    opening = f"{quote(thread.title)}{where}{when}" + (f" [turn {thread.turn}]" if thread.turn else "")
-    if form.characters is None:
-        deeds = [ticket_line(event) + cite(event) for event in thread.tickets]
-    else:
-        deeds = list(_tickets(thread))
+    opening = f"{quote(_title(thread), min(form.quoted, 240))}{where}{when}" + (
+        f" [turn {thread.turn}]" if thread.turn else ""
+    )
+    deeds = (
+        list(_tickets(thread)) if form.characters else [ticket_line(event) + cite(event) for event in thread.tickets]
+    )
     return f"{opening}: {'; '.join(deeds)}" if deeds else opening
+
+
+def _title(thread: Thread) -> str:
+    """One that is cut from a request is given at length, so that the request need not follow."""
+    start = thread.title.removesuffix("…")
+    return next((asked.text for asked in thread.asked[:3] if asked.text.startswith(start)), thread.title)
 
 
 def _tickets(thread: Thread) -> Iterator[str]:
@@ -136,7 +146,9 @@ def _details(thread: Thread, form: Form) -> Iterator[tuple[int, str]]:
         yield 1, f"Outcome: {quote(thread.conclusion.text, form.quoted)}{cite(thread.conclusion)}"
     if thread.commits:
         yield 2, f"Committed {some(thread.commits, form.commits, describe_commit)}."
-    for rank, decision in _in_order(sorted(thread.decisions, key=_firmness, reverse=True)[: form.items], 2):
+    decisions = [each for each in thread.decisions if each.text != _title(thread)]
+    decisions = sorted(decisions, key=_firmness, reverse=True)[: form.items]
+    for rank, decision in _in_order(decisions, 2):
         about = f", to {quote(decision.about, 110)}" if decision.about else ""
         verb = _VERBS.get(decision.kind, "decided")
         yield rank, f"You {verb}: {quote(decision.text, min(form.quoted, 300))}{about}{cite(decision)}"
@@ -145,10 +157,10 @@ def _details(thread: Thread, form: Form) -> Iterator[tuple[int, str]]:
     for rank, finding in _in_order(thread.findings[: form.items], 3):
         yield rank, f"Earlier: {quote(finding.text, form.quoted)}{cite(finding)}"
     for asked in thread.asked[:1]:
-        if asked.text != thread.title:
+        if asked.text != _title(thread) and all(asked.turn != decision.turn for decision in decisions):
             yield 3, f"You asked: {quote(asked.text, min(form.quoted, 240))}{cite(asked)}"
     if touched := _files_and_tests(thread, form):
-        yield 4 if all(test.passed for test in thread.tests) else 3, touched
+        yield 4 if all(test.passed for test in _last_tests(thread)) else 3, touched
 
 
 def _in_order(best_first: list[S], rank: int) -> list[tuple[int, S]]:
@@ -171,11 +183,22 @@ def _left_open(thread: Thread) -> list[str]:
 
 
 def _files_and_tests(thread: Thread, form: Form) -> str:
-    sentences = []
-    if thread.files:
-        sentences.append(
-            f"Changed {count(len(thread.files), 'file')}: {some(thread.files, form.items, describe_file)}."
-        )
-    if thread.tests:
-        sentences.append(f"Tests: {some(by_urgency(thread.tests), form.items and 2, describe_test, '; ')}.")
+    files, tests, sentences = thread.files, thread.tests, []
+    if form.characters:
+        tests = _last_tests(thread)
+        names = some(files, 3, lambda file: line(file.path, 120)) + "".join(map(cite, files[:1]))
+    else:
+        names = some(files, None, describe_file)
+    if files:
+        sentences.append(f"Changed {count(len(files), 'file')}: {names}.")
+    if tests:
+        sentences.append(f"Tests: {some(by_urgency(tests), form.items, describe_test, '; ')}.")
     return " ".join(sentences)
+
+
+def _last_tests(thread: Thread) -> list[TestResult]:
+    """The last that passed, and the failures, unless both an edit and a pass came after them."""
+    passed = [test for test in thread.tests if test.passed][-1:]
+    edited = max((file.at for file in thread.files), default=thread.started)
+    since = min(edited, passed[0].at) if passed else thread.started
+    return [test for test in thread.tests if not test.passed and test.at >= since] + passed

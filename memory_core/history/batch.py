@@ -113,6 +113,8 @@ class Batch:
 
         for session, title in self._owned(Title):
             if title_key(session.key) not in self._forgotten:
+                if session.first_at and session.title != (title.text[:200] or None):  # A thread may bear it.
+                    staleness.mark(self.tx, [(session.id, session.first_at)])
                 session.title = title.text[:200] or None
         self._note_progress()
         with indexing.updating(self.tx, self.turns, self.calls, packer):

@@ -19,7 +19,7 @@ def test_a_card_tells_the_day(user):
     card = re.sub(r" \[turn \d+\]", "", user.cli("card", "2026-03-02"))
     for sentence in [
         "You spent 16 min on shop, between 09:01 and 19:17. You stopped 2 h 16 min later than the day before (17:01).",
-        "- 09:01 “Fix the cart”\n  Answer: “The cart is fixed.”",
+        "“Fix the cart”\n- Outcome: “The cart is fixed.”",
         "Changed 1 file: cart.py.",
         "Committed abc1234 “Fix the cart”.",
         "`pytest tests` went from red to green (9 passed)",
@@ -59,7 +59,7 @@ def test_the_systems_zone_is_the_default(user):
     user.claude(at=datetime(2026, 3, 2, 23, 30, tzinfo=UTC)).ask("late").save()
     (user.home / "config.toml").unlink()
     user.env["TZ"] = "Asia/Tokyo"
-    assert "08:30 “late”" in user.process("card", "2026-03-03").out
+    assert "08:30 “late”" in user.process("card", "2026-03-03", "--full").out
 
 
 def test_the_day_that_the_clocks_go_back_has_25_hours(user):

@@ -9,13 +9,14 @@ _MARK = re.compile(r"^(?:>\s*)?(?:[-*•]|\d+[.)])\s+|\*\*|[✅🎉✓]\s*")
 _PLEASANTRY = re.compile(
     r"(?:(?:perfect|excellent|great|(?:all )?(?:done|set|good|green)|good|awesome|success|sure|ok(?:ay)?|understood|got it"
     r"|(?:ah,? )?(?:yes|right)|exactly|agreed|fixed|found it|(?:good|great|fair|nice) (?:catch|question|point|idea|call)"
-    r"|you'?re (?:absolutely )?right)(?:[.!:]+\s*|\s+[-–—]\s+|—|$))+",
+    r"|much better|(?:perfect|good|great) fix|(?:fixed and |committed and )?pushed|you'?re (?:absolutely )?right)(?:[.!:]+\s*|\s+[-–—]\s+|—|$))+",
     re.I,
 )
 _PREAMBLE = re.compile(
     r"(?:now,? )?(?:i (?:now )?(?:have|see|understand|found) (?:a |the |all |enough |everything|what|it\b).{0,50}$|let me\b(?! know)"
     r"|here(?:'s| is| are)\b.{0,70}$|(?:the )?(?:summary|changes(?: made)?|what (?:changed|i \w+|it \w+)|result)s?:?$"
-    r"|(?:all |the )?(?:\d+ )?(?:tests?|checks?|lint\w*|ci|build|everything)\b.{0,40}\b(?:pass\w*|clean|green)\b.{0,20}$)",
+    r"|you (?:raise|make) an? \w+ point|(?:all|both) passing.?$"
+    r"|(?:all |both |the )?(?:\d+ )?(?:tests?|checks?|lint\w*|ci|build|everything)\b.{0,40}\b(?:pass\w*|clean|green)\b.{0,20}$)",
     re.I,
 )
 _OFFER = re.compile(
@@ -31,7 +32,7 @@ _LEFT = re.compile(
 )
 _VERDICT = re.compile(
     r"\b(?:root cause|the (?:actual |real )?(?:bug|issue|problem|cause|fix|reason|culprit) (?:is|was)|caused by|turns out"
-    r"|bottom line|in short|verdict|conclusion|i recommend|recommendation|tl;dr)\b",
+    r"|bottom line|in short|verdict|conclusion|tl;dr)\b",
     re.I,
 )
 _RETRACTION = re.compile(
@@ -41,8 +42,9 @@ _RETRACTION = re.compile(
     r"|(?:theory|hypothesis|diagnosis) (?:was|is) (?:wrong|dead)|the (?:actual|real) (?:root )?(?:bug|cause|issue|problem))",
     re.I,
 )
+_WAITING = re.compile(r"(?:^|[.!] )(?:still )?waiting (?:on|for)\b", re.I)
 _CHORE = re.compile(
-    r"(?:committed|pushed|merged|rebased|amended|staged|stopped|waiting (?:on|for)|no response|(?:the )?(?:draft )?(?:pr|pull request)\b"
+    r"(?:committed|pushed|merged|rebased|amended|staged|stopped|no response|(?:the )?(?:draft )?(?:pr|pull request)\b"
     r"|(?:opened|created|updated) (?:the |a )?(?:draft )?(?:pr|pull request)|https?://|api error|you've hit)",
     re.I,
 )
@@ -52,7 +54,7 @@ def statements(answer: str) -> list[str]:
     """Its sentences and list items, without code, headings and pleasantries. A table's row counts as one."""
     found: list[str] = []
     in_table = False
-    for row in _LINK.sub(r"\1", "\n".join(answer.split("```")[::2])).replace("’", "'").splitlines():
+    for row in _LINK.sub(r"\1", _without_code(answer)).replace("’", "'").splitlines():
         row = _MARK.sub("", row.strip())
         heads_table, in_table = not in_table, row.startswith("|")
         if in_table:
@@ -67,9 +69,24 @@ def statements(answer: str) -> list[str]:
     return found
 
 
+def _without_code(answer: str) -> str:
+    """A block of one short line is kept. A longer one goes, with the words that lead up to it."""
+    parts = answer.split("```")
+    kept = [parts[0]]
+    for block, after in zip(parts[1::2], [*parts[2::2], ""], strict=False):
+        code, before = block.partition("\n")[2].strip(), kept.pop().rstrip()
+        if len(code) <= 80 and "\n" not in code and before.endswith(":"):
+            before += f" `{code}`"
+        elif before.endswith(":"):
+            before = before[: max(before.rfind("\n"), before.rfind(". ")) + 1]
+        kept += [before, after]
+    return "\n".join(kept)
+
+
 def substance(answer: str, limit: int) -> str:
     """Whole statements within the limit, in their order: the first, any verdict, and then those after the first."""
     said = [each for each in statements(answer) if not (_OFFER.match(each) or each.endswith("?"))]
+    said = said[:1] + [each for each in said[1:] if not _LEFT.search(each)]  # A later turn may have done it.
     verdicts = [place for place, each in enumerate(said) if _VERDICT.search(each)][:1]
     verdicts += [place + 1 for place in verdicts if said[place].endswith(":")]
     chosen: set[int] = set()
@@ -91,9 +108,11 @@ def _joined(said: list[str]) -> str:
 
 
 def is_real(answer: str) -> bool:
-    """It says more than that something was committed, pushed or stopped."""
+    """It says more than that something was committed, pushed, stopped or awaited."""
     if len(answer) > 600:
         return True
+    if _WAITING.search(answer):
+        return False
     return any(subject(each) and not (_CHORE.match(each) or _OFFER.match(each)) for each in statements(answer))
 
 
@@ -122,4 +141,5 @@ def option(answer: str, label: str) -> str | None:
 
 
 def closing_question(answer: str) -> str | None:
-    return next((each for each in statements(answer[-500:])[-1:] if each.endswith("?") or _OFFER.match(each)), None)
+    closing = statements(answer[-500:])[-1:]
+    return next((each for each in closing if (each.endswith("?") or _OFFER.match(each)) and subject(each)), None)

@@ -13,7 +13,7 @@ from memory_core.history.threads.model import Decision, Said, Thread
 from memory_core.history.threads.rounds import Round, Spoken
 from memory_core.store.transaction import Tx, ints
 
-_QUOTED, _CONCLUSION, _FINDING, _TITLE = 300, 420, 240, 90
+_QUOTED, _CONCLUSION, _FINDING, _TITLE = 300, 440, 360, 90
 _FINDINGS = 8
 _RETRACTIONS = 20
 """How many of the next retractions an answer is held against, which keeps the work linear."""
@@ -71,6 +71,7 @@ def _thread(
     calls = sorted((call for each in piece for call in each.calls), key=lambda call: call.at)
     checkouts = {call.session_id: each.session.checkout for each in piece for call in each.calls}
     standing = [(each, answer) for each in piece if each not in overturned and (answer := _real_answer(each))]
+    standing = [pair for pair in standing if not _is_housekeeping(pair[0])] or standing
     waiting = last.request if _awaits_answer(last) and not last.answers else None
     thread = Thread(
         project_id=last.session.project_id,
@@ -110,6 +111,10 @@ def _said(turn: Spoken, text: str, limit: int = _QUOTED) -> Said:
 def _quoted(answer: Spoken, limit: int) -> Said | None:
     text = answers.substance(answer.text, limit)
     return _said(answer, text, limit * 3 // 2) if text else None
+
+
+def _is_housekeeping(each: Round) -> bool:
+    return bool(each.request and prompts.is_housekeeping(each.request.text))
 
 
 def _real_answer(each: Round) -> Spoken | None:
@@ -152,21 +157,23 @@ def _decisions(piece: list[Round]) -> Iterator[Decision]:
     before: dict[int, str] = {}
     for each in piece:
         for turn in filter(None, [each.request, *each.choices]):
-            if turn.role == "user" and (decision := _decision(turn, before.get(each.session.id, ""))):
+            if turn.role == "user" and (decision := _decision(turn, before.get(each.session.id))):
                 yield decision
         before[each.session.id] = each.answers[-1].text if each.answers else ""
 
 
-def _decision(turn: Spoken, last_answer: str) -> Decision | None:
+def _decision(turn: Spoken, last_answer: str | None) -> Decision | None:
     about = turn.context
     if turn.kind == "answer" or (turn.kind in ("refusal", "comment") and prompts.subject(turn.text)):
         kind, text = turn.kind, turn.text
-    elif (label := prompts.picked(turn.text)) and (about := answers.option(last_answer, label)):
+    elif (label := prompts.picked(turn.text)) and (about := answers.option(last_answer or "", label)):
         kind, text = "choice", turn.text
     elif turn.kind != "command" and (ruled := prompts.ruling(turn.text)):
         kind, text = ruled
+        if kind == "choice" and last_answer is None:  # It opens the work, so there was nothing to choose from.
+            return None
         if len(prompts.subject(text)) < 4:
-            about = answers.closing_question(last_answer)
+            about = answers.closing_question(last_answer or "")
         if turn.kind == "interjection":
             kind = turn.kind
     else:

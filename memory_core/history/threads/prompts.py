@@ -36,7 +36,9 @@ _CORRECTION = re.compile(
     re.I,
 )
 _CHOICE = re.compile(
-    rf"{_START}(?:let'?s|let us|go with|stick (?:with|to)|keep|leave|skip|drop|ignore|only|option \w|use)\b"
+    rf"{_START}(?:let'?s(?! say| see| assume)|let us|do (?:the|only|both|\d)|go with"
+    r"|stick (?:with|to)|keep|leave|skip|drop|ignore|only|option \w)\b"
+    rf"|{_START}use [\w`]|^(?:yes|yeah|yep)\b"
     r"|\b(?:i(?:'d| would)? (?:prefer|rather)|(?:we|i)(?:'ve| have)? decided|we(?:'ll| will) (?:go|use|keep)|out of scope"
     r"|(?:we|it|this|that|they) (?:should|must|has to|needs? to)|for now|(?:is|are|that'?s) (?:fine|ok|okay|enough))\b|давай",
     re.I,
@@ -44,6 +46,7 @@ _CHOICE = re.compile(
 _PICK = re.compile(
     r"(?:(?:ok|yes|yeah),? )?(?:(?:let'?s )?(?:do|go with|use|take) )?(?:option )?(\d|(?<= )[a-d])[.!]?", re.I
 )
+_HOUSEKEEPING = re.compile(r"\b(?:commit|push|pr|pull request|lint\w*|fmt|format\w*|ci|rebase)\b", re.I)
 _OBJECTION = re.compile(
     r"^(?:no|nope|wrong)\b|\bstill (?:\w+ )?(?:fail|broken|not|get|see|happen|the same|crash|error|hang)"
     r"|\b(?:did|does|do)(?:n'?t| not) (?:work|help|fix)|\bsame (?:error|issue|problem|failure)"
@@ -60,6 +63,11 @@ def subject(text: str) -> set[str]:
 
 def says_something(text: str) -> bool:
     return len(subject(text)) >= 2
+
+
+def is_housekeeping(text: str) -> bool:
+    """It asks only to commit, push or tidy up what is done."""
+    return bool(_HOUSEKEEPING.search(text[:200])) and len(subject(text)) <= 3
 
 
 def own_words(text: str) -> str:

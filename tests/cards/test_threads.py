@@ -1,0 +1,101 @@
+import re
+from datetime import timedelta
+
+import pytest
+
+from tests.support.harness import MONDAY
+
+DAY = timedelta(days=1)
+
+
+def threads(user, period="latest"):
+    return user.json("card", period)["card"]["facts"]["projects"][0]["threads"]
+
+
+def open_pull(session, number, title):
+    command = f'gh pr create --title "{title}" --body "See the commits."'
+    return session.run(command, f"https://github.com/acme/shop/pull/{number}")
+
+
+def test_a_branch_is_one_thread_across_sessions_and_days(user):
+    user.claude(branch="vat").ask("Charge VAT on shipping").edit("vat.py").say("Shipping now carries VAT.").save()
+    user.claude(at=MONDAY + timedelta(hours=1), branch="logo").ask("Replace the header logo").say("Replaced.").save()
+    last = user.claude(at=MONDAY + DAY, branch="vat").ask("open a PR")
+    open_pull(last, 12, "Tax shipping").say("PR opened: https://github.com/acme/shop/pull/12").save()
+    logo, vat = threads(user, "2026-03-02..2026-03-03")
+    assert (logo["title"], vat["title"], len(vat["sessions"])) == ("Replace the header logo", "Tax shipping", 2)
+    assert vat["conclusion"]["text"] == "Shipping now carries VAT."
+
+
+def test_on_main_a_new_subject_after_a_commit_is_a_new_thread(user):
+    session = user.claude(branch="main").ask("Round the cart total").edit("cart.py").say("The total is rounded.")
+    session.ask("commit").commit("abc1234", "Round totals").say("Committed.")
+    session.ask("Translate the newsletter footer").edit("mail.py").say("The footer is in French.").save()
+    assert [thread["title"] for thread in threads(user)] == ["Round totals", "Translate the newsletter footer"]
+
+
+def test_decisions_are_the_users_words_with_what_they_answered(user):
+    session = user.claude().ask("Where do sessions live?").say("Two ways:\n1. In Redis\n2. In a signed cookie")
+    for prompt in ("option 2", "yes", "q", "Never touch schema.sql.", "Should we never cache?", "commit"):
+        session.ask(prompt).say("Noted.")
+    session.save()
+    found = [(each["text"], each["about"], each["standing"]) for each in threads(user)[0]["decisions"]]
+    assert found == [("option 2", "In a signed cookie", False), ("Never touch schema.sql.", None, True)]
+
+
+def test_the_outcome_is_the_substance_and_not_the_preamble(user):
+    answer = "Perfect! Now I have a complete picture.\n\n## Summary\n\nThe lock is taken twice. Shall I fix the nested worker lock?"
+    user.claude().ask("Why does the export hang?").say(answer).save()
+    card = user.cli("card")
+    assert "Outcome: “The lock is taken twice.”" in card
+    assert "Left open: “Shall I fix the nested worker lock?”" in card
+    assert card.strip().splitlines()[-1].startswith("You spent")
+
+
+@pytest.mark.parametrize("same_session", [True, False])
+def test_a_conclusion_that_the_day_overturned_is_not_quoted(user, same_session):
+    session = (
+        user.claude(branch="upload").ask("Why do uploads stall?").say("Confirmed: the proxy buffer stalls uploads.")
+    )
+    if not same_session:
+        session.save()
+        session = user.claude(at=MONDAY + timedelta(hours=8), branch="disk")
+    session.ask("Measure the disk too").say("I was wrong about the proxy buffer: uploads wait for fsync.").save()
+    card = user.cli("card")
+    assert "wait for fsync" in card and "Confirmed" not in card
+
+
+def test_a_crowded_week_names_every_pull_request_within_8000_characters(user):
+    for number in range(100, 220):
+        session = user.claude(at=MONDAY + timedelta(hours=number - 100), branch=f"topic-{number}").ask("Ship it")
+        open_pull(session, number, f"Improve part {number} of the checkout").say("It is faster. " * 30).save()
+    card = user.tool("get_daily_card", period="2026-03-02..2026-03-08")
+    assert len(card) <= 8_000
+    assert set(re.findall(r"#(\d+)", card)) == {str(number) for number in range(100, 220)}
+
+
+def test_named_ranges_count_from_today(user):
+    today = user.json("card", "today")["day"]
+    week, before, month = (user.json("card", name) for name in ("week", "last-week", "month"))
+    monday = MONDAY.fromisoformat(week["day"])
+    assert (monday.weekday(), week["last_day"]) == (0, today)
+    assert (before["day"], before["last_day"]) == (f"{monday - 7 * DAY:%F}", f"{monday - DAY:%F}")
+    assert (month["day"], month["last_day"]) == (today[:8] + "01", today)
+
+
+def test_a_bad_range_says_what_to_write(user):
+    assert "Write 2026-03-01..2026-03-05" in user.fails("card", "2026-03-05..2026-03-01")
+    assert "at most 92 days" in user.fails("review", "2020-01-01..2026-03-01")
+    assert "YYYY-MM-DD" in user.fails("card", "2026-03-05..")
+
+
+def test_a_range_keeps_to_the_project(user):
+    user.claude().ask("Round the cart total").save()
+    user.claude("/home/dev/diary").ask("Plan the secret party").save()
+    card = user.tool("get_daily_card", period="2026-03-01..2026-03-08", project="shop")
+    assert "cart total" in card and "party" not in card and "1 other project" in card
+
+
+def test_a_bridge_keeps_the_end_of_a_long_last_answer(user):
+    session = user.claude().ask("Review the design").say("The cache is sound. " * 600 + "So drop the queue.").save()
+    assert "So drop the queue." in user.cli("sessions", "bridge", session.id).rpartition("The middle is left out")[2]
