@@ -10,6 +10,7 @@ from pathlib import Path
 
 from eval import (
     audit,
+    cards,
     corrections,
     decay,
     dedup,
@@ -39,6 +40,7 @@ HISTORY_PARTS: dict[str, Part] = {
     "audit": audit.run,
     "questions": questions.run,
     "packs": packs.run,
+    "cards": cards.run,
     "savings": savings.run,
     "peers_history": histories.run,
 }

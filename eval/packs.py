@@ -67,7 +67,7 @@ def _measure(history: History, inputs: Inputs, tallies: dict[str, Tally]) -> Non
         box = replay.box
         builds = {PRODUCT: Build(box.cli, lambda: box.tool("context_resume", project=os.getcwd()))}
         if inputs.released:
-            builds[RELEASED] = cleanup.enter_context(_other_build(inputs.released, box.root / "released"))
+            builds[RELEASED] = cleanup.enter_context(other_build(inputs.released, box.root / "released"))
         stops = sorted([*_starts(replay), *_ends(replay)], key=lambda stop: stop.at)
         for stop in stops:
             with chdir(replay.advance(stop.at, stop.session, stop.branch)):
@@ -87,7 +87,7 @@ def _measure(history: History, inputs: Inputs, tallies: dict[str, Tally]) -> Non
 
 
 @contextmanager
-def _other_build(program: Path, store: Path) -> Iterator[Build]:
+def other_build(program: Path, store: Path) -> Iterator[Build]:
     """With a store of its own, and its service running, which spares each command the start."""
 
     def command(*arguments: str) -> str:

@@ -25,7 +25,7 @@ def session_entry(card: Card, calendar: Calendar, form: telling.Form = telling.D
     heading = f"{cite_card(card).strip() or 'Its card'}, written by rule"
     told = narrative_rows(card.narrative, calendar, full=full)
     rows = body(card.facts, calendar, form)
-    return "\n".join([heading, *rows, *told, "", f"{overview(card.facts, calendar)} {effort(card.facts, full=full)}"])
+    return "\n".join([heading, *rows, "", f"{overview(card.facts, calendar)} {effort(card.facts, full=full)}", *told])
 
 
 def narrative_rows(narrative: Narrative | None, calendar: Calendar, *, full: bool) -> list[str]:
@@ -69,7 +69,7 @@ def body(facts: Facts, calendar: Calendar, form: telling.Form) -> list[str]:
 def effort(facts: Facts, *, full: bool) -> str:
     calls, tokens = sum(facts.tools.values()), facts.tokens
     if not full:
-        return f"That took {count(facts.prompts, 'prompt')} and {count(calls, 'tool call')}."
+        return f"In all, you wrote {count(facts.prompts, 'prompt')}. The agents made {count(calls, 'tool call')}."
     favourites = listing([f"{line(tool, 50)} ({uses})" for tool, uses in list(facts.tools.items())[:4]])
     tools = f" The agents made {count(calls, 'tool call')}{', mostly' if len(facts.tools) > 4 else ':'} {favourites}."
     read = tokens.input + tokens.cache_read + tokens.cache_write

@@ -28,7 +28,7 @@ def day_entry(entry: Entry, calendar: Calendar, *, full: bool = False) -> str:
     told = narrative_rows(entry.narrative, calendar, full=full)
     late = "" if entry.last_day else lateness(entry, calendar)
     spent = " ".join(filter(None, [overview(facts, calendar), late, effort(facts, full=full)]))
-    return "\n".join([heading, *body(facts, calendar, form), *told, "", *_learned(entry), *_left_out(entry), spent])
+    return "\n".join([heading, *body(facts, calendar, form), "", *_learned(entry), *_left_out(entry), spent, *told])
 
 
 def _left_out(entry: Entry) -> list[str]:

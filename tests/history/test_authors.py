@@ -96,7 +96,7 @@ def test_placeholder_output_tokens_are_not_shown(user):
     chat.save()
     assert user.json("sessions", "show", chat.id)["tokens"]["output_tokens"] is None
     assert "output tokens" not in user.cli("status")
-    assert "The agents read 50 tokens" in user.cli("card", "2026-03-02")
+    assert "The agents read 50 tokens" in user.cli("card", "2026-03-02", "--full")
 
 
 def test_a_forgotten_command_does_not_stay_in_its_refusal(user):

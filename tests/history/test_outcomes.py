@@ -65,7 +65,7 @@ def test_a_pull_request_is_followed_from_opening_to_merge(user, client):
     session.run("git push && gh pr create --title 'Round totals' --body x | tail -1", PULL)
     session.run("gh pr review 7 --approve").run("gh pr merge --squash 7").save()
     assert tickets(user) == [(action, 7, "Round totals", PULL) for action in ("opened", "reviewed", "merged")]
-    assert f"merged pull request #7 “Round totals” ({PULL})" in user.cli("card", "2026-03-02")
+    assert f"merged pull request #7 “Round totals” ({PULL})" in user.cli("card", "2026-03-02", "--full")
 
 
 def test_what_was_refused_queued_or_only_viewed_is_no_event(user):

@@ -200,7 +200,7 @@ def test_an_answer_that_comes_after_the_forgetting_and_after_midnight_answers_no
 def test_a_forgotten_remark_does_not_part_an_answer_from_its_prompt(user):
     session = two_requests(user)
     user.cli("forget", "turn 3", "-y")
-    assert ANSWER in user.cli("card", "2026-03-02").partition(WORD)[2]
+    assert ANSWER in user.cli("card", "2026-03-02", "--full").partition(WORD)[2]
     assert GAP_NOTICE not in user.cli("sessions", "show", session.id)
 
 

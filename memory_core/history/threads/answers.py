@@ -9,7 +9,8 @@ _MARK = re.compile(r"^(?:>\s*)?(?:[-*•]|\d+[.)])\s+|\*\*|[✅🎉✓]\s*")
 _PLEASANTRY = re.compile(
     r"(?:(?:perfect|excellent|great|(?:all )?(?:done|set|good|green)|good|awesome|success|sure|ok(?:ay)?|understood|got it"
     r"|(?:ah,? )?(?:yes|right)|exactly|agreed|fixed|found it|(?:good|great|fair|nice) (?:catch|question|point|idea|call)"
-    r"|much better|(?:perfect|good|great) fix|(?:fixed and |committed and )?pushed|you'?re (?:absolutely )?right)(?:[.!:]+\s*|\s+[-–—]\s+|—|$))+",
+    r"|much better|(?:perfect|good|great) fix|(?:fixed and |committed and )?pushed|you'?re (?:absolutely )?right)"
+    r"(?:[.!:]+\s*|\s+[-–—]\s+|—|$))+",
     re.I,
 )
 _PREAMBLE = re.compile(

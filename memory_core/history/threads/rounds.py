@@ -56,6 +56,8 @@ class Round:
     calls: list[CallRow] = field(default_factory=list)
     branch: str | None = None
     by_program: bool = False
+    after_gap: bool = False
+    """Its request is forgotten, so its answers are left out: they would pass for those of the request before."""
 
 
 def read(tx: Tx, scope: str, **params: Any) -> list[Round]:
@@ -100,8 +102,10 @@ def _of_turns(turns: list[Spoken], origins: dict[int, Origin]) -> dict[int, list
             continue
         rounds = of_session[turn.session_id]
         opens = turn.role != "assistant" and turn.kind not in _IN_PASSING
-        if opens or after_gap or not rounds:
+        orphaned = after_gap and bool(rounds) and not opens
+        if opens or orphaned or not rounds:
             rounds.append(Round(origins[turn.session_id], turn.at, turn.at, turn.id, by_program=turn.role == "machine"))
+            rounds[-1].after_gap = orphaned
         current = rounds[-1]
         current.ended, current.branch = max(current.ended, turn.at), turn.branch or current.branch
         if turn.kind == "answer":
@@ -110,7 +114,7 @@ def _of_turns(turns: list[Spoken], origins: dict[int, Origin]) -> dict[int, list
             current.plans.append(turn)
         elif turn.role in ("user", "command"):
             current.request = turn
-        elif turn.final and turn.kind != "summary":
+        elif turn.final and turn.kind != "summary" and not current.after_gap:
             current.answers.append(turn)
     return of_session
 
