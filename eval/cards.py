@@ -64,7 +64,7 @@ def _score_days(history: History, builds: dict[str, Callable[..., str]], inputs:
 
 def _pull_requests(history: History) -> dict[date, set[str]]:
     """By the Monday of their week, from the audit's reading of the raw files."""
-    weeks = defaultdict(set)
+    weeks: dict[date, set[str]] = defaultdict(set)
     for deed in deeds.pull_requests(transcripts.read(history).calls.values()):
         if deed.required:
             day = deed.call.at.astimezone(UTC).date()
