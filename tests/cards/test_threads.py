@@ -99,3 +99,11 @@ def test_a_range_keeps_to_the_project(user):
 def test_a_bridge_keeps_the_end_of_a_long_last_answer(user):
     session = user.claude().ask("Review the design").say("The cache is sound. " * 600 + "So drop the queue.").save()
     assert "So drop the queue." in user.cli("sessions", "bridge", session.id).rpartition("The middle is left out")[2]
+
+
+def test_the_answer_to_a_forgotten_request_is_no_outcome(user):
+    session = user.claude().ask("Round the cart total").say("The total is rounded.")
+    session.ask("Is the staging database gone?").say("The staging database is deleted.").save()
+    assert threads(user)[0]["conclusion"]["text"] == "The staging database is deleted."
+    user.cli("forget", "turn 3", "-y")
+    assert threads(user)[0]["conclusion"]["text"] == "The total is rounded."

@@ -122,3 +122,11 @@ def test_the_api_and_the_diary_search_by_file(user, api):
     assert "Step &lt;7&gt;" in first
     assert "?file=kiln.py&amp;file_page=2" in first
     assert "Step &lt;0&gt;" in api.get("/search?file=kiln.py&file_page=2").text
+
+
+def test_the_api_takes_a_range_of_days_and_the_diary_shows_threads(user, api):
+    user.claude().ask("Charge VAT on shipping").edit("vat.py").say("Shipping now carries VAT.").save()
+    assert api.get("/api/cards/2026-03-01..2026-03-08").json()["last_day"] == "2026-03-08"
+    for unit in ("day", "week", "month"):
+        assert "Shipping now carries VAT." in api.get(f"/{unit}/2026-03-02").text
+    assert "Thread" in api.get("/api/openapi.json").text

@@ -163,7 +163,7 @@ def two_requests(user, client="claude", at=MONDAY):
 
 
 def assert_unpaired(user, session):
-    for text in (user.cli("card", "2026-03-02"), user.cli("resume")):
+    for text in (user.cli("card", "2026-03-02", "--full"), user.cli("resume")):
         assert REQUEST in text
         assert ANSWER not in text
     [(answer,)] = user.sql("SELECT id FROM turns WHERE text = %(text)s", text=ANSWER)
@@ -193,7 +193,7 @@ def test_an_answer_that_comes_after_the_forgetting_and_after_midnight_answers_no
     user.cli("forget", "turn 2", "-y")
     session.at += timedelta(days=1)
     session.say(ANSWER).save()
-    card = user.cli("card", "2026-03-02")
+    card = user.cli("card", "2026-03-02", "--full")
     assert (REQUEST in card, ANSWER in card) == (True, False)
 
 
@@ -265,6 +265,6 @@ def test_a_newer_reader_parts_an_answer_that_was_numbered_next_to_an_earlier_req
     user.cli("forget", "turn 2", "-y")
     user.sql("UPDATE turns SET seq = 2 WHERE id = 1 RETURNING id")
     user.sql("UPDATE turns SET reader = 1 RETURNING id")
-    assert ANSWER in user.cli("card", "2026-03-02")
+    assert ANSWER in user.cli("card", "2026-03-02", "--full")
     user.cli("ingest", "--full")
     assert_unpaired(user, session)
