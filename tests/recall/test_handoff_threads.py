@@ -111,3 +111,10 @@ def test_after_a_compaction_a_session_gets_its_own_work_back(user, shop):
         "`make fixtures LOCALE=C`",
         "“No floats”",
     ]
+
+
+def test_the_latest_session_shows_however_little_was_said(user, shop):
+    on_branch(user, shop, "coupons")
+    git(shop, "switch", "-q", "main")
+    user.codex(shop, now(), pace=0).ask("Add tips").say("Done.").save()
+    assert re.search(r"“Add tips” \[turn \d+\]", user.cli("resume"))

@@ -73,6 +73,9 @@ def in_full(piece: Piece, calendar: Calendar, *, is_first: bool) -> Iterator[Ite
     if piece.script_prompt:
         began = Fact(at=thread.started, turn=thread.turn)
         yield _item(piece, "request", f"The script's prompt: {quote(piece.script_prompt)}", began, calendar, heading)
+    elif not (thread.asked or thread.conclusion or thread.unanswered):
+        began = Fact(at=thread.started, turn=thread.turn)
+        yield _item(piece, "request", f"Worked on {quote(thread.title)}", began, calendar, heading)
     shown = {said.turn for said in (thread.unanswered, *_last_decisions(thread)) if said}
     for said in _requests(thread):
         if said.turn not in shown:
