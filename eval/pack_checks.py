@@ -38,7 +38,7 @@ def _judged(pack: str) -> Iterator[tuple[str, str]]:
     of_group = ""
     for row in pack.splitlines():
         labels = _labels(row)
-        found = _VERDICT.search(" ".join(labels))
+        found = _VERDICT.search(_QUOTED.sub("", " ".join(labels)))
         verdict = found[0].lower() if found else ""
         if row.startswith("#") or labels == [row]:
             of_group = verdict
