@@ -1,0 +1,1 @@
+"""What an agent is told without asking: at a prompt, a failure, a file, or the start of a subagent."""

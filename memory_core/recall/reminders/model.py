@@ -1,0 +1,28 @@
+"""Who is reminded, and of what."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True)
+class Listener:
+    """One context of one agent. A compaction or /clear begins a new one, and a subagent has its own."""
+
+    project_id: int
+    session: str
+    """The client's id of the session."""
+    session_id: int | None
+    """The stored session, once its transcript has been read."""
+    folder: str
+    since: datetime
+    """When the context began. What its own session said from then on, the agent still knows."""
+    told: frozenset[str] = frozenset()
+    """The keys of what this context has been given."""
+
+
+@dataclass(frozen=True)
+class Line:
+    key: str
+    """Its citation, such as "turn 12", "call 5", "memory 3" or "note 7"."""
+    text: str
+    """One dated, cited line or a short group of them, with quoted history kept as text."""
