@@ -12,6 +12,7 @@ _ANSWERED_BY_SERVICE = {
     *((group, "list") for group in ("memory", "candidates", "sessions", "notes", "projects")),
     *(("memory", name) for name in ("search", "show", "twins", "add")),
 }
+_HOOKS = [["hook", name] for name in ("session-start", "prompt", "tool", "subagent")]
 _GREETING_WAIT, _ANSWER_WAIT = 1, 7
 _TOOLSETS = {
     (): "all",
@@ -59,14 +60,14 @@ def main() -> None:
     _search_pythonpath_last()
     arguments = [os.fsencode(argument).decode(errors="replace") for argument in sys.argv[1:]]
     # For schedulers and hooks, which cannot set a variable.
-    at = 2 if arguments[:2] == ["hook", "session-start"] else 0
+    at = 2 if arguments[:2] in _HOOKS else 0
     if arguments[at : at + 1] == ["--home"] and len(arguments) > at + 1:
         os.environ["MEMCORE_HOME"] = sys.argv[at + 2]
         del arguments[at : at + 2]
-    if arguments == ["hook", "session-start"]:
+    if arguments in _HOOKS:
         from memory_core.doors import hook
 
-        return hook.run(_home)
+        return hook.run(arguments[1], _home)
     if arguments[:1] == ["mcp"] and (toolset := _TOOLSETS.get(tuple(arguments[1:]))):
         from memory_core.doors.forwarder import Forwarder
 

@@ -45,6 +45,18 @@ class Narrator(BaseModel):
     timeout: float = Field(default=180, gt=0, le=86_400)
 
 
+class Reminders(BaseModel):
+    """`[reminders]`: the moments at which an agent is told something unasked."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    start: bool = True
+    prompt: bool = True
+    failure: bool = True
+    file: bool = True
+    subagent: bool = True
+
+
 class Config(BaseModel):
     """`config.toml`. An unknown key is refused, since a misspelt `exclude` would let private work in."""
 
@@ -69,6 +81,9 @@ class Config(BaseModel):
     )
     narrator: Narrator = Field(
         default=Narrator(), description="The language model for `memcore narrate`: see [Narratives](narratives.md)."
+    )
+    reminders: Reminders = Field(
+        default=Reminders(), description="A switch for each moment at which an agent is [reminded](reminders.md)."
     )
     backups: int = Field(default=7, ge=0, description="How many nightly backups to keep. 0 writes none.")
     port: int | None = Field(

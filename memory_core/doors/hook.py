@@ -1,4 +1,4 @@
-"""`memcore hook session-start`. Standard library only. Whatever happens, it exits 0 within three seconds."""
+"""`memcore hook`. Standard library only. Whatever happens, it exits 0 within three seconds."""
 
 import json
 import os
@@ -7,42 +7,68 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from memory_core.doors import link
 
 QUIET = "MEMCORE_NO_HOOK"
 """Set for a client that we run ourselves."""
+TOOL = "hook"
+"""The MCP tool that does the same for `mcp_tool` hooks."""
+TIME_TO_ANSWER = 0.1
+"""A reminder must be ready this long before its hook gives up, or it would count as told without being heard."""
 
-_DEADLINE = 2.6
+_DEADLINE, _TOOL_DEADLINE = 2.6, 1.0
+_EVENTS = {
+    "session-start": ["SessionStart"],
+    "prompt": ["UserPromptSubmit"],
+    "tool": ["PostToolUse", "PostToolUseFailure"],
+    "subagent": ["SubagentStart"],
+}
 _FALLBACK = (
     "Memory Core's handoff was not ready in time. Call its context_resume tool to see where this project stands."
 )
 
 
-def run(find_home: Callable[[], Path]) -> None:
-    began, context = time.monotonic(), [_FALLBACK]
+def seconds_for(event: object) -> float:
+    return _TOOL_DEADLINE if event in _EVENTS["tool"] else _DEADLINE
+
+
+def output(event: str, text: str) -> str:
+    """What both clients take from a hook."""
+    return text and json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
+
+
+def run(command: str, find_home: Callable[[], Path]) -> None:
+    names = _EVENTS[command]
+    seconds, fallback = seconds_for(names[0]), _FALLBACK if command == "session-start" else ""
+    deadline, outputs = time.time() + seconds, [output(names[0], fallback)]
 
     def fetch() -> None:
         try:
             event = json.loads((not sys.stdin.isatty() and sys.stdin.buffer.read()) or b"{}")
-            roots = event.get("workspace_roots") or [link.project_folder()]
-            hello = {"kind": "hook", "folder": event.get("cwd") or roots[0]}
-            hello |= {
-                "session": event.get("session_id"),
-                "source": event.get("source"),
-                "deadline": time.time() + _DEADLINE - (time.monotonic() - began),
-            }
-            context.append(link.connect_or_start(find_home(), hello, _DEADLINE).answer().get("text", _FALLBACK))
+            name = names[0] if command == "session-start" else event.setdefault("hook_event_name", names[0])
+            if name in names:
+                answer = link.connect_or_start(find_home(), _hello(name, event, deadline), seconds).answer()
+                outputs.append(output(name, answer.get("text", fallback)))
         except Exception as error:
-            print(f"memcore: no handoff: {error}", file=sys.stderr)
+            if command == "session-start":
+                print(f"memcore: no handoff: {error}", file=sys.stderr)
 
     if not os.environ.get(QUIET):
         worker = threading.Thread(target=fetch, daemon=True)
         worker.start()
-        worker.join(_DEADLINE)
+        worker.join(seconds)
         try:
-            if context[-1]:
-                output = {"hookEventName": "SessionStart", "additionalContext": context[-1]}
-                print(json.dumps({"hookSpecificOutput": output}), flush=True)
+            if outputs[-1]:
+                print(outputs[-1], flush=True)
         finally:
             os._exit(0)  # The worker may still be waiting for input.
+
+
+def _hello(name: str, event: dict[str, Any], deadline: float) -> dict[str, Any]:
+    folder = event.get("cwd") or (event.get("workspace_roots") or [link.project_folder()])[0]
+    if name != "SessionStart":
+        return {"kind": "reminder", "folder": folder, "event": event, "deadline": deadline - TIME_TO_ANSWER}
+    session, source = event.get("session_id"), event.get("source")
+    return {"kind": "hook", "folder": folder, "session": session, "source": source, "deadline": deadline}

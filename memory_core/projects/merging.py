@@ -20,7 +20,7 @@ def merge(tx: Tx, project_id: int, *, into: int, now: datetime) -> None:
            WHERE project_id = %(from)s AND name IN (SELECT name FROM checkpoints WHERE project_id = %(into)s)""",
         **ids,
     )
-    for table in ("folders", "sessions", "notes", "checkpoints", "memories", "candidates"):
+    for table in ("folders", "sessions", "notes", "checkpoints", "memories", "candidates", "reminders"):
         tx.run(f"UPDATE {table} SET project_id = %(into)s WHERE project_id = %(from)s", **ids)
     tx.run(
         """WITH gone AS (DELETE FROM projects WHERE id = %(from)s RETURNING is_whole)

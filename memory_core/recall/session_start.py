@@ -7,8 +7,11 @@ from memory_core.base import deadlines, notices
 from memory_core.base.errors import MemcoreError
 from memory_core.core import Core
 from memory_core.history import health
+from memory_core.projects import reach
 from memory_core.recall.handoff import pack
 from memory_core.recall.handoff.text import fit
+from memory_core.recall.reminders import events
+from memory_core.recall.reminders import record as reminders
 
 HOOK_BYTES = 9_500
 """Both clients cut at 10,000 units. Counting bytes keeps within that, however they count."""
@@ -26,7 +29,9 @@ def context(core: Core, folder: str | None, session: str, how: str | None, secon
         return ""
     try:
         with notices.collecting(), deadlines.limited(seconds=seconds):
-            text = _handoff(core, folder, session if how == "compact" else None)
+            core.refresh()
+            text = _handoff(core, folder, session if how == "compact" else None) if core.config.reminders.start else ""
+            _record(core, folder, events.identifier(session), text, opens=how != "resume")
     except MemcoreError as error:
         return f"Memory Core has no handoff now: {error} Call its context_resume tool to try again."
     with suppress(OSError), core.lock("hook"):  # On a full disk, a resumed chat gets its handoff again.
@@ -35,12 +40,18 @@ def context(core: Core, folder: str | None, session: str, how: str | None, secon
     return text
 
 
+def _record(core: Core, folder: str | None, session: str, text: str, *, opens: bool) -> None:
+    """The chat gets its handoff even if this cannot be stored."""
+    with suppress(MemcoreError), core.db.begin() as tx:
+        if session and (project := reach.one_project(tx, core, None, folder)):
+            reminders.add(tx, project.id, session, "", "start", reminders.cited(text), core.now(), opens=opens)
+
+
 def _served(record: Path) -> list[str]:
     return record.read_text(encoding="utf-8").split() if record.exists() else []
 
 
 def _handoff(core: Core, folder: str | None, compacted: str | None) -> str:
-    core.refresh()
     gathered = pack.gather(core, None, folder, compacted=compacted)
     preface = "\n".join([_INTRODUCTION, *health.alerts(core), *notices.current(), ""])
     text = fit(gathered, pack.BUDGET)[1]

@@ -147,6 +147,7 @@ Table(
     required("reader", SmallInteger, server_default=text("1")),
     optional("read_until", Timestamp),
     UniqueConstraint("key", name="one_row_per_session"),
+    Index("sessions_by_name", "name"),
     Index("sessions_of_project", "project_id"),
     Index("subagents_of_session", "parent", postgresql_where="parent IS NOT NULL"),
     info=merged(_SAME_KEY, progress="(coalesce({r}.last_at, '-infinity'), {r}.reader)"),
@@ -443,6 +444,22 @@ Table(
     required("replies", Integer),
     required("valid", Boolean),
     info=merged("(h.id, h.model, h.replies, h.valid) = (b.id, b.model, b.replies, b.valid)"),
+)
+
+# What an agent was told unasked. The session goes by the client's id, as its transcript may not have been read yet.
+Table(
+    "reminders",
+    metadata,
+    _id(),
+    required("project_id", Integer, ForeignKey("projects.id", ondelete="CASCADE")),
+    required("session", Text),
+    required("agent", Text),  # Empty unless it was a subagent.
+    required("at", Timestamp),
+    required("moment", Text),
+    required("opens", Boolean),  # A new context began here.
+    required("cited", JSONB, info={"cites": True}),
+    Index("reminders_of_session", "session", "agent"),
+    info=merged("(h.session, h.agent, h.at, h.moment) = (b.session, b.agent, b.at, b.moment)"),
 )
 
 # The keys of what was forgotten, so that no transcript or backup brings it back.

@@ -21,6 +21,19 @@ ALTER TABLE usage ADD reader smallint NOT NULL DEFAULT 1, ADD placeholder boolea
 ALTER TABLE turns ADD kind text, ADD context text, ADD approved boolean;
 ALTER TABLE turns ALTER context SET STATISTICS 0;
 
+CREATE INDEX sessions_by_name ON sessions (name);
+CREATE TABLE reminders (
+    id serial PRIMARY KEY,
+    project_id integer NOT NULL REFERENCES projects ON DELETE CASCADE,
+    session text NOT NULL,
+    agent text NOT NULL,
+    at timestamptz NOT NULL,
+    moment text NOT NULL,
+    opens boolean NOT NULL,
+    cited jsonb NOT NULL
+);
+CREATE INDEX reminders_of_session ON reminders (session, agent);
+
 -- What release 0.1 stored is of version 1. A new store gets no marks here, and so has nothing to redo.
 INSERT INTO facts SELECT work || ' of ' || name, '1' FROM (VALUES
     ('masking', '{sessions,turns,calls,memories,memory_events,notes,candidates,receipts,narratives}'::text[]),

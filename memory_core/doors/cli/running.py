@@ -10,7 +10,7 @@ from memory_core.base.paths import default_home
 from memory_core.base.text import count, listing
 from memory_core.cards.store import build_days
 from memory_core.doors import control, link
-from memory_core.doors import hook as session_start
+from memory_core.doors import hook as hooks
 from memory_core.doors.cli.console import AsJson, core, invoke, progress, say, show
 from memory_core.doors.forwarder import Forwarder
 from memory_core.history.capture import ingest as read_new
@@ -116,6 +116,6 @@ def mcp(
 
 
 @app.command()
-def hook(event: Literal["session-start"]) -> None:
-    """For a client's SessionStart hook: print the handoff of the folder that it names on standard input."""
-    session_start.run(default_home)
+def hook(event: Literal["session-start", "prompt", "tool", "subagent"]) -> None:
+    """For a client's hooks: read the event on standard input, and print the handoff, a reminder or nothing."""
+    hooks.run(event, default_home)

@@ -17,8 +17,8 @@ from ingest.sources.known import labels
 from memory_core import __version__
 from memory_core.base import notices
 from memory_core.base.errors import MemcoreError
-from memory_core.doors import caller
-from memory_core.doors.mcp import context_tools, memory_tools, roots
+from memory_core.doors import caller, hook
+from memory_core.doors.mcp import context_tools, hook_tool, memory_tools, roots
 
 ToolsetName = Literal["all", "memory"]
 
@@ -79,6 +79,9 @@ class Server(MCPServer):
     ) -> CallToolResult | InputRequiredResult:
         if activity.closed:  # The forwarder takes this call to the next service.
             await anyio.sleep_forever()
+        if name == hook.TOOL:
+            with activity.call():
+                return await hook_tool.call(arguments)
         # The SDK ignores an unknown argument, so a misspelt filter would silently take its default.
         schema = next((tool.input_schema for tool in await self.list_tools() if tool.name == name), None)
         if schema and (unknown := arguments.keys() - schema["properties"].keys()):

@@ -66,6 +66,7 @@ class Service:
     def __init__(self, core: Core, name: str, run_command: Callable[[list[str]], None], *, on_demand: bool) -> None:
         self.answers: dict[str, Callable[..., object]] = {
             "hook": requests.hook,
+            "reminder": requests.reminder,
             "command": partial(requests.command, run_command),
         }
         self.core, self.name, self.on_demand = core, name, on_demand

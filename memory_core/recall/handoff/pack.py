@@ -46,9 +46,9 @@ def gather(
             if checkpoint
             else reach.one_project(tx, core, project, folder)
         )
-        preferences = _preferences(tx, found.id if found else None, calendar)
+        standing_rules = preferences(tx, found.id if found else None, calendar)
         if found is None:
-            return Pack(None, ["# Handoff", "No earlier work is recorded for this folder."], preferences)
+            return Pack(None, ["# Handoff", "No earlier work is recorded for this folder."], standing_rules)
         root = identity.checkout_of(tx, core, found, project if project and os.path.isabs(project) else folder)
         workspace = Workspace(root) if root else None
         saved = checkpoints.get(tx, found.id, checkpoint) if checkpoint else None
@@ -69,13 +69,13 @@ def gather(
             if sessions:
                 top += header.since_lines(recent.last(sessions), workspace, calendar)
         kept = checkpoints.notes_of(tx, saved) if saved else notes.of_project(tx, found.id)
-        items += [*written.of_notes(kept, workspace, calendar), *preferences]
+        items += [*written.of_notes(kept, workspace, calendar), *standing_rules]
         if include_messages:
             items += [item for session in reversed(sessions[:2]) for item in _messages(tx, session, until, calendar)]
     return Pack(found.name, top, written.without_known(items, workspace) if workspace else items)
 
 
-def _preferences(tx: Tx, project_id: int | None, calendar: Calendar) -> list[Item]:
+def preferences(tx: Tx, project_id: int | None, calendar: Calendar) -> list[Item]:
     selection = queries.Selection("operational", one_project=True, project_id=project_id)
     memories = sorted(queries.newest(tx, selection, _MEMORIES), key=lambda memory: memory.project_id is None)
     newer = twins.overriding(tx, memories)

@@ -1,7 +1,9 @@
 """Who is reminded, and of what."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from memory_core.base.days import Calendar
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Listener:
     """When the context began. What its own session said from then on, the agent still knows."""
     told: frozenset[str] = frozenset()
     """The keys of what this context has been given."""
+    calendar: Calendar = field(default_factory=lambda: Calendar(None, lambda: datetime.now(UTC)))
 
 
 @dataclass(frozen=True)

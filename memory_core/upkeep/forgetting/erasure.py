@@ -172,6 +172,9 @@ _STATEMENTS = (
                      RETURNING candidate_ids)
        DELETE FROM candidates WHERE status = 'pending' AND id IN (SELECT unnest(candidate_ids) FROM gone)""",
     "DELETE FROM turns WHERE id = ANY(%(turns)s::int[])",
+    """DELETE FROM reminders WHERE id IN (
+           SELECT r.id FROM reminders r JOIN sessions s ON s.name IN (r.session, r.agent, r.session || '/agent-' || r.agent)
+           WHERE s.id = ANY(%(sessions)s::int[]))""",
     "DELETE FROM sessions WHERE id = ANY(%(sessions)s::int[])",
     """UPDATE sessions s SET (first_at, last_at) = (SELECT min(at), max(at) FROM turns WHERE session_id = s.id)
        WHERE id = ANY(%(retitled)s::int[])""",
