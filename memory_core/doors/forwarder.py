@@ -11,10 +11,12 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 from memory_core.base.errors import MemcoreError
 from memory_core.doors import link
+from memory_core.doors.replies import HOOK_TOOL, SILENCE, Replies, encode
 
 MAX_REQUEST = 8 << 20
 _FIRST_START = 25
@@ -31,7 +33,7 @@ class Forwarder:
         self._home = home
         self._hello = {"kind": "mcp", "toolset": toolset, "folder": link.project_folder()}
         self._link: link.Link | None = None
-        self._state, self._writing = threading.Condition(), threading.Lock()
+        self._state, self._replies = threading.Condition(), Replies(home, toolset)
         self._pending: dict[str, bytes] = {}
         """Unanswered requests, by id."""
         self._due: dict[str, float] = {}
@@ -42,14 +44,25 @@ class Forwarder:
 
     def run(self) -> None:
         threading.Thread(target=self._fail_late_requests, daemon=True).start()
-        stdin = sys.stdin.buffer
-        while line := stdin.readline(MAX_REQUEST):
+        # Sending may wait for the service, and reading must go on meanwhile, so that hooks are answered.
+        outbox: SimpleQueue[tuple[dict[str, Any], bytes] | None] = SimpleQueue()
+        sender = threading.Thread(target=self._send_all, args=(outbox,), daemon=True)
+        sender.start()
+        while line := sys.stdin.buffer.readline(MAX_REQUEST):
             if len(line) == MAX_REQUEST:
                 self._refuse_oversized(line)
             elif line.strip():
-                self._forward(line.rstrip() + b"\n")
+                message = _parse(line)
+                if not _is_request(message) or self._replies.expect(message):
+                    outbox.put((message, line.rstrip() + b"\n"))
+        outbox.put(None)
+        sender.join()
         with self._state:
             self._state.wait_for(lambda: not self._pending, link.PATIENCE)
+
+    def _send_all(self, outbox: SimpleQueue[tuple[dict[str, Any], bytes] | None]) -> None:
+        for message, line in iter(outbox.get, None):
+            self._forward(message, line)
 
     def _fail_late_requests(self) -> None:
         with self._state:
@@ -60,7 +73,9 @@ class Forwarder:
                     if self._link and due <= now and not self._questions:
                         del self._pending[key]
                         self._given_up.add(key)
-                        self._fail(key, f"This call failed: {link.unanswered(self._link.pid)}. {_NOT_REPEATED}")
+                        self._replies.error(
+                            key, f"This call failed: {link.unanswered(self._link.pid)}. {_NOT_REPEATED}"
+                        )
                         self._state.notify_all()
                 self._state.wait(0.2 if self._pending else None)
 
@@ -70,33 +85,39 @@ class Forwarder:
         ends = line[:200]
         while line and not line.endswith(b"\n"):
             line = sys.stdin.buffer.readline(MAX_REQUEST)
-        found = re.search(rb'(?<!\\)"id": ?(\d+|"[\w-]*")', ends + line[-200:])
-        self._fail(
-            found[1].decode() if found else "null",
-            f"The request is over the limit of {MAX_REQUEST >> 20} MB. Send less text.",
-        )
+        ends += line[-200:]
+        found = re.search(rb'(?<!\\)"id": ?(\d+|"[\w-]*")', ends)
+        key = found[1].decode() if found else "null"
+        if re.search(f'"name": ?"{HOOK_TOOL}"'.encode(), ends):
+            self._replies.result(key, SILENCE)
+        else:
+            self._replies.error(key, f"The request is over the limit of {MAX_REQUEST >> 20} MB. Send less text.")
 
-    def _forward(self, line: bytes) -> None:
-        message, due = _parse(line), time.monotonic() + link.PATIENCE
+    def _forward(self, message: dict[str, Any], line: bytes) -> None:
         method, key = message.get("method"), json.dumps(message.get("id"))
-        is_request = method is not None and "id" in message
+        is_request, due = _is_request(message), time.monotonic() + link.PATIENCE
         with self._state:
             if method == "notifications/cancelled" and isinstance(message.get("params"), dict):
-                self._pending.pop(json.dumps(message["params"].get("requestId")), None)
+                cancelled = json.dumps(message["params"].get("requestId"))
+                self._pending.pop(cancelled, None)
+                self._replies.forget(cancelled)
             if method is None and key in self._questions:
                 self._questions.remove(key)
                 self._due = dict.fromkeys(self._due, due)
             if self._link is None and not is_request and message:
                 return  # It is about something that the last service took with it.
             patience = link.PATIENCE if method == "tools/call" else _FIRST_START
-            if not (current := self._link or self._connect([key] if is_request else [], patience)):
+            current = self._link or self._connect([key] if is_request else [], patience)
+            if method == "initialize":
+                self._handshake = message
+            if not current:
                 return
+            if self._replies.was_silenced(key):  # The service would record a reminder that nobody got.
+                line = encode({"id": message["id"], "method": "ping"})
             if is_request:
                 self._pending[key] = line
                 self._due[key] = due if method == "tools/call" else time.monotonic() + link.PATIENCE
                 self._state.notify_all()
-            if method == "initialize":
-                self._handshake = message
         with suppress(OSError):  # The reader finds the connection closed, and answers for what is pending.
             current.send(line)
 
@@ -110,7 +131,7 @@ class Forwarder:
         except (OSError, MemcoreError) as error:
             for key in waiting:
                 self._pending.pop(key, None)
-                self._fail(key, f"Memory Core is not available: {error}")
+                self._replies.error(key, f"Memory Core is not available: {error}")
             return None
         self._link = current
         threading.Thread(target=self._relay, args=(current, retry), daemon=True).start()
@@ -128,7 +149,7 @@ class Forwarder:
                     if "method" not in message and key in self._given_up:  # It was answered with an error.
                         self._given_up.remove(key)
                         continue
-                    self._write(line)
+                    self._replies.relay(message, line)
                     if "method" not in message:
                         self._pending.pop(key, None)
                     self._state.notify_all()
@@ -143,19 +164,14 @@ class Forwarder:
         for key, line in list(self._pending.items()):
             if not orderly and (not retry or _parse(line).get("method") == "tools/call"):
                 del self._pending[key]
-                self._fail(key, _INTERRUPTED)
+                self._replies.error(key, _INTERRUPTED)
         if self._pending and (current := self._connect(list(self._pending), link.PATIENCE, retry=False)):
             with suppress(OSError):
                 current.send(b"".join(self._pending.values()))
 
-    def _fail(self, key: str, message: str) -> None:
-        error = {"jsonrpc": "2.0", "id": json.loads(key), "error": {"code": -32603, "message": message}}
-        self._write(json.dumps(error).encode() + b"\n")
 
-    def _write(self, line: bytes) -> None:
-        with self._writing:
-            sys.stdout.buffer.write(line)
-            sys.stdout.buffer.flush()
+def _is_request(message: dict[str, Any]) -> bool:
+    return message.get("method") is not None and "id" in message
 
 
 def _parse(line: bytes) -> dict[str, Any]:

@@ -29,6 +29,15 @@ def service_name() -> str:
     return f"service-{zlib.crc32(os.fsencode('|'.join([str(PACKAGE), *settings]))):08x}"
 
 
+def installed() -> str | None:
+    """Changes when the package is installed again."""
+    try:
+        status = (PACKAGE / "__init__.py").stat()
+    except OSError:
+        return None
+    return f"{status.st_mtime_ns} {status.st_size}"
+
+
 def record_path(home: Path, name: str | None = None) -> Path:
     """Where a running service says how to reach it."""
     return home / "locks" / f"{name or service_name()}.json"

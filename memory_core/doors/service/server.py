@@ -34,15 +34,6 @@ _LAST_CALLS = 10
 _HELLO_WAIT = 10
 
 
-def _installed() -> object:
-    """Changes when the package is installed again."""
-    try:
-        status = (link.PACKAGE / "__init__.py").stat()
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size
-
-
 class _Lines:
     """A socket as the text files that the SDK's stdio transport reads and writes."""
 
@@ -70,7 +61,7 @@ class Service:
             "command": partial(requests.command, run_command),
         }
         self.core, self.name, self.on_demand = core, name, on_demand
-        self.installed, self.token = _installed(), secrets.token_urlsafe(32)
+        self.installed, self.token = link.installed(), secrets.token_urlsafe(32)
         self.connections, self.left_at = 0, time.monotonic()
         self.sessions: set[asyncio.StreamWriter] = set()
         self.leaving = asyncio.Event()
@@ -143,7 +134,7 @@ class Service:
 
     def _is_outdated(self) -> bool:
         """Whether the package was upgraded, or the home removed, under this process."""
-        return _installed() != self.installed or not link.record_path(self.core.settings.home, self.name).exists()
+        return link.installed() != self.installed or not link.record_path(self.core.settings.home, self.name).exists()
 
     async def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.connections += 1
@@ -194,7 +185,7 @@ def serve(name: str, run_command: Callable[[list[str]], None], *, on_demand: boo
         if idle and not core.db.url:
             core.db.close()
             keeper.renew(core.settings.home, 0)
-        if not on_demand and _installed() not in (service.installed, None):
+        if not on_demand and link.installed() not in (service.installed, None):
             os.execv(sys.executable, [sys.executable, "-P", "-m", "memory_core", *sys.argv[1:]])
         logging.shutdown()
         os._exit(0)

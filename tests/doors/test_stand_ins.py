@@ -1,0 +1,52 @@
+"""A chat goes on unchanged while the service is dead, stuck or starting."""
+
+import os
+import signal
+import sys
+
+import pytest
+
+from memory_core.doors import control
+from tests.support.serving import Session, kill, service
+
+
+def tools(session):
+    session.send("tools/list")
+    return session.receive()["result"]["tools"]
+
+
+def remind(session, prompt="Why is the basket empty?"):
+    return session.call("hook", hook_event_name="UserPromptSubmit", session_id="s", prompt=prompt)
+
+
+@pytest.fixture
+def user(user):
+    yield user
+    control.stop(user.home)
+
+
+def test_tools_are_listed_and_hooks_are_silent_before_the_service_is_up(user):
+    first = Session(user)
+    listed = tools(first)
+    first.close()
+    name = next(iter(control.running(user.home)))
+    kill(user)
+    lock = control.claim(user.home, name)  # No service can start meanwhile.
+    session = Session(user)
+    assert tools(session) == listed
+    assert remind(session) == ""
+    lock.release()
+    assert session.call("review_long_term_memory") == "None yet."
+    session.close()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGSTOP")
+def test_a_stuck_service_leaves_hooks_silent_and_its_late_answers_are_dropped(user):
+    session = Session(user)
+    os.kill(pid := service(user)["pid"], signal.SIGSTOP)
+    try:
+        assert [remind(session), remind(session), remind(session, "x" * 9_000_000)] == ["", "", ""]
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert session.call("review_long_term_memory") == "None yet."
+    session.close()
