@@ -5,10 +5,24 @@ from pathlib import Path
 from memory_core.base.checks import Check
 from memory_core.clients.client import Client
 from memory_core.clients.document import Document
-from memory_core.clients.edits import Hook, Permission, Server, Target
+from memory_core.clients.edits import Hook, Permission, ReminderHook, Server, Target
 from memory_core.clients.installation import folder_from
 
 _SAFE_DAYS = 7
+_SHELLS = "Bash|PowerShell"
+_CALL = ("agent_id", "tool_name", "tool_input")
+_REMINDERS = [
+    ReminderHook.passing("UserPromptSubmit", "prompt"),
+    ReminderHook.passing(
+        "PostToolUse",
+        *_CALL,
+        matcher=f"{_SHELLS}|Read|Edit|MultiEdit|Write|NotebookEdit",
+        # The whole response would carry every file that is read.
+        tool_response={"stdout": "${tool_response.stdout}", "stderr": "${tool_response.stderr}"},
+    ),
+    ReminderHook.passing("PostToolUseFailure", *_CALL, "error", matcher=_SHELLS),
+    ReminderHook.passing("SubagentStart", "agent_id"),
+]
 
 
 class ClaudeCode(Client):
@@ -23,7 +37,9 @@ class ClaudeCode(Client):
         permissions = map(Permission, self.installation.unprompted)
         return [
             Target(str(state), "json", [Server("mcpServers", {"type": "stdio"} | self.installation.server())]),
-            Target(str(self.folder / "settings.json"), "json", [Hook(self.installation.hook()), *permissions]),
+            Target(
+                str(self.folder / "settings.json"), "json", [Hook(self.installation.hook()), *_REMINDERS, *permissions]
+            ),
         ]
 
     def checks(self) -> list[Check]:

@@ -3,16 +3,24 @@
 import hashlib
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from memory_core.base.checks import Check
 from memory_core.clients.client import Client
 from memory_core.clients.document import Document
-from memory_core.clients.edits import Hook, Server, Target
+from memory_core.clients.edits import Hook, ReminderHook, Server, Target
 from memory_core.clients.installation import folder_from
 
-_TRUST = "Start Codex, type /hooks and trust the memcore hook."
+_TRUST = "Start Codex, type /hooks and trust the memcore hooks."
+_OFF, _TURN_ON = "Turned off.", "Start Codex, type /hooks and turn the memcore hooks on."
+# Codex fails a hook that names a field which the event lacks, and only a subagent's events have `agent_id`.
+_REMINDERS = [
+    ReminderHook.passing("UserPromptSubmit", "prompt"),
+    ReminderHook.passing("PostToolUse", "tool_name", "tool_input", "tool_response", matcher="Bash|apply_patch"),
+    ReminderHook.passing("SubagentStart", "agent_id"),
+]
 
 
 class Codex(Client):
@@ -26,33 +34,51 @@ class Codex(Client):
         hook = Hook(self.installation.hook(powershell=self.installation.platform == "win32"))
         return [
             Target(str(self.folder / "config.toml"), "toml", [Server("mcp_servers", self.installation.server())]),
-            Target(str(self.folder / "hooks.json"), "json", [hook]),
+            Target(str(self.folder / "hooks.json"), "json", [hook, *_REMINDERS]),
         ]
 
     def checks(self) -> list[Check]:
-        hooks = Document(self.folder / "hooks.json", "json")
-        if not (keys := Hook.find(hooks)):
+        hooks, config = Document(self.folder / "hooks.json", "json"), Document(self.folder / "config.toml", "toml")
+        places = [keys for keys in (Hook.find(hooks), *(hook.find(hooks) for hook in _REMINDERS)) if keys]
+        if not places:
             return []
-        name, state = f"{self.label} hook trust", self._state(hooks.path, f":session_start:{keys[2]}:{keys[4]}")
-        if "trusted_hash" not in state:
-            return [Check(name, "warning", "Codex skips the hook until you trust it.", _TRUST)]
-        if state["trusted_hash"] != _hash(hooks.get(keys, dict) or {}, hooks.get([*keys[:3], "matcher"], object)):
-            return [Check(name, "warning", "The hook has changed since you trusted it, so Codex skips it.", _TRUST)]
-        if state.get("enabled") is False:
-            return [Check(name, "warning", "The hook is turned off.", "Start Codex, type /hooks and turn it on.")]
-        return [Check(name, "ok", "Trusted.")]
-
-    def _state(self, hooks: Path, position: str) -> dict[str, Any]:
-        config = Document(self.folder / "config.toml", "toml")
-        for key in config.get(["hooks", "state"], dict) or {}:
-            if key.endswith(position) and os.path.realpath(key.removesuffix(position)) == os.path.realpath(hooks):
-                return config.get(["hooks", "state", key], dict) or {}
-        return {}
+        if config.get(["features", "hooks"], object) is False:
+            fix = f"Remove `hooks = false` from [features] in {config.path}."
+            return [Check(f"{self.label} hooks", "warning", "All hooks are turned off.", fix)]
+        name = f"{self.label} hook trust"
+        troubles: dict[str, list[str]] = {}
+        for keys in places:
+            if trouble := _trouble(hooks, config, keys):
+                troubles.setdefault(trouble, []).append(str(keys[1]))
+        if not troubles:
+            return [Check(name, "ok", "Trusted.")]
+        detail = " ".join(f"{', '.join(events)}: {trouble}" for trouble, events in troubles.items())
+        return [Check(name, "warning", detail, _TURN_ON if troubles.keys() == {_OFF} else _TRUST)]
 
 
-def _hash(handler: dict[str, Any], matcher: object) -> str:
+def _trouble(hooks: Document, config: Document, keys: list[str | int]) -> str | None:
+    """Why Codex skips the handler at `keys`, if it does."""
+    _, event, group, _, index = keys
+    event = re.sub(r"\B(?=[A-Z])", "_", str(event)).lower()
+    state = _state(config, hooks.path, f":{event}:{group}:{index}")
+    if "trusted_hash" not in state:
+        return "Codex skips a hook until you trust it."
+    if state["trusted_hash"] != _hash(event, hooks.get(keys, dict) or {}, hooks.get([*keys[:3], "matcher"], object)):
+        return "Codex skips a hook that has changed since you trusted it."
+    return _OFF if state.get("enabled") is False else None
+
+
+def _state(config: Document, hooks: Path, position: str) -> dict[str, Any]:
+    for key in config.get(["hooks", "state"], dict) or {}:
+        if key.endswith(position) and os.path.realpath(key.removesuffix(position)) == os.path.realpath(hooks):
+            return config.get(["hooks", "state", key], dict) or {}
+    return {}
+
+
+def _hash(event: str, handler: dict[str, Any], matcher: object) -> str:
     """What Codex stores when the user trusts a hook. It is only compared: trust is the user's to give."""
-    hook: dict[str, object] = {"event_name": "session_start", "hooks": [{"async": False, "timeout": 600} | handler]}
+    defaults = {"async": False, "timeout": 600} if handler.get("type") == "command" else {"timeout": 600}
+    hook: dict[str, object] = {"event_name": event, "hooks": [defaults | handler]}
     if matcher is not None:
         hook["matcher"] = matcher
     text = json.dumps(hook, sort_keys=True, separators=(",", ":"), ensure_ascii=False)

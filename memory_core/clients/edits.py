@@ -1,8 +1,9 @@
 """The things that setup adds to a file. Each has `find`, `add` (safe to repeat) and `remove`."""
 
 import re
+from collections.abc import Iterator
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Struct
 
@@ -61,12 +62,10 @@ class Hook(Struct, tag=True):
 
     @staticmethod
     def find(document: Document) -> list[str | int] | None:
-        for group in range(len(document.get(["hooks", "SessionStart"], list) or [])):
-            keys: list[str | int] = ["hooks", "SessionStart", group, "hooks"]
-            for index in range(len(document.get(keys, list) or [])):
-                command = document.get([*keys, index, "command"], str) or ""
-                if re.search(r"""(^|[\\/'"])memcore(\.exe)?['"]? hook session-start\b""", command):
-                    return [*keys, index]
+        for keys in _handlers(document, "SessionStart"):
+            command = document.get([*keys, "command"], str) or ""
+            if re.search(r"""(^|[\\/'"])memcore(\.exe)?['"]? hook session-start\b""", command):
+                return keys
         return None
 
     def add(self, document: Document) -> None:
@@ -78,8 +77,55 @@ class Hook(Struct, tag=True):
 
     def remove(self, document: Document) -> None:
         while keys := self.find(document):
-            alone = len(document.get(keys[:-1], list) or []) == 1
-            document.remove(keys[:-2] if alone else keys)
+            _remove_handler(document, keys)
+
+
+class ReminderHook(Struct, tag=True):
+    """A hook that calls the server's unlisted tool, so that no process starts. It too keeps its position."""
+
+    event: str
+    input: dict[str, Any]
+    matcher: str | None = None
+
+    @classmethod
+    def passing(cls, event: str, *fields: str, matcher: str | None = None, **templates: object) -> Self:
+        """One that passes on these fields of the event, besides those that every event has."""
+        copied = {field: f"${{{field}}}" for field in ("hook_event_name", "session_id", "cwd", *fields)}
+        return cls(event, copied | templates, matcher)
+
+    def __str__(self) -> str:
+        return "the hooks for reminders"
+
+    def find(self, document: Document) -> list[str | int] | None:
+        for keys in _handlers(document, self.event):
+            handler = document.get(keys, dict) or {}
+            if (handler.get("server"), handler.get("tool")) == (NAME, "hook"):
+                return keys
+        return None
+
+    def add(self, document: Document) -> None:
+        if keys := self.find(document):
+            document.put([*keys, "input"], self.input)
+        else:
+            handler = {"type": "mcp_tool", "server": NAME, "tool": "hook", "input": self.input, "timeout": 3}
+            group = {"matcher": self.matcher} if self.matcher else {}
+            document.append(["hooks", self.event], group | {"hooks": [handler]})
+
+    def remove(self, document: Document) -> None:
+        while keys := self.find(document):
+            _remove_handler(document, keys)
+
+
+def _handlers(document: Document, event: str) -> Iterator[list[str | int]]:
+    for group in range(len(document.get(["hooks", event], list) or [])):
+        keys: list[str | int] = ["hooks", event, group, "hooks"]
+        for index in range(len(document.get(keys, list) or [])):
+            yield [*keys, index]
+
+
+def _remove_handler(document: Document, keys: list[str | int]) -> None:
+    alone = len(document.get(keys[:-1], list) or []) == 1
+    document.remove(keys[:-2] if alone else keys)
 
 
 class Permission(Struct, tag=True):
@@ -164,7 +210,7 @@ class Whole(Struct, tag=True):
 
 
 SIGNATURE = "Written by `memcore setup`; `memcore uninstall` removes it."
-Edit = Server | Hook | Permission | Block | Whole
+Edit = Server | Hook | ReminderHook | Permission | Block | Whole
 
 
 class Target(Struct):

@@ -11,12 +11,12 @@ from memory_core.base.settings import Settings
 from memory_core.clients import known
 from memory_core.clients.client import Client
 from memory_core.clients.document import Document
-from memory_core.clients.edits import Hook, Server
+from memory_core.clients.edits import Hook, ReminderHook, Server
 from memory_core.clients.installation import Installation, absolute
 
 
 def checks(settings: Settings) -> list[Check]:
-    """For each installed client: its server, its hook, and what else could keep them from working."""
+    """For each installed client: its server, its hooks, and what else could keep them from working."""
     # Any `memcore` that exists will do, so this install's own path is not looked up.
     clients = known.choose(Installation(Path("memcore"), settings.home))
     return [check for client in clients for check in of_client(client)]
@@ -37,6 +37,15 @@ def _entries(client: Client) -> Iterator[Check]:
                 yield _server(client, edit, document)
             elif isinstance(edit, Hook):
                 yield _hook(client, document)
+        if reminders := [edit for edit in target.edits if isinstance(edit, ReminderHook)]:
+            yield _reminders(client, reminders, document)
+
+
+def _reminders(client: Client, hooks: list[ReminderHook], document: Document) -> Check:
+    name = f"{client.label} reminders"
+    if missing := [hook.event for hook in hooks if not hook.find(document)]:
+        return Check(name, "warning", f"{document.path} has no memcore hook for {', '.join(missing)}.", _fix(client))
+    return Check(name, "ok", f"Registered in {document.path}.")
 
 
 def _server(client: Client, server: Server, document: Document) -> Check:

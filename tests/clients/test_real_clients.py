@@ -4,7 +4,6 @@ import json
 from datetime import UTC, datetime
 
 import pytest
-import tomlkit
 
 from memory_core.base.text import HISTORY_NOTICE
 from memory_core.memories.model import ANSWERED
@@ -12,7 +11,7 @@ from tests.support.clients.api import Call
 from tests.support.clients.claude import Claude
 from tests.support.clients.codex import Codex
 from tests.support.clients.machine import scratch_machine
-from tests.support.harness import ROOT, User, commit, git
+from tests.support.harness import User, commit, git
 
 REQUEST = "Parcels of exactly two kilos are charged too much. Fix it and commit."
 REPORT = "The weight limit is inclusive now, and the test passes."
@@ -71,7 +70,8 @@ def pick_up(client):
 def test_a_fresh_session_starts_from_the_other_clients_work(machine, store, earlier, later):
     clients = {kind: kind(machine) for kind in (Claude, Codex)}
     machine.run("memcore", "setup", "--yes")
-    assert len(clients[Codex].trust_hooks()) == 1
+    clients[Codex].trust_hooks()
+    clients[Codex].configure_memcore()
     machine.run("memcore", "memory", "add", PREFERENCE)
     session, sha = fix_a_bug(machine, clients[earlier])
 
@@ -111,10 +111,7 @@ def test_claude_code_does_not_forget_unasked_even_where_the_whole_server_is_allo
 def test_codex_records_a_yes_only_where_the_user_gave_one(machine, store, program):
     codex = Codex(machine)
     machine.run("memcore", "setup", "--yes")
-    config = tomlkit.parse((path := codex.home / "config.toml").read_text(encoding="utf-8"))
-    config["mcp_servers"]["memcore"].update(required=True, default_tools_approval_mode="approve")
-    config["mcp_servers"]["memcore"].setdefault("env", {})["PYTHONPATH"] = str(ROOT)
-    path.write_text(tomlkit.dumps(config), encoding="utf-8")
+    codex.configure_memcore(default_tools_approval_mode="approve")
     yes, no = {"action": "accept", "content": {"remember": True}}, {"action": "decline"}
 
     def write(approvals, sandbox, reply):

@@ -25,12 +25,19 @@ ToolsetName = Literal["all", "memory"]
 FOLDER_HEADER = "x-memcore-folder"
 """How an HTTP client says which project it is in."""
 
-_MEMORY_INSTRUCTIONS = f"""\
-Local memory of this user's past work in {labels("and")}.
+# Codex shows only the first line.
+_OPENING = f"Local memory of this user's past work in {labels('and')}"
+_FIRST_LINES = {
+    "all": f"{_OPENING}: call context_search when earlier work comes up or before redoing something, "
+    "and temporal_query before choosing a tool or convention.",
+    "memory": f"{_OPENING}: call temporal_query before choosing a tool or convention.",
+}
+_MEMORY_INSTRUCTIONS = """\
 - Before choosing a tool, style or convention, or asking what the user may have said before: temporal_query.
 - For what was done on a day: get_daily_review.
 - When the user states a lasting preference, or corrects one: upsert_preference. Never store your own inferences; \
-propose_pattern makes a candidate for the user to decide on."""
+propose_pattern makes a candidate for the user to decide on.
+- When the user corrects you in a way that should last, offer to remember it."""
 _CONTEXT_INSTRUCTIONS = """\
 - When the user refers to earlier work, or before redoing something: context_search, then context_read.
 - To continue a project in a new chat: context_resume, unless a handoff is already above. Do not rely on stale items.
@@ -117,7 +124,7 @@ def build(toolset: ToolsetName = "all") -> Server:
         tools, instructions = tools + context_tools.tools, f"{instructions}\n{_CONTEXT_INSTRUCTIONS}"
     return Server(
         "memcore",
-        instructions=f"{instructions}\n{_CLOSING}",
+        instructions=f"{_FIRST_LINES[toolset]}\n{instructions}\n{_CLOSING}",
         version=__version__,
         tools=tools,
         log_level=None,

@@ -44,6 +44,13 @@ class Codex:
         }
         self._config.write_text(tomlkit.dumps(config), encoding="utf-8")
 
+    def configure_memcore(self, **settings):
+        """Run the code under test, and wait for its tools however busy the machine is."""
+        config = tomlkit.parse(self._config.read_text(encoding="utf-8"))
+        config["mcp_servers"]["memcore"].update({"required": True} | settings)
+        config["mcp_servers"]["memcore"]["env"]["PYTHONPATH"] = self._machine.env["PYTHONPATH"]
+        self._config.write_text(tomlkit.dumps(config), encoding="utf-8")
+
     def ask(self, prompt, *steps, resume=None):
         """Run one turn. Whatever needs approval is cancelled."""
         with self._machine.api.playing(steps) as exchange:
