@@ -107,7 +107,7 @@ class ReminderHook(Struct, tag=True):
         if keys := self.find(document):
             document.put([*keys, "input"], self.input)
         else:
-            handler = {"type": "mcp_tool", "server": NAME, "tool": "hook", "input": self.input, "timeout": 3}
+            handler = {"type": "mcp_tool", "server": NAME, "tool": "hook", "input": self.input, "timeout": 5}
             group = {"matcher": self.matcher} if self.matcher else {}
             document.append(["hooks", self.event], group | {"hooks": [handler]})
 

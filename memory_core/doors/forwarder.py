@@ -15,8 +15,8 @@ from queue import SimpleQueue
 from typing import Any
 
 from memory_core.base.errors import MemcoreError
-from memory_core.doors import link
-from memory_core.doors.replies import HOOK_TOOL, SILENCE, Replies, encode
+from memory_core.doors import hook, link
+from memory_core.doors.replies import SILENCE, Replies, encode
 
 MAX_REQUEST = 8 << 20
 _FIRST_START = 25
@@ -88,7 +88,7 @@ class Forwarder:
         ends += line[-200:]
         found = re.search(rb'(?<!\\)"id": ?(\d+|"[\w-]*")', ends)
         key = found[1].decode() if found else "null"
-        if re.search(f'"name": ?"{HOOK_TOOL}"'.encode(), ends):
+        if re.search(f'"name": ?"{hook.TOOL}"'.encode(), ends):
             self._replies.result(key, SILENCE)
         else:
             self._replies.error(key, f"The request is over the limit of {MAX_REQUEST >> 20} MB. Send less text.")

@@ -1,4 +1,4 @@
-"""`memcore hook`. Standard library only. Whatever happens, it exits 0 within three seconds."""
+"""`memcore hook`. Standard library only. Whatever happens, it exits 0 within a few seconds."""
 
 import json
 import os
@@ -19,6 +19,8 @@ TIME_TO_ANSWER = 0.1
 """A reminder must be ready this long before its hook gives up, or it would count as told without being heard."""
 
 _DEADLINE, _TOOL_DEADLINE = 2.6, 1.0
+_COLD_DEADLINE = 8.0
+"""For the handoff, when the service has to start first. Setup gives that hook ten seconds."""
 _EVENTS = {
     "session-start": ["SessionStart"],
     "prompt": ["UserPromptSubmit"],
@@ -42,14 +44,23 @@ def output(event: str, text: str) -> str:
 def run(command: str, find_home: Callable[[], Path]) -> None:
     names = _EVENTS[command]
     seconds, fallback = seconds_for(names[0]), _FALLBACK if command == "session-start" else ""
-    deadline, outputs = time.time() + seconds, [output(names[0], fallback)]
+    began, outputs, starting = time.time(), [output(names[0], fallback)], threading.Event()
+
+    def reach(name: str, event: dict[str, Any]) -> link.Link:
+        home, hello = find_home(), _hello(name, event, began + seconds)
+        if command != "session-start":
+            return link.connect_or_start(home, hello, seconds)
+        if running := link.connect(home, hello):
+            return running
+        starting.set()
+        return link.connect_or_start(home, _hello(name, event, began + _COLD_DEADLINE), _COLD_DEADLINE)
 
     def fetch() -> None:
         try:
             event = json.loads((not sys.stdin.isatty() and sys.stdin.buffer.read()) or b"{}")
             name = names[0] if command == "session-start" else event.setdefault("hook_event_name", names[0])
             if name in names:
-                answer = link.connect_or_start(find_home(), _hello(name, event, deadline), seconds).answer()
+                answer = reach(name, event).answer()
                 outputs.append(output(name, answer.get("text", fallback)))
         except Exception as error:
             if command == "session-start":
@@ -59,6 +70,8 @@ def run(command: str, find_home: Callable[[], Path]) -> None:
         worker = threading.Thread(target=fetch, daemon=True)
         worker.start()
         worker.join(seconds)
+        if starting.is_set():
+            worker.join(_COLD_DEADLINE - seconds)
         try:
             if outputs[-1]:
                 print(outputs[-1], flush=True)

@@ -14,13 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from memory_core.doors import link
+from memory_core.doors import hook, link
 
 Message = dict[str, Any]
 
-HOOK_TOOL = "hook"
 SILENCE = {"content": [{"type": "text", "text": ""}], "resultType": "complete"}
-_HOOK_WAIT, _LISTING_WAIT = 1.0, 0.2
+_LISTING_WAIT = 0.2
 _LISTINGS = ("initialize", "server/discover", "tools/list")
 
 
@@ -48,11 +47,12 @@ class Replies:
             if method in _LISTINGS:
                 path = self._path(method, params)
                 self._await(key, _Awaited(_saved(path), path), _LISTING_WAIT)
-            elif method == "tools/call" and params.get("name") == HOOK_TOOL:
+            elif method == "tools/call" and params.get("name") == hook.TOOL:
                 if self._late and self._awaited:  # One request at a time finds out when the service is back.
                     self.result(key, SILENCE)
                     return False
-                self._await(key, _Awaited(SILENCE), _HOOK_WAIT)
+                event = _table(params.get("arguments")).get("hook_event_name")
+                self._await(key, _Awaited(SILENCE), hook.seconds_for(event))
         return True
 
     def was_silenced(self, key: str) -> bool:

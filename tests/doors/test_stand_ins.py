@@ -3,11 +3,12 @@
 import os
 import signal
 import sys
+import threading
 
 import pytest
 
 from memory_core.doors import control
-from tests.support.serving import Session, kill, service
+from tests.support.serving import Session, hook, kill, service
 
 
 def tools(session):
@@ -38,6 +39,16 @@ def test_tools_are_listed_and_hooks_are_silent_before_the_service_is_up(user):
     lock.release()
     assert session.call("review_long_term_memory") == "None yet."
     session.close()
+
+
+def test_the_first_chat_gets_its_handoff_from_a_service_that_is_slow_to_start(user):
+    user.enter_project()
+    user.tool("context_remember", type="decision", content="Prices are whole cents")
+    Session(user).close()
+    name = next(iter(control.running(user.home)))
+    kill(user)
+    threading.Timer(2.7, control.claim(user.home, name).release).start()
+    assert "Prices are whole cents" in hook(user)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGSTOP")
