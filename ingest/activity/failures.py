@@ -6,7 +6,7 @@ from ingest.activity import shell
 from ingest.masking import redact
 
 MAX_EXCERPT = 300
-_MISUSE = re.compile(
+MISUSE = re.compile(
     r"(?:[\w./()\[\]-]+:(?: line \d+:|\d+:|cd:\d+:)? ){0,3}(?:"
     r"(?i:(?:unknown|unrecognized|invalid|illegal|unexpected|no such) (?:shorthand |sub|json )?"
     r"(?:flag|option|switch|command|argument|field)s?(?::| -| ?[\"'`]))"
@@ -23,7 +23,7 @@ _NOISE = re.compile(
 )
 _DIAGNOSTIC = r"\S+\.[a-zA-Z]\w*(?::\d+:\d+|\(\d+,\d+\)):? (?!warning|note)"
 _REASONS = (
-    _MISUSE.match,
+    MISUSE.match,
     re.compile(
         rf"^(?:FAILED|ERROR) \S+(?:::| - )|^--- FAIL|^\(fail\)|^● |panicked at|^panic: |^E {{2,}}\w|^{_DIAGNOSTIC}"
         r"|^[\w.]*(?:Error|Exception)(?: \[\w+\])?: |^(?:error|fatal)(?:\[\w+\])?: |\berror (?:TS|CS)\d+|^CONFLICT "
@@ -50,7 +50,7 @@ def _joined(lines: list[str]) -> str:
 def excerpt(output: str) -> str:
     """The masked lines that best say why a command failed."""
     everything = _lines(output)
-    lines = [line for line in everything if _MISUSE.match(line) or not _NOISE.match(line)]
+    lines = [line for line in everything if MISUSE.match(line) or not _NOISE.match(line)]
     for reason in _REASONS:
         if found := [at for at, line in enumerate(lines) if reason(line)]:
             # A line that ends in a colon goes on in the next.
@@ -66,7 +66,7 @@ def hidden_misuse(command: str, output: str) -> str | None:
     if not any(operator in command for operator in "|;\n"):
         return None
     edges = output[:500].split("\n", 3)[:3] + output[-500:].rstrip().rsplit("\n", 3)[-3:]
-    if not any(_MISUSE.match(line) for line in edges):
+    if not any(MISUSE.match(line) for line in edges):
         return None
     # Output may only show such a line, from a log. A complaint names a word of the command that it is about.
     steps = shell.commands(command)
@@ -76,7 +76,7 @@ def hidden_misuse(command: str, output: str) -> str | None:
     complaints = [
         line
         for line in _lines(output)
-        if _MISUSE.match(line) and not any(word in line for word in quoted)
+        if MISUSE.match(line) and not any(word in line for word in quoted)
         if words.intersection(filter(None, (word.lstrip("-") for word in re.findall(r"[\w./*-]+", line))))
     ]
     return _joined(complaints) or None

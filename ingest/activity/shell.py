@@ -123,7 +123,12 @@ def split(line: str) -> Iterator[tuple[list[str], str]]:
     return ((words, end) for words, _, end in _split(line))
 
 
-def _split(line: str) -> Iterator[tuple[list[str], list[str], str]]:
+def as_typed(line: str) -> Iterator[list[str]]:
+    """The words of each simple command, with their quotes."""
+    return (words for words, _, _ in _split(line, keep_quotes=True) if words)
+
+
+def _split(line: str, *, keep_quotes: bool = False) -> Iterator[tuple[list[str], list[str], str]]:
     # shlex knows no heredocs, raises on an unclosed quote, and is several times slower.
     words: list[str] = []
     tags: list[str] = []
@@ -134,6 +139,8 @@ def _split(line: str) -> Iterator[tuple[list[str], list[str], str]]:
         if word := token["word"]:
             if ">" in redirection:
                 writes.append(_QUOTING.sub(_unquoted, word))
+            elif not redirection and keep_quotes:
+                words.append(word)
             elif not redirection:
                 words.append(word.replace('"$(', "$(", 1) if token["inner"] else _QUOTING.sub(_unquoted, word))
         elif token["tag"]:

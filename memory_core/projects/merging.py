@@ -16,6 +16,10 @@ def merge(tx: Tx, project_id: int, *, into: int, now: datetime) -> None:
         **ids,
     )
     tx.run(
+        "INSERT INTO dismissals SELECT %(into)s, lesson FROM dismissals WHERE project_id = %(from)s ON CONFLICT DO NOTHING",
+        **ids,
+    )
+    tx.run(
         """UPDATE checkpoints SET name = name || '-' || id
            WHERE project_id = %(from)s AND name IN (SELECT name FROM checkpoints WHERE project_id = %(into)s)""",
         **ids,

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from memory_core.core import Core
 from memory_core.history.capture import catch_up
+from memory_core.history.lessons import observed
 from memory_core.projects import registry
 from memory_core.projects.notes import checkpoints, store
 from memory_core.projects.notes.checkpoints import Checkpoint, Diff
@@ -26,6 +27,7 @@ class Overview(Struct):
     notes: list[store.Note]
     checkpoints: list[Checkpoint]
     diff: Diff | None
+    lessons: list[observed.Lesson]
 
 
 def listed(core: Core) -> list[registry.Listed]:
@@ -54,4 +56,6 @@ def overview(core: Core, project_id: int, checkpoint: str | None, before: str | 
     with core.db.begin() as tx:
         notes = store.of_project(tx, project_id, closed=True)[:_OVERVIEW_NOTES]
         diff = checkpoints.diff(tx, core, project_id, before, after or checkpoints.NOW) if before else None
-        return Overview(name, standing, notes, checkpoints.listed(tx, project_id), diff)
+        return Overview(
+            name, standing, notes, checkpoints.listed(tx, project_id), diff, observed.current(tx, project_id)
+        )

@@ -214,6 +214,7 @@ Table(
     Index("calls_of_file", "paths", postgresql_using="gin", postgresql_where="paths IS NOT NULL"),
     Index("calls_of_session", "session_id"),
     Index("calls_of_day", "at"),
+    Index("errors_of_session", "session_id", postgresql_where="error IS NOT NULL"),
     Index("findable_calls", "id"),
     Index("plans_of_session", "session_id", postgresql_where="plan IS NOT NULL"),
     info=merged(_SAME_KEY, progress="({r}.reader, coalesce({r}.ended_at, '-infinity'), {r}.ok IS NOT NULL)"),
@@ -460,6 +461,15 @@ Table(
     required("cited", JSONB, info={"cites": True}),
     Index("reminders_of_session", "session", "agent"),
     info=merged("(h.session, h.agent, h.at, h.moment) = (b.session, b.agent, b.at, b.moment)"),
+)
+
+# The lessons that the user does not want. A lesson's id is a hash, so no text is kept.
+Table(
+    "dismissals",
+    metadata,
+    required("project_id", Integer, ForeignKey("projects.id", ondelete="CASCADE"), primary_key=True),
+    required("lesson", Text, primary_key=True),
+    info=merged("(h.project_id, h.lesson) = (b.project_id, b.lesson)"),
 )
 
 # The keys of what was forgotten, so that no transcript or backup brings it back.

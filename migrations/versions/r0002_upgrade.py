@@ -12,6 +12,9 @@ ALTER TABLE calls ADD reader smallint NOT NULL DEFAULT 1;
 ALTER TABLE calls ADD renames jsonb, ADD description text, ADD folder text, ADD error text;
 ALTER TABLE calls ALTER renames SET STATISTICS 0, ALTER description SET STATISTICS 0, ALTER folder SET STATISTICS 0,
     ALTER error SET STATISTICS 0;
+CREATE INDEX errors_of_session ON calls (session_id) WHERE error IS NOT NULL;
+CREATE TABLE dismissals (
+    project_id integer REFERENCES projects ON DELETE CASCADE, lesson text, PRIMARY KEY (project_id, lesson));
 DROP INDEX findable_calls;
 CREATE INDEX findable_calls ON calls (id);
 CREATE INDEX calls_of_file ON calls USING gin (paths) WHERE paths IS NOT NULL;

@@ -18,6 +18,7 @@ from memory_core.doors.cli import (
     daily,
     db,
     handoff,
+    lessons,
     memory,
     narrate,
     notes,
@@ -37,7 +38,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (daily, handoff, narrate, transfer, running, setup):
+for commands in (daily, handoff, lessons, narrate, transfer, running, setup):
     app.add_typer(commands.app)
 for group in (memory, candidates, sessions, notes, checkpoint, projects, codex, db):
     app.add_typer(group.app, name=group.__name__.rpartition(".")[2], no_args_is_help=True)

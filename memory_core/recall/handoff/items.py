@@ -26,6 +26,7 @@ SECTIONS = {
     "test": Section("Last test results", "test result", 92, 20),
     "failure": Section("Still failing", "failed command", 82, 12),
     "command": Section("Commands that worked", "command", 80, 3),
+    "lesson": Section("Lessons", "lesson", 90, 4),
     "open": Section("Other open work", "open thread", 86, 4),
     "finished": Section("Recently finished", "finished thread", 78, 4),
     "constraint": Section("Constraints", "constraint", 96, 2),

@@ -9,12 +9,14 @@ from memory_core.base.text import line, quote
 from memory_core.core import Core
 from memory_core.history import exchanges
 from memory_core.history.capture import catch_up
+from memory_core.history.lessons.render import lesson_text
 from memory_core.memories import queries, twins
 from memory_core.projects import identity, reach
 from memory_core.projects.notes import checkpoints
 from memory_core.projects.notes import store as notes
 from memory_core.projects.notes.render import checkpoint_line
 from memory_core.projects.workspace import Workspace
+from memory_core.recall import lessons
 from memory_core.recall.handoff import checks, compaction, header, recent, standing, telling, written
 from memory_core.recall.handoff.items import Item, Pack
 from memory_core.recall.handoff.recent import RecentSession
@@ -68,6 +70,8 @@ def gather(
             items = _work(tx, found.id, sessions, workspace, until, calendar)
             if sessions:
                 top += header.since_lines(recent.last(sessions), workspace, calendar)
+        if not saved:
+            items += _lessons(tx, found.id, calendar)
         kept = checkpoints.notes_of(tx, saved) if saved else notes.of_project(tx, found.id)
         items += [*written.of_notes(kept, workspace, calendar), *standing_rules]
         if include_messages:
@@ -80,6 +84,12 @@ def preferences(tx: Tx, project_id: int | None, calendar: Calendar) -> list[Item
     memories = sorted(queries.newest(tx, selection, _MEMORIES), key=lambda memory: memory.project_id is None)
     newer = twins.overriding(tx, memories)
     return [written.of_memory(memory, newer.get(memory.id), calendar) for memory in memories]
+
+
+def _lessons(tx: Tx, project_id: int, calendar: Calendar) -> Iterator[Item]:
+    for lesson in lessons.recurring(tx, project_id):
+        text, citation = lesson_text(lesson, calendar), f"turn {lesson.turn}" if lesson.turn else None
+        yield Item("lesson", text, citation, "observed", calendar.day(lesson.last_at), reason="as the commands ran")
 
 
 def _work(

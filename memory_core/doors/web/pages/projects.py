@@ -11,7 +11,7 @@ from memory_core.doors.web.views import Id, TextOrNone, go, page
 from memory_core.projects import registry
 from memory_core.projects.notes import browsing, checkpoints, store, writes
 from memory_core.projects.notes.render import author
-from memory_core.recall import projects
+from memory_core.recall import lessons, projects
 
 router = APIRouter()
 
@@ -40,6 +40,12 @@ def add_note(project_id: Id, note_type: Annotated[str, Form()], content: Annotat
 def add_checkpoint(project_id: Id, name: Annotated[TextOrNone, Form()] = None) -> Response:
     checkpoints.create(core(), registry.name_of(core(), project_id), None, name)
     return go(f"/projects/{project_id}", "checkpoints")
+
+
+@router.post("/projects/{project_id}/lessons/{lesson_id}/dismiss")
+def dismiss_lesson(project_id: Id, lesson_id: str) -> Response:
+    lessons.dismiss(core(), registry.name_of(core(), project_id), None, lesson_id)
+    return go(f"/projects/{project_id}", "lessons")
 
 
 @router.get("/note/{note_id}")

@@ -1,0 +1,81 @@
+"""What worked in the commands that followed a mistake."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from memory_core.history.lessons import steps
+from memory_core.history.lessons.mistakes import Mistake
+from memory_core.history.lessons.steps import Step
+
+_ALIKE = 0.5
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A stored command, with its outcome."""
+
+    id: int
+    session_id: int
+    turn_id: int | None
+    at: datetime
+    command: str
+    folder: str | None
+    error: str | None
+    ran: bool
+    """It ended well, or got as far as a verdict on its tests."""
+
+
+@dataclass(frozen=True)
+class Remedy:
+    command: str
+    folder: str | None
+    """Given when the folder is all that changed."""
+    likeness: float
+    turn_id: int | None
+
+
+def find(mistake: Mistake, failed: Attempt, following: Sequence[Attempt]) -> Remedy | None:
+    """The first of the commands that ran afterwards to be another try at the same thing."""
+    between: list[Step] = []
+    for attempt in following:
+        if found := list(_in_attempt(mistake, failed, attempt, between)):
+            return max(found, key=lambda remedy: remedy.likeness)
+        tried = steps.of(attempt.command)
+        if mistake.step in tried:  # It worked unchanged, and nothing shows why.
+            return None
+        between += tried
+    return None
+
+
+def _in_attempt(mistake: Mistake, failed: Attempt, attempt: Attempt, between: list[Step]) -> Iterator[Remedy]:
+    wrong, tried = mistake.step, steps.of(attempt.command)
+    for place, step in enumerate(tried):
+        if step != wrong:
+            if (likeness := _likeness(mistake, step)) >= _ALIKE:
+                yield Remedy(step.text, None, likeness, attempt.turn_id)
+        elif attempt.folder != failed.folder:
+            yield Remedy(step.text, attempt.folder or ".", 1, attempt.turn_id)
+        else:
+            known = steps.of(failed.command)
+            repairs = [
+                other.text for other in [*between, *tried[:place]] if other not in known and not other.only_reads
+            ]
+            if repairs:
+                yield Remedy(f"{repairs[-1]} && {step.text}", None, _ALIKE, attempt.turn_id)
+
+
+def _likeness(mistake: Mistake, step: Step) -> float:
+    """The share of their terms that two steps have in common, if one could stand for the other."""
+    wrong = mistake.step
+    ours, theirs = steps.terms(wrong.bare), steps.terms(step.bare)
+    rewrapped = wrong.program in step.words or step.program in wrong.words
+    replaced = wrong.program in steps.terms(mistake.complaint) and step.only_reads == wrong.only_reads
+    if not (step.program == wrong.program or rewrapped or replaced) or {"--help", "which"} & set(step.words):
+        return 0
+    if wrong.subcommand not in (None, *step.words) and not re.search(rf"['\"`]{wrong.subcommand}\b", mistake.complaint):
+        return 0
+    if step.only_reads and not wrong.only_reads:
+        return 0
+    return 2 * len(ours & theirs) / max(len(ours) + len(theirs), 1)

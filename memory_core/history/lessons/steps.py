@@ -1,0 +1,57 @@
+"""The steps of a shell line, as they were typed."""
+
+import re
+from dataclasses import dataclass
+
+from ingest.activity import shell
+
+_MAX_LINE = 4_000
+_SETUP = ("cd", "pushd", "export", "unset", "source", ".")
+
+
+@dataclass(frozen=True)
+class Step:
+    words: tuple[str, ...]
+    """With their quotes, and without redirections."""
+    setup: tuple[str, ...]
+    """The commands just before it that chose its folder or environment."""
+
+    @property
+    def bare(self) -> str:
+        return " ".join(self.words)
+
+    @property
+    def text(self) -> str:
+        return " && ".join([*self.setup, self.bare])
+
+    @property
+    def program(self) -> str:
+        return self._called[0].rpartition("/")[2] if self._called else ""
+
+    @property
+    def subcommand(self) -> str | None:
+        return next((word for word in self._called[1:2] if word.isalpha()), None)
+
+    @property
+    def _called(self) -> list[str]:
+        return [word for word in self.words if "=" not in word and word not in ("env", "command")]
+
+    @property
+    def only_reads(self) -> bool:
+        return shell.is_probe(self.bare)
+
+
+def of(command: str) -> list[Step]:
+    found: list[Step] = []
+    setup: list[str] = []
+    for words in shell.as_typed(command[:_MAX_LINE]):
+        if words[0] in _SETUP:
+            setup.append(" ".join(words))
+        else:
+            found.append(Step(tuple(words), tuple(setup)))
+            setup = []
+    return found
+
+
+def terms(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
