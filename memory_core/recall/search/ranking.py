@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 from msgspec import Struct
@@ -24,8 +23,8 @@ from memory_core.index.documents import Kind, minute_of
 from memory_core.index.packing import LAST_CHUNK
 from memory_core.index.vectors import Nearness
 from memory_core.projects.notes.store import Note
-from memory_core.recall.search.matching import BM25, Matches, Words, match
-from memory_core.recall.search.nominees import Nominees, Sense, nominate
+from memory_core.recall.search.matching import BM25, Matches, Words
+from memory_core.recall.search.nominees import Nominees, Sense
 from memory_core.recall.search.query import Query
 from memory_core.recall.search.scope import SearchScope
 from memory_core.recall.search.surroundings import TURN, around, exchange_starts, shifted
@@ -74,17 +73,8 @@ class Ranked(Struct, gc=False):
     """Orders the results of one query."""
     strength: float
     """Comparable across queries: the rarity of the query's words that it holds, where a word that occurs once is worth 1."""
-    coverage: float
-    """The part of the query that those words are, from 0 to 1."""
     chunk: int | None = None
     """Its turn's chunk that is nearest in meaning, if the turn has none of the words."""
-
-
-def by_words(tx: Tx, query: Query, scope: SearchScope, now: datetime, count: int = 10) -> list[Ranked]:
-    """The best `count`, with no model and no text read. `reading.Reader` turns them into hits."""
-    words = match(tx, query, scope)
-    nominees = nominate(tx, query, scope, words, None, max(count, NOMINEES))
-    return list(islice(rank(tx, query, scope, words, None, nominees, now), count))
 
 
 @dataclass(frozen=True)
@@ -147,9 +137,8 @@ def rank(
     order, taken = np.lexsort((-rows, -turns["minute"][rows], -scores)), Counter[int]()
     for unit in order[relevant[order]].tolist():
         row, strength = rows[unit], float((units.counts[unit] > 0) @ words.rarity)
-        coverage = strength / float(words.rarity.sum()) if query.terms else 0
         ranked = Ranked(
-            int(turns["id"][row]), 0, int(turns["id"][units.firsts[row]]), float(scores[unit]), strength, coverage
+            int(turns["id"][row]), 0, int(turns["id"][units.firsts[row]]), float(scores[unit]), strength
         )
         if units.is_passage[unit]:
             taken[row] += 1

@@ -117,7 +117,7 @@ class Reader:
             pattern=_REVERSAL,
             **self._scope.params,
         )
-        later = [Ranked(turn_id, 0, turn_id, decision.score, 0, 0)] if turn_id else []
+        later = [Ranked(turn_id, 0, turn_id, decision.score, 0)] if turn_id else []
         return next(self.read(later), None)
 
     def _place(self, session_id: int) -> tuple[str | None, str | None, str | None, str]:

@@ -55,7 +55,7 @@ class SearchScope:
 
     def other_projects(self, tx: Tx) -> "SearchScope":
         """What `project=all` would add."""
-        return replace(self, sessions=_sessions(tx, self.reach.project_id, self.source, outside=True)[0], outside=True)
+        return replace(self, sessions=sessions_in(tx, self.reach.project_id, self.source, outside=True)[0], outside=True)
 
     def open_notes(self, tx: Tx) -> list[int]:
         """A note belongs to no client, so a search by source has none."""
@@ -101,11 +101,11 @@ def resolve(tx: Tx, core: Core, filters: Filters) -> SearchScope:
         # Not the highest id: an ingest that is cut off uses ids up.
         turns = tx.value("SELECT sum(last_seq) FROM sessions")
         return SearchScope(reached, None, since, until, filters.include_undone, None, turns or 0)
-    sessions, turns = _sessions(tx, reached.project_id, source, outside=False)
+    sessions, turns = sessions_in(tx, reached.project_id, source, outside=False)
     return SearchScope(reached, source, since, until, filters.include_undone, sessions, turns)
 
 
-def _sessions(tx: Tx, project: int | None, source: str | None, *, outside: bool) -> tuple[NDArray[np.bool_], int]:
+def sessions_in(tx: Tx, project: int | None, source: str | None, *, outside: bool) -> tuple[NDArray[np.bool_], int]:
     """By session id, whether it is chosen; and how many turns the chosen have."""
     [(packed, turns)] = tx.tuples(
         f"SELECT string_agg(int4send(id), ''), sum(last_seq) FROM sessions s WHERE {_SESSION_IN_SCOPE}",
