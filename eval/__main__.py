@@ -23,6 +23,7 @@ from eval import (
     packs,
     questions,
     redaction,
+    reminders,
     results,
     savings,
     suggestions,
@@ -43,6 +44,7 @@ HISTORY_PARTS: dict[str, Part] = {
     "packs": packs.run,
     "lessons": lessons.run,
     "cards": cards.run,
+    "reminders": reminders.run,
     "savings": savings.run,
     "peers_history": histories.run,
 }
@@ -95,7 +97,7 @@ def main(arguments: list[str]) -> None:
     staged = "staged homes; with no part named, runs the parts that read them"
     parser.add_argument("--history", type=_folder, nargs="+", default=[], metavar="DIR", help=staged)
     parser.add_argument("--released", type=_path, metavar="PROGRAM", help="another build, to measure beside this one")
-    parser.add_argument("--texts", type=_path, metavar="DIR", help="keeps the texts that were scored against needs")
+    parser.add_argument("--texts", type=_path, metavar="DIR", help="keeps packs, cards and reminders for judging")
     parser.add_argument("--output", type=Path, metavar="FILE", default=ROOT / "eval/results.json")
     given = parser.parse_args(arguments)
     commit = results.commit()

@@ -87,13 +87,17 @@ class Replay:
 
     def advance(self, at: datetime, session: Session, branch: str) -> Path:
         """Moves on to just before `at`, and gives the session's clone, on `branch`. Nothing is ingested yet."""
+        self.write_until(at)
+        folder = self.home / self._root(session.cwd).relative_to(self.history.home)
+        self.past.check_out(folder, branch, self._branches, at)
+        return folder
+
+    def write_until(self, at: datetime) -> None:
+        """Moves the clock and the transcripts on, and leaves the clones as they are."""
         self.box.now = at
         for begun in self.sessions:
             if begun.first.at < at:
                 self._write(begun, at)
-        folder = self.home / self._root(session.cwd).relative_to(self.history.home)
-        self.past.check_out(folder, branch, self._branches, at)
-        return folder
 
     def _root(self, cwd: Path) -> Path:
         """A session in a worktree or a second clone gets a clone of its own."""

@@ -7,6 +7,7 @@ context is not.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import islice
 
 import numpy as np
@@ -29,7 +30,7 @@ from memory_core.recall.search.render import label
 from memory_core.recall.search.scope import SearchScope, sessions_in
 from memory_core.store.transaction import Tx
 
-_ROOM = 1_080
+_ROOM = 1_140
 """What the heading leaves of a reminder's characters."""
 _READ = 12
 _LEADING = 3
@@ -69,11 +70,11 @@ class _OutsideContext(SearchScope):
         return super().keep(places) & ~self.in_context(places)
 
 
-def lines(tx: Tx, listener: Listener, prompt: str, calendar: Calendar) -> list[Line]:
+def lines(tx: Tx, listener: Listener, prompt: str, now: datetime) -> list[Line]:
     subject = subject_of(prompt)
     if subject is None:
         return []
-    scope = _scope(tx, listener)
+    scope, calendar = _scope(tx, listener), listener.calendar
     # Quotation marks and dates in a prompt are part of what it says, not a search's operators.
     query = replace(parse(subject.text, calendar), phrases=[], spans=[])
     words = match(tx, query, scope)
@@ -93,7 +94,7 @@ def lines(tx: Tx, listener: Listener, prompt: str, calendar: Calendar) -> list[L
 
     nominees = nominate(tx, query, scope, words, None, ranking.NOMINEES)
     reader = Reader(tx, query, scope, calendar)
-    best = list(reader.read(islice(ranking.rank(tx, query, scope, words, None, nominees, calendar.now()), _READ)))
+    best = list(reader.read(islice(ranking.rank(tx, query, scope, words, None, nominees, now), _READ)))
     outside = [each for each in best if each.hit.session_id != listener.session or each.hit.at < listener.since]
     telling = (each for each in _telling(reader, outside, subject) if weights.words(terms_in(each.hit)))
     leading = list(islice(telling, _LEADING))
@@ -101,7 +102,7 @@ def lines(tx: Tx, listener: Listener, prompt: str, calendar: Calendar) -> list[L
         return []
     chosen = [*leading, *telling] if subject.is_question else [each for each in leading if is_on_subject(each.hit)]
     prompts = [each.hit.turn_id for each in best if each.hit.role == "user" and each.hit.turn_id]
-    return _fitted(reader, chosen, prompts, listener, calendar)
+    return _fitted(reader, chosen, prompts, listener)
 
 
 def _scope(tx: Tx, listener: Listener) -> _OutsideContext:
@@ -136,7 +137,7 @@ def _telling(reader: Reader, found: list[Found], subject: Subject) -> Iterator[F
 
 
 def _fitted(
-    reader: Reader, found: list[Found], prompts: list[int], listener: Listener, calendar: Calendar
+    reader: Reader, found: list[Found], prompts: list[int], listener: Listener
 ) -> list[Line]:
     """The best that fit, one line for each turn. The agent's prose comes last."""
     chosen: dict[str, tuple[Found, Line]] = {}
@@ -150,9 +151,9 @@ def _fitted(
                 continue
             each.passages |= first.passages
             each.hit.text = passages.joined(each.passages, each.length)
-        text = _cited(each.hit, calendar)
+        text = _cited(each.hit, listener.calendar)
         if each.hit.kind == "turn" and (later := reader.reversal(each.hit, prompts)):
-            text += f"\n  Later: {_cited(later.hit, calendar)}"
+            text += f"\n  Later: {_cited(later.hit, listener.calendar)}"
         shown = [line.text for other, (_, line) in chosen.items() if other != key]
         if sum(len(row) + 3 for row in [*shown, text]) <= _ROOM:
             chosen[key] = each, Line(key, text)
