@@ -24,9 +24,10 @@ from eval.replay import Replay, Session, replayed
 from eval.results import PRODUCT, Figure
 from eval.staged import histories
 from memory_core.base.text import line
+from memory_core.history import capture
 from memory_core.recall.reminders import remind
 
-_PROMPTS, _PEERS_PROMPTS, _FOREIGN, _TEXTS = 500, 30, 40, 100
+_PROMPTS, _PEERS_PROMPTS, _FOREIGN, _TEXTS = 400, 10, 30, 100
 """At most so many of each are taken, evenly spaced: the first three from each history."""
 _T = TypeVar("_T")
 Event = dict[str, str]
@@ -73,7 +74,7 @@ def run(inputs: Inputs) -> Iterator[Figure]:
             with replayed(history) as replay:
                 box = replay.box
                 ours = partial(remind.text, box.core, folder=None, seconds=PATIENCE)
-                hooks = [Hook(partial(box.cli, "ingest"), ours, tallies[name][PRODUCT], _PROMPTS)]
+                hooks = [Hook(partial(capture.ingest, box.core), ours, tallies[name][PRODUCT], _PROMPTS)]
                 for peer in peers:
                     peer.move_in(replay.home)
                     hooks.append(_peer_hook(peer, offline, tallies[name][peer.name]))
@@ -174,8 +175,8 @@ def _for_judging(replay: Replay, reminder: Reminder) -> str:
         after = tx.tuples(
             """SELECT who, what FROM (
                    SELECT session_id, at, role AS who, text AS what FROM turns UNION ALL
-                   SELECT session_id, at, 'call', coalesce(command, array_to_string(paths, ' '), '') FROM calls) done
-               JOIN sessions s ON s.id = session_id WHERE s.name = %(name)s AND done.at > %(at)s
+                   SELECT session_id, at, 'call', coalesce(command, array_to_string(paths, ' ')) FROM calls) done
+               JOIN sessions s ON s.id = session_id WHERE s.name = %(name)s AND done.at > %(at)s AND what <> ''
                ORDER BY done.at LIMIT 20""",
             name=reminder.session,
             at=reminder.at,

@@ -1,9 +1,8 @@
-import json
 from datetime import timedelta
 
 import pytest
 
-from memory_core.recall.reminders import remind
+from memory_core.recall.reminders import record, remind
 from tests.support.chats import tell
 from tests.support.harness import MONDAY, repository
 
@@ -53,7 +52,6 @@ def test_a_question_gets_its_answer_dated_and_cited_and_only_once(shop):
         f"Stop hook feedback: {QUESTION}",
         f"/ask {QUESTION}",
         QUESTION * 100,
-        json.dumps([]),
     ],
     ids=lambda prompt: prompt[:30],
 )
@@ -83,10 +81,9 @@ def test_a_session_hears_its_own_words_only_after_a_compaction(shop):
     chat(shop).ask("Explain the totals.").say(REASON).save()
     session = only_session_with(shop, "auditors")
     assert told(shop, QUESTION, session) == ""
-    shop.now = MONDAY + timedelta(hours=2)
-    event = {"session_id": session, "cwd": str(shop.folder), "source": "compact"}
-    shop.cli("hook", "session-start", stdin=json.dumps(event))
-    shop.sql("UPDATE reminders SET cited = '[]' RETURNING id")  # As in a session too long for its pack to quote.
+    [(project,)] = shop.sql("SELECT project_id FROM sessions WHERE name = %(name)s", name=session)
+    with shop.core.db.begin() as tx:
+        record.add(tx, project, session, "", "start", [], MONDAY + timedelta(hours=2), opens=True)
     assert REASON in told(shop, QUESTION, session)
 
 

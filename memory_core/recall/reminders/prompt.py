@@ -136,9 +136,7 @@ def _telling(reader: Reader, found: list[Found], subject: Subject) -> Iterator[F
             yield each
 
 
-def _fitted(
-    reader: Reader, found: list[Found], prompts: list[int], listener: Listener
-) -> list[Line]:
+def _fitted(reader: Reader, found: list[Found], prompts: list[int], listener: Listener) -> list[Line]:
     """The best that fit, one line for each turn. The agent's prose comes last."""
     chosen: dict[str, tuple[Found, Line]] = {}
     for each in found:

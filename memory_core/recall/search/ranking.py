@@ -137,9 +137,7 @@ def rank(
     order, taken = np.lexsort((-rows, -turns["minute"][rows], -scores)), Counter[int]()
     for unit in order[relevant[order]].tolist():
         row, strength = rows[unit], float((units.counts[unit] > 0) @ words.rarity)
-        ranked = Ranked(
-            int(turns["id"][row]), 0, int(turns["id"][units.firsts[row]]), float(scores[unit]), strength
-        )
+        ranked = Ranked(int(turns["id"][row]), 0, int(turns["id"][units.firsts[row]]), float(scores[unit]), strength)
         if units.is_passage[unit]:
             taken[row] += 1
             if taken[row] > (1 if query.phrases else _PASSAGES_OF_A_TURN):

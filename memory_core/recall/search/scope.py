@@ -55,7 +55,9 @@ class SearchScope:
 
     def other_projects(self, tx: Tx) -> "SearchScope":
         """What `project=all` would add."""
-        return replace(self, sessions=sessions_in(tx, self.reach.project_id, self.source, outside=True)[0], outside=True)
+        return replace(
+            self, sessions=sessions_in(tx, self.reach.project_id, self.source, outside=True)[0], outside=True
+        )
 
     def open_notes(self, tx: Tx) -> list[int]:
         """A note belongs to no client, so a search by source has none."""
