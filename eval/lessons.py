@@ -1,13 +1,13 @@
 """Lessons on replayed real histories: does a repeated misuse meet its remedy, and is a success left in peace?"""
 
 import json
+import logging
 import random
 import re
 import shutil
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import chdir
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -22,8 +22,8 @@ from eval.replay import Replay, Session, replayed
 from eval.results import PRODUCT, Figure
 from eval.staged import History, histories
 
-SUCCESSES = 30
-"""Drawn from each history."""
+SESSIONS, SUCCESSES = 4, 50
+"""The successes of a history are drawn from a few of its sessions, since starting one is what takes time."""
 FOLLOWING = 8
 _COMPLAINT = re.compile(
     r"(?i)^.{0,60}?(?:(?:unknown|unrecognized|invalid|illegal|unexpected) (?:\w+ )?(?:flag|option|argument|\w*command|field)"
@@ -52,6 +52,7 @@ class Tally:
 def run(inputs: Inputs) -> Iterator[Figure]:
     tallies: dict[str, Tally] = defaultdict(Tally)
     given = histories(inputs)
+    logging.getLogger("client").setLevel(logging.ERROR)  # It warns at each call of a tool that is not listed.
     for history in given:
         _measure(history, tallies)
     ours, replays = tallies.pop(PRODUCT), f"Replays of {', '.join(history.name for history in given)}."
@@ -104,33 +105,40 @@ def _stops(replay: Replay) -> list[Stop]:
             earlier[complaint].append(call)
         elif not (call.failed or call.running):
             successes.append(Stop(call.at, sessions[call.file], call))
-    starts = {stop.session.path: Stop(stop.session.first.at, stop.session, None) for stop in misuses}
-    sample = random.Random(0).sample(successes, min(SUCCESSES, len(successes)))
-    return sorted([*starts.values(), *misuses, *sample], key=lambda stop: stop.at)
+    chance, paths = random.Random(0), sorted({stop.session.path for stop in successes})
+    drawn = chance.sample(paths, min(SESSIONS, len(paths)))
+    successes = [stop for stop in successes if stop.session.path in drawn]
+    stops = misuses + chance.sample(successes, min(SUCCESSES, len(successes)))
+    starts = {stop.session.path: Stop(stop.session.first.at, stop.session, None) for stop in stops}
+    return sorted([*starts.values(), *stops], key=lambda stop: stop.at)
 
 
 def _measure(history: History, tallies: dict[str, Tally]) -> None:
     with replayed(history) as replay:
-        box, packs = replay.box, dict[Path, str]()
+        box, packs, folders = replay.box, dict[Path, str](), dict[Path, Path]()
         peer = DejaVu(program) if (program := shutil.which("deja")) else None
         if peer:
             peer.move_in(replay.home)
         for stop in _stops(replay):
-            folder = replay.advance(stop.at, stop.session, stop.session.last_before(stop.at).branch)
-            with chdir(folder):
+            path = stop.session.path
+            if stop.call is None:
+                folders[path] = replay.advance(stop.at, stop.session, stop.session.first.branch)
                 box.core.refresh()
                 box.cli("ingest")
-                if stop.call is None:
-                    pack = box.tool("context_resume", project=str(folder))
-                    packs[stop.session.path] = pack.partition("## Lessons")[2].partition("\n## ")[0]
-                    continue
-                event = _event(stop.call, replay, folder)
-                told = {PRODUCT: _context(box.tool("hook", **event))}
+                pack = box.tool("context_resume", project=str(folders[path]))
+                packs[path] = pack.partition("## Lessons")[2].partition("\n## ")[0]
+                if peer:
+                    peer.cli("index")
+                continue
+            replay.write_until(stop.at)
+            box.cli("ingest")
+            event = _event(stop.call, replay, folders[path])
+            told = {PRODUCT: _context(box.tool("hook", **event))}
             if peer:
                 told[peer.name] = _told_by(peer, event)
             for name, text in told.items():
                 if stop.remedies:
-                    heard = text + (packs.get(stop.session.path, "") if name == PRODUCT else "")
+                    heard = text + (packs[path] if name == PRODUCT else "")
                     tallies[name].met.append(_holds(heard, stop.remedies, replay))
                 else:
                     tallies[name].spoke.append(bool(text))
@@ -157,7 +165,6 @@ def _context(output: str) -> str:
 
 def _told_by(peer: DejaVu, event: dict[str, object]) -> str:
     """Its hook comes before the command, and the model reads it afterwards."""
-    peer.cli("index")
     before = {name: event[name] for name in ("session_id", "cwd", "tool_name", "tool_input")}
     output = subprocess.check_output(
         [*peer.program, "hook-tool"],

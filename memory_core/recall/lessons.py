@@ -8,11 +8,12 @@ from memory_core.history.lessons.observed import Lesson
 from memory_core.projects import reach
 from memory_core.store.transaction import Tx
 
+RECURRING = 2
 _TOLD = 5
 
 
 def recurring(tx: Tx, project_id: int) -> list[Lesson]:
-    return observed.current(tx, project_id, at_least=2, limit=_TOLD)
+    return observed.current(tx, project_id, at_least=RECURRING, limit=_TOLD)
 
 
 def listed(core: Core, project: str | None, folder: str | None) -> list[Lesson]:

@@ -96,6 +96,20 @@ def test_a_failure_is_told_its_remedy_once_with_or_without_an_exit_code(user):
     assert RIGHT in told(user, f"{WRONG} 2>&1 | tail", tool_response={"stdout": COMPLAINT})
 
 
+def test_what_the_pack_told_is_not_told_again(user):
+    misuse(user)
+    start = json.dumps({"session_id": "one", "cwd": str(user.folder), "source": "startup"})
+    assert RIGHT in user.process("hook", "session-start", stdin=start).out
+    assert not told(user, WRONG, "one", error=COMPLAINT)
+
+
+def test_two_lessons_of_one_turn_are_both_told(user):
+    chat(user).run(WRONG, COMPLAINT, 1).run(RIGHT).run("pack up --dry", COMPLAINT, 1).run("pack up -n").save()
+    user.cli("ingest")
+    assert RIGHT in told(user, WRONG, "one", error=COMPLAINT)
+    assert "pack up -n" in told(user, "pack up --dry", "one", error=COMPLAINT)
+
+
 def test_a_command_that_only_prints_the_complaint_is_told_nothing(user):
     misuse(user)
     for command in ("cat deploy.log", "grep -h -e --dry deploy.log | tail", "other deploy --dry"):

@@ -4,6 +4,7 @@ from ingest.activity import failures, shell
 from memory_core.history.lessons import mistakes, observed
 from memory_core.history.lessons.observed import Lesson
 from memory_core.history.lessons.render import lesson_line
+from memory_core.recall.lessons import RECURRING
 from memory_core.recall.reminders.model import Line, Listener
 from memory_core.store.transaction import Tx
 
@@ -14,12 +15,14 @@ def lines(tx: Tx, listener: Listener, command: str, output: str, failed: bool | 
     """`failed` is None where the client gives no exit code."""
     mistake = mistakes.find(command, _error(command, output, failed))
     lesson = observed.about(tx, listener.project_id, mistake) if mistake else None
-    return [line_of(lesson, listener)] if lesson else []
+    if lesson is None:
+        return []
+    was_in_pack = lesson.times >= RECURRING and f"turn {lesson.turn}" in listener.told
+    return [] if was_in_pack else [line_of(lesson, listener)]
 
 
 def line_of(lesson: Lesson, listener: Listener) -> Line:
-    """Its key is what the pack cites for it, so that a context hears it once."""
-    return Line(f"turn {lesson.turn}" if lesson.turn else f"lesson {lesson.id}", lesson_line(lesson, listener.calendar))
+    return Line(f"lesson {lesson.id}", lesson_line(lesson, listener.calendar))
 
 
 def may_speak(output: str, failed: bool | None) -> bool:
