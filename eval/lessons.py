@@ -30,6 +30,9 @@ _COMPLAINT = re.compile(
     r"|(?:command|script|module|file) not found|missing script|no matches found|no such file|not a git repo|did not match any"
     r"|are ignored by|no upstream|permission denied|not permitted|\.lock|failed to sign|already in use|^usage:).*"
 )
+_LOOKED_IN_VAIN = re.compile(
+    r"(?:ls|cat|rg|grep|wc|head|tail|sed|find|stat): .*No such file|.*no matches found: [^-\[]*$"
+)
 _RED = re.compile(r"(?m)^\W*(?:FAIL|fail\))|\d+ fail")
 
 
@@ -71,13 +74,13 @@ def _complaint(call: Call) -> str | None:
     if _RED.search(call.output) or not (call.failed or len(lines) <= 3):
         return None
     found = next(filter(None, (_COMPLAINT.match(line[:300]) for line in lines)), None)
-    return re.sub(r"\d+", "", found[0]).strip() if found else None
+    return re.sub(r"\d+", "", found[0]).strip() if found and not _LOOKED_IN_VAIN.match(found[0]) else None
 
 
 def _steps(command: str) -> set[str]:
-    """The first three words of each step."""
+    """The first three words of each step that does more than trim or label output."""
     parts = re.split(r"&&|\|\||[;\n]| \| ", re.sub(r" \d?>\S+", "", command))
-    return {" ".join(part.split()[:3]) for part in parts if part.strip()}
+    return {" ".join(part.split()[:3]) for part in parts if not re.match(r"\s*(?:$|head|tail|echo)", part)}
 
 
 def _remedies(call: Call, following: list[Call]) -> set[str]:
