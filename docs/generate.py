@@ -81,7 +81,7 @@ def commands(command: Any = None, path: str = "memcore") -> Iterator[str]:
 def config() -> Iterator[str]:
     rows: list[list[object]] = []
     for name, default in Config().model_dump(mode="json").items():
-        shown = "unset" if default is None or name == "narrator" else f"`{json.dumps(default)}`"
+        shown = "unset" if default is None or name in ("narrator", "reminders") else f"`{json.dumps(default)}`"
         rows.append([f"`{name}`", shown, Config.model_fields[name].description])
     yield from table(["Key", "Default", "Meaning"], rows)
 

@@ -8,7 +8,7 @@ from typing import Any
 import httpx2
 
 from eval import memory_corpus, standins
-from eval.corpus import Author, generate
+from eval.corpus import PROJECTS, Author, generate
 from eval.inputs import Inputs
 from eval.results import Figure
 from eval.sandbox import cited, sandbox
@@ -45,6 +45,7 @@ def run(inputs: Inputs) -> Iterator[Figure]:
                 yield latency(f"tool context_search in {project}, p95", times, standins.NOTE, 80)
             rounds = [dict(_each_tool(tool, number)) for number in range(_ROUNDS)]
             yield from (latency(f"tool {name}", [r[name] for r in rounds], standins.NOTE) for name in rounds[0])
+            yield from _hooks(tool)
             base, token = command("diary", "--no-open").strip().split("/?token=")
             headers = {"authorization": f"Bearer {token}"}
             with httpx2.Client(base_url=base, headers=headers, follow_redirects=True, trust_env=False) as web:
@@ -52,6 +53,21 @@ def run(inputs: Inputs) -> Iterator[Figure]:
                     yield _repeated(f"page {path}", partial(lambda p: web.get(p).raise_for_status(), path), 150)
             for line in _COMMANDS:
                 yield _repeated(f"memcore {line}", partial(command, *shlex.split(line)), rounds=3)
+
+
+def _hooks(tool: Tool) -> Iterator[Figure]:
+    """As `mcp_tool` hooks. The limits are twice those for a real history."""
+    author, call = Author(seed=8), partial(tool, "hook", cwd=PROJECTS[0], session_id="timed")
+    shell = {"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_response": {"stdout": "done"}}
+    read = {"hook_event_name": "PostToolUse", "tool_name": "Read"}
+    events: dict[str, tuple[Callable[[int], dict[str, Any]], int]] = {
+        "a prompt": (lambda _: {"hook_event_name": "UserPromptSubmit", "prompt": author.query()}, 40),
+        "a command": (lambda number: shell | {"tool_input": {"command": f"make part-{number}"}}, 10),
+        "a file": (lambda number: read | {"tool_input": {"file_path": f"src/part_{number}.py"}}, 10),
+    }
+    for name, (event, at_most) in events.items():
+        times = [seconds(partial(call, **event(number))) for number in range(200)]
+        yield latency(f"hook at {name}", times, f"With {_TURNS:,} turns and {standins.NOTE}.", at_most)
 
 
 def _each_tool(tool: Tool, number: int) -> list[tuple[str, float]]:

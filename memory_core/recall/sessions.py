@@ -9,6 +9,7 @@ from memory_core.history.capture import catch_up
 from memory_core.history.reading import Session, Turn
 from memory_core.projects import reach
 from memory_core.recall import lookup
+from memory_core.recall.reminders import told
 
 
 class SessionPage(msgspec.Struct):
@@ -16,6 +17,7 @@ class SessionPage(msgspec.Struct):
     turns: list[Turn]
     total: int
     subagents: list[Session]
+    reminders: list[told.Reminder]
 
 
 def listed(
@@ -32,7 +34,7 @@ def page(core: Core, name: str, offset: int, limit: int, longest: int | None = N
     with core.db.begin() as tx:
         session = reading.find(tx, name)
         turns, total = reading.page(tx, session.id, offset, limit, longest)
-        return SessionPage(session, turns, total, reading.subagents(tx, session))
+        return SessionPage(session, turns, total, reading.subagents(tx, session), told.of_session(tx, session.name))
 
 
 def details(core: Core, name: str) -> dict[str, object]:
@@ -44,13 +46,16 @@ def details(core: Core, name: str) -> dict[str, object]:
             **msgspec.to_builtins(reading.totals(tx, session.id)),
             "card": session_card(tx, session.id),
             "subagents": reading.subagents(tx, session),
+            "reminders": told.of_session(tx, session.name),
             "turns": reading.turns(tx, session.id),
         }
 
 
 def text(core: Core, name: str) -> str:
     with core.db.begin() as tx:
-        return lookup.session_text(tx, core, reading.find(tx, name))
+        session = reading.find(tx, name)
+        said, reminders = lookup.session_text(tx, core, session), told.of_session(tx, session.name)
+        return f"{said}\n\n{told.text(reminders, core.calendar)}" if reminders else said
 
 
 def turn(core: Core, turn_id: int) -> Turn:

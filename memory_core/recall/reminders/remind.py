@@ -11,7 +11,7 @@ from memory_core.base.errors import MemcoreError
 from memory_core.base.settings import config_stamp
 from memory_core.core import Core
 from memory_core.projects import reach
-from memory_core.recall.reminders import events, failure, prompt, record, subagent
+from memory_core.recall.reminders import events, failure, files, prompt, record, subagent
 from memory_core.recall.reminders.events import Event
 from memory_core.recall.reminders.model import Line, Listener
 from memory_core.recall.reminders.record import Moment
@@ -26,6 +26,7 @@ CAPS: dict[Moment, int] = {"prompt": 1_200, "failure": 500, "file": 500, "subage
 _LINES: dict[Moment, Callable[[Tx, Listener, Event, datetime], list[Line]]] = {
     "prompt": lambda tx, listener, event, now: prompt.lines(tx, listener, event.prompt, now),
     "failure": lambda tx, listener, event, now: failure.lines(tx, listener, event.command, event.output, event.failed),
+    "file": lambda tx, listener, event, now: files.lines(tx, listener, event.paths),
     "subagent": lambda tx, listener, event, now: subagent.lines(tx, listener),
 }
 _GUESS_LASTS = 30
