@@ -20,7 +20,8 @@ Message = dict[str, Any]
 
 SILENCE = {"content": [{"type": "text", "text": ""}], "resultType": "complete"}
 _LISTING_WAIT = 0.2
-_LISTINGS = ("initialize", "server/discover", "tools/list")
+_LISTINGS = ("initialize", "server/discover", "tools/list", "prompts/list", "resources/list")
+"""Claude Code holds its hooks, and so the chat, until it has all of these lists."""
 
 
 @dataclass

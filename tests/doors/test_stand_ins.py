@@ -11,9 +11,12 @@ from memory_core.doors import control
 from tests.support.serving import Session, hook, kill, service
 
 
-def tools(session):
-    session.send("tools/list")
-    return session.receive()["result"]["tools"]
+def lists(session):
+    found = {}
+    for kind in ("prompts", "resources", "tools"):
+        session.send(f"{kind}/list")
+        found[kind] = session.receive()["result"][kind]
+    return found
 
 
 def remind(session, prompt="Why is the basket empty?"):
@@ -28,13 +31,13 @@ def user(user):
 
 def test_tools_are_listed_and_hooks_are_silent_before_the_service_is_up(user):
     first = Session(user)
-    listed = tools(first)
+    listed = lists(first)
     first.close()
     name = next(iter(control.running(user.home)))
     kill(user)
     lock = control.claim(user.home, name)  # No service can start meanwhile.
     session = Session(user)
-    assert tools(session) == listed
+    assert lists(session) == listed
     assert remind(session) == ""
     lock.release()
     assert session.call("review_long_term_memory") == "None yet."
