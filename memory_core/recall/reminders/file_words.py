@@ -52,6 +52,8 @@ def _rules(words: str, is_typed: bool) -> bool:
 
 def _written(text: str, path: str) -> str | None:
     """A plain word, such as `build`, names no file."""
+    if path.rpartition("/")[2] not in text:
+        return None
     for found in _PATH.findall(text):
         word: str = found.replace("\\", "/").removeprefix("./")
         is_plain = word.isalpha() and word.islower()

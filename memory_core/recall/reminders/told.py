@@ -61,7 +61,7 @@ def of_session(tx: Tx, name: str) -> list[Reminder]:
 
 
 def _texts(tx: Tx, refs: set[str]) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for kind, (table, column) in _TEXTS.items():
         if ids := [int(ref.split()[1]) for ref in refs if ref.startswith(f"{kind} ")]:
             query = f"SELECT id, left({column}, {4 * _EXCERPT + 1}) FROM {table} WHERE id = ANY(%(ids)s::int[])"
