@@ -16,7 +16,8 @@ def merge(tx: Tx, project_id: int, *, into: int, now: datetime) -> None:
         **ids,
     )
     tx.run(
-        "INSERT INTO dismissals SELECT %(into)s, lesson FROM dismissals WHERE project_id = %(from)s ON CONFLICT DO NOTHING",
+        """INSERT INTO dismissals (project_id, lesson)
+           SELECT %(into)s, lesson FROM dismissals WHERE project_id = %(from)s ON CONFLICT DO NOTHING""",
         **ids,
     )
     tx.run(

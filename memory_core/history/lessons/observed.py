@@ -50,7 +50,7 @@ def about(tx: Tx, project_id: int, mistake: Mistake) -> Lesson | None:
 
 
 def dismiss(tx: Tx, project_id: int, lesson_id: str) -> None:
-    query = "INSERT INTO dismissals VALUES (%(project)s, %(lesson)s) ON CONFLICT DO NOTHING"
+    query = "INSERT INTO dismissals (project_id, lesson) VALUES (%(project)s, %(lesson)s) ON CONFLICT DO NOTHING"
     tx.run(query, project=project_id, lesson=lesson_id)
 
 
