@@ -53,7 +53,7 @@ def _in_attempt(mistake: Mistake, failed: Attempt, attempt: Attempt, between: li
     wrong, tried = mistake.step, steps.of(attempt.command)
     for place, step in enumerate(tried):
         if step != wrong:
-            if (likeness := _likeness(mistake, step)) >= _ALIKE:
+            if (likeness := _likeness(wrong, step)) >= _ALIKE and _can_replace(mistake, step):
                 yield Remedy(step.text, None, likeness, attempt.turn_id)
         elif attempt.folder != failed.folder:
             yield Remedy(step.text, attempt.folder or ".", 1, attempt.turn_id)
@@ -66,16 +66,19 @@ def _in_attempt(mistake: Mistake, failed: Attempt, attempt: Attempt, between: li
                 yield Remedy(f"{repairs[-1]} && {step.text}", None, _ALIKE, attempt.turn_id)
 
 
-def _likeness(mistake: Mistake, step: Step) -> float:
-    """The share of their terms that two steps have in common, if one could stand for the other."""
-    wrong = mistake.step
-    ours, theirs = steps.terms(wrong.bare), steps.terms(step.bare)
-    rewrapped = wrong.program in step.words or step.program in wrong.words
-    replaced = wrong.program in steps.terms(mistake.complaint) and step.only_reads == wrong.only_reads
-    if not (step.program == wrong.program or rewrapped or replaced) or {"--help", "which"} & set(step.words):
-        return 0
-    if wrong.subcommand not in (None, *step.words) and not re.search(rf"['\"`]{wrong.subcommand}\b", mistake.complaint):
-        return 0
-    if step.only_reads and not wrong.only_reads:
-        return 0
+def _likeness(one: Step, other: Step) -> float:
+    """The share of their terms that two steps have in common."""
+    ours, theirs = steps.terms(one.bare), steps.terms(other.bare)
     return 2 * len(ours & theirs) / max(len(ours) + len(theirs), 1)
+
+
+def _can_replace(mistake: Mistake, step: Step) -> bool:
+    """Whether a step does the same job, rather than asking for help or looking around."""
+    wrong = mistake.step
+    if {"--help", "which"} & set(step.words) or (step.only_reads and not wrong.only_reads):
+        return False
+    if wrong.subcommand not in (None, *step.words) and not re.search(rf"['\"`]{wrong.subcommand}\b", mistake.complaint):
+        return False
+    if step.program == wrong.program or wrong.program in step.words or step.program in wrong.words:
+        return True
+    return wrong.program in steps.terms(mistake.complaint) and step.only_reads == wrong.only_reads

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from ingest.activity import shell
 
@@ -16,27 +17,27 @@ class Step:
     setup: tuple[str, ...]
     """The commands just before it that chose its folder or environment."""
 
-    @property
+    @cached_property
     def bare(self) -> str:
         return " ".join(self.words)
 
-    @property
+    @cached_property
     def text(self) -> str:
         return " && ".join([*self.setup, self.bare])
 
-    @property
+    @cached_property
     def program(self) -> str:
         return self._called[0].rpartition("/")[2] if self._called else ""
 
-    @property
+    @cached_property
     def subcommand(self) -> str | None:
         return next((word for word in self._called[1:2] if word.isalpha()), None)
 
-    @property
+    @cached_property
     def _called(self) -> list[str]:
         return [word for word in self.words if "=" not in word and word not in ("env", "command")]
 
-    @property
+    @cached_property
     def only_reads(self) -> bool:
         return shell.is_probe(self.bare)
 
