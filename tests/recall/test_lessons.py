@@ -139,6 +139,15 @@ def test_a_dismissal_outlasts_new_failures_and_a_move_to_another_store(user, new
     assert other.json("lessons", "--project", "shop") == []
 
 
+def test_a_dismissal_follows_its_project_into_a_merge(user):
+    misuse(user)
+    user.cli("lessons", "--dismiss", user.json("lessons")[0]["id"])
+    user.claude("/home/dev/blog").ask("Write a post").save()
+    user.cli("ingest")
+    user.cli("projects", "merge", "shop", "blog")
+    assert user.json("lessons", "--project", "blog") == []
+
+
 def test_forgetting_the_turn_leaves_nothing_of_its_lesson(user):
     misuse(user, [0])
     assert told(user, WRONG, error=COMPLAINT)
