@@ -24,6 +24,15 @@ class Call:
 
 
 @dataclass
+class Delegation(Call):
+    """A call that starts a subagent, which answers at once. The script goes on when it has."""
+
+    opening: str = ""
+    """The conversation in the subagent's request, as text."""
+    asked: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass
 class Reasoned:
     """An answer of the Responses API that follows encrypted reasoning."""
 
@@ -40,11 +49,15 @@ class Exchange:
     paths: list[str] = field(default_factory=list)
     session: str | None = None
     turn: str | None = None
+    delegation: Delegation | None = None
 
     @property
     def opening(self):
-        """The conversation in the first request, as text."""
-        return "\n".join(_texts(_conversation(self.requests[0])))
+        return self.conversation(0)
+
+    def conversation(self, number):
+        """The conversation in one request, as text."""
+        return "\n".join(_texts(_conversation(self.requests[number])))
 
     def result(self, call):
         """The text that the model got back for a call."""
@@ -163,6 +176,16 @@ class ScriptedApi(ThreadingHTTPServer):
         # A request that offers no tools is a client's own errand, such as naming the session.
         if not request.get("tools"):
             return "Untitled"
-        self._exchange.requests.append(request)
-        self._exchange.paths.append(path)
-        return self._exchange.steps.popleft() if self._exchange.steps else "The script has ended."
+        exchange = self._exchange
+        if delegation := exchange.delegation:
+            if delegation.id not in json.dumps(request):
+                delegation.opening = "\n".join(_texts(_conversation(request)))
+                delegation.asked.set()
+                return "The errand is done."
+            delegation.asked.wait(30)
+        exchange.requests.append(request)
+        exchange.paths.append(path)
+        step = exchange.steps.popleft() if exchange.steps else "The script has ended."
+        if isinstance(step, Delegation):
+            exchange.delegation = step
+        return step

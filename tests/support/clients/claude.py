@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.clients.api import Call
+from tests.support.clients.api import Call, Delegation
 
 
 class Claude:
@@ -29,6 +29,9 @@ class Claude:
 
     def shell(self, command):
         return Call("Bash", {"command": command})
+
+    def delegate(self, brief):
+        return Delegation("Agent", {"description": "An errand", "prompt": brief, "run_in_background": False})
 
     def edit(self, name, old, new):
         """The steps that replace one line of a file in the project."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import tomlkit
 
-from tests.support.clients.api import Call
+from tests.support.clients.api import Call, Delegation
 from tests.support.clients.machine import PATIENCE_SECONDS
 
 
@@ -61,6 +61,9 @@ class Codex:
 
     def shell(self, command):
         return Call("exec_command", {"cmd": command, "yield_time_ms": 30_000})
+
+    def delegate(self, brief):
+        return Delegation("spawn_agent", {"message": brief}, "multi_agent_v1")
 
     def edit(self, name, old, new):
         """The steps that replace one line of a file in the project."""

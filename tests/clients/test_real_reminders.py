@@ -1,0 +1,86 @@
+"""In the real Claude Code and Codex, each reminder reaches the model, and a dead service changes nothing."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from memory_core.doors import control
+from memory_core.recall.reminders.remind import HEADING
+from tests.support.chats import tell
+from tests.support.clients.claude import Claude
+from tests.support.clients.codex import Codex
+from tests.support.clients.machine import scratch_machine
+from tests.support.harness import User, commit, git
+from tests.support.serving import eventually
+
+PREFERENCE = "Write weights in grams, never in ounces."
+ABOUT_COURIER = "We dropped the courier webhook because its signature check rejects retried deliveries."
+ABOUT_FILE = "No, don't use floats in postage.py, always keep prices as whole cents."
+QUESTION = "Why did we drop the courier webhook?"
+MISUSE, REMEDY = "git log --one-line", "git log --oneline"
+
+
+@pytest.fixture
+def machine(tmp_path):
+    with scratch_machine(tmp_path) as machine:
+        yield machine
+
+
+@pytest.fixture
+def history(machine, monkeypatch):
+    commit(machine.project, "Add postage", postage_py="PRICE = 400\n")
+    user = User(machine.home, None, monkeypatch)
+    chatter = [f"Describe the layout of the {page} page." for page in ("cart", "login", "search", "profile")]
+    tell(user, *chatter, ABOUT_COURIER, ABOUT_FILE, cwd=machine.project)
+    earlier = Claude(machine)
+    earlier.ask("List the commits.", earlier.shell(MISUSE), earlier.shell(REMEDY), "There they are.")
+    machine.run("memcore", "memory", "add", PREFERENCE)
+    yield
+    user.close()
+
+
+def drop_handoff(path):
+    """It would tell all of so short a history, and nothing is told twice."""
+    settings = json.loads(path.read_bytes())
+    del settings["hooks"]["SessionStart"]
+    path.write_text(json.dumps(settings), encoding="utf-8")
+
+
+def chat(machine, client):
+    git(machine.project, "checkout", "postage.py")
+    errand, edit = client.delegate("Count the files."), client.edit("postage.py", "PRICE = 400", "PRICE = 450")
+    exchange = client.ask(QUESTION, errand, client.shell(MISUSE), *edit, "Done.")
+    assert (machine.project / "postage.py").read_text(encoding="utf-8") == "PRICE = 450\n"
+    assert "Count the files." in errand.opening
+    return exchange, errand
+
+
+@pytest.mark.parametrize("kind", [Claude, Codex])
+def test_each_moment_reaches_the_model_unless_the_service_is_dead(machine, history, kind):
+    client = kind(machine)
+    machine.run("memcore", "setup", "--yes")
+    if kind is Codex:
+        client.trust_hooks()
+        client.configure_memcore()
+        assert "Trusted." in machine.run("memcore", "doctor")
+    drop_handoff(machine.codex_home / "hooks.json" if kind is Codex else machine.claude_home / "settings.json")
+
+    machine.run("memcore", "hook", "session-start")  # This starts the service.
+    told, errand = chat(machine, client)
+    assert ABOUT_COURIER in told.opening.partition(HEADING)[2]
+    assert PREFERENCE in errand.opening.partition(HEADING)[2]
+    assert [REMEDY in told.conversation(number) for number in (1, 2)] == [False, True]
+    assert [ABOUT_FILE in told.conversation(number) for number in (2, 3)] == [False, True]
+
+    [(name, record)] = control.running(machine.memcore_home).items()
+    os.kill(record["pid"], signal.SIGKILL)
+    lock = eventually(lambda: control.claim(machine.memcore_home, name))  # No other can start.
+    try:
+        alone, errand = chat(machine, client)
+    finally:
+        lock.release()
+    for conversation in (alone.conversation(-1), errand.opening):
+        for trace in (HEADING, "hook additional context", "hook error", "is not available"):
+            assert trace not in conversation
