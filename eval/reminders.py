@@ -187,7 +187,7 @@ def _for_judging(replay: Replay, reminder: Reminder) -> str:
 
 def _figures(group: str, tallies: dict[str, dict[str, Tally]], *, targets: bool) -> Iterator[Figure]:
     def figure(name: str, cases: Callable[[Tally], list[bool]], text: str, **target: float) -> Figure:
-        pooled = defaultdict(list)
+        pooled: dict[str, list[bool]] = defaultdict(list)
         for by_system in tallies.values():
             for system, tally in by_system.items():
                 pooled[system] += cases(tally)
