@@ -144,7 +144,7 @@ def test_a_dismissal_follows_its_project_into_a_merge(user):
     user.cli("lessons", "--dismiss", user.json("lessons")[0]["id"])
     user.claude("/home/dev/blog").ask("Write a post").save()
     user.cli("ingest")
-    user.cli("projects", "merge", "shop", "blog")
+    assert "Re-linked" in user.cli("projects", "add", "--name", "blog")
     assert user.json("lessons", "--project", "blog") == []
 
 
