@@ -22,7 +22,6 @@ from memory_core.base import notices, text
 from memory_core.cards import phrases
 from memory_core.cards import render as cards
 from memory_core.doors.caller import core
-from memory_core.memories.candidates.decisions import is_local
 from memory_core.memories.model import Consent
 
 IN_THE_DIARY = Consent("user", "entered by the user in the diary", confirmed=True)
@@ -142,7 +141,7 @@ _templates.globals |= {
     "clients": [(source.name, source.label) for source in SOURCES.values()],
     "any_client": labels("or"),
 }
-_templates.globals |= {"address": address, "notices": notices.current, "is_local": is_local}
+_templates.globals |= {"address": address, "notices": notices.current}
 
 
 def page(request: Request, name: str, /, *, status_code: int = 200, **values: object) -> HTMLResponse:

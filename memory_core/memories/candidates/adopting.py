@@ -14,8 +14,8 @@ from memory_core.base.errors import MemcoreError
 from memory_core.base.text import MAX_STATEMENT, count, line, wording
 from memory_core.core import Core
 from memory_core.history.sessions import session_key
-from memory_core.memories.candidates import model, offers
-from memory_core.memories.candidates.model import PROJECT_ONLY, Evidence
+from memory_core.memories.candidates import offers
+from memory_core.memories.candidates.model import Evidence
 from memory_core.memories.candidates.offers import Offer
 from memory_core.memories.native import findings as native
 from memory_core.memories.native.files import Finding, Origin
@@ -106,8 +106,6 @@ def _offer_all(
         )
         for finding in found:
             where = place(finding.origin)
-            if overridden and chosen and finding.kind == "preference" and finding.origin == Origin():
-                finding.kind = "rule"
             outcome = where if isinstance(where, str) else _offer(tx, core, finding, where)
             adopted.files.setdefault(finding.path, Counter())[outcome] += 1
     return adopted
@@ -157,11 +155,13 @@ def _offer(tx: Tx, core: Core, finding: Finding, project_id: int | None) -> Outc
     if _is_known(tx, finding, project_id):
         return "known"
     project_key = tx.value("SELECT key FROM projects WHERE id = %(id)s", id=project_id)
-    new = _draft(core, finding, project_id, project_key)
-    keys = [offers.key_for(tx, new), offers.key_for(tx, structs.replace(new, subject=None))]
-    if tombstones.among(tx, keys + [notes.import_key(project_key, t, wording(new.description)) for t in notes.TYPES]):
+    new = _draft(core, finding, project_id)
+    as_notes = [notes.import_key(project_key, kind, wording(new.description)) for kind in notes.TYPES]
+    # Version 0.1 filed a project's rule under this subject.
+    as_rule = structs.replace(new, project_id=None, subject=f"rule {project_key} {wording(new.description)}")
+    if offers.is_forgotten(tx, new) or offers.is_forgotten(tx, as_rule) or tombstones.among(tx, as_notes):
         return "forgotten"
-    earlier = next(iter(model.where(tx, "c.key = %(key)s", key=keys[0])), None)
+    earlier = offers.earlier_than(tx, new)
     # A file is one observation, however often it is saved and imported.
     if earlier and new.evidence[0].summary in [item.summary for item in earlier.evidence]:
         return "offered"
@@ -179,17 +179,14 @@ def _is_known(tx: Tx, finding: Finding, project_id: int | None) -> bool:
     return bool(tx.value(query, said=ints(map(wording, finding.statement.wordings)), project=project_id))
 
 
-def _draft(core: Core, finding: Finding, project_id: int | None, project_key: int | None) -> Offer:
+def _draft(core: Core, finding: Finding, project_id: int | None) -> Offer:
     text, file = redact(finding.statement.text), _shown(finding.path)
     evidence = Evidence(core.calendar.day(finding.at), f"Written in {file}")
     new = Offer(
         kind="preference", description=text, source=f"an import of {file}", evidence=[evidence], project_id=project_id
     )
-    if project_id is None or finding.kind == "preference":
+    if project_id is None or finding.kind in ("preference", "rule"):
         return new
-    if finding.kind == "rule":
-        # The same rule in two repositories is two decisions.
-        return structs.replace(new, contexts=[PROJECT_ONLY], subject=f"rule {project_key} {wording(text)}")
     return structs.replace(new, kind="note", note_type=finding.kind)
 
 

@@ -7,7 +7,7 @@ from memory_core.base.text import statement
 from memory_core.core import Core
 from memory_core.memories import queries, writes
 from memory_core.memories.candidates import instructions, model
-from memory_core.memories.candidates.model import PROJECT_ONLY, Candidate, Decision
+from memory_core.memories.candidates.model import Candidate, Decision
 from memory_core.memories.model import Consent, Memory
 from memory_core.projects import reach
 from memory_core.projects.notes import store as notes
@@ -48,11 +48,6 @@ def wording_to_confirm(core: Core, candidate_id: int, decision: Decision, conten
     return final_wording(candidate, decision, content)
 
 
-def is_local(candidate: Candidate, wording: str | None = None) -> bool:
-    """Whether a preference holds in its project only, unless the user says otherwise."""
-    return instructions.is_local(wording or candidate.description) or PROJECT_ONLY in candidate.contexts
-
-
 def resolve(
     core: Core,
     candidate_id: int,
@@ -65,7 +60,7 @@ def resolve(
     folder: str | None = None,
     supersedes: int | None = None,
 ) -> Resolved:
-    """`project` is where an accepted preference holds: `all`, `its` own project, or another. Its wording decides otherwise."""
+    """`project` is where an accepted preference holds: `its` own project, which is the default, another, or `all`."""
     with core.db.begin() as tx:
         candidate = pending(tx, candidate_id)
     note = statement(note, "note") if note and note.strip() else None
@@ -103,8 +98,7 @@ def _draft(core: Core, candidate: Candidate, text: str, project: str | None, fol
     if candidate.kind != "preference":
         return writes.draft(core, text, namespace="reflective")
     if reach.given(project) in (None, "its"):
-        local = project == "its" or is_local(candidate, text)
-        project_id = candidate.project_id if local else None
+        project_id = candidate.project_id
     else:
         project_id = reach.for_memory(core, project, folder)
     turns = candidate.turns

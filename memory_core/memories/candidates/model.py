@@ -12,8 +12,6 @@ from memory_core.store.transaction import Tx
 Status = Literal["pending", "confirmed", "edited", "rejected", "all"]
 CandidateKind = Literal["pattern", "preference", "note", "recheck"]
 """What it becomes: a reflective memory, an operational one, a project note, or a reaffirmed pattern."""
-PROJECT_ONLY = "this project only"
-"""A context that makes an accepted preference hold for its own project."""
 Decision = Literal["confirm", "edit", "reject"]
 
 
@@ -54,7 +52,11 @@ class Candidate(Struct):
 
     @property
     def turns(self) -> list[int]:
-        return [int(item.ref.split()[1]) for item in self.evidence if item.ref and item.ref.startswith("turn ")]
+        return turns_of(self.evidence)
+
+
+def turns_of(evidence: list[Evidence]) -> list[int]:
+    return [int(item.ref.split()[1]) for item in evidence if item.ref and item.ref.startswith("turn ")]
 
 
 def where(tx: Tx, condition: str, **params: object) -> list[Candidate]:

@@ -1,16 +1,17 @@
-"""Adds candidates. What the user has decided on, or had forgotten, is not offered again."""
+"""Adds candidates. One belongs to the project where it was said, and a decision on it silences that project alone."""
 
 import math
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from ingest.records import key_of
 from memory_core.base.text import wording
 from memory_core.core import Core
+from memory_core.memories import queries
 from memory_core.memories.candidates import model
 from memory_core.memories.candidates.model import Candidate, CandidateKind, Evidence
 from memory_core.store import tombstones
-from memory_core.store.transaction import Tx, as_json
+from memory_core.store.transaction import Tx, as_json, ints
 
 MAX_EVIDENCE = 100
 _HALF_LIFE = 21
@@ -36,10 +37,48 @@ class Offer(Struct, kw_only=True):
 
 
 def key_for(tx: Tx, offer: Offer) -> int:
-    project = (
-        tx.value("SELECT key FROM projects WHERE id = %(id)s", id=offer.project_id) if offer.kind == "note" else ""
-    )
+    project = tx.value("SELECT key FROM projects WHERE id = %(id)s", id=offer.project_id)
+    return _key(offer, project if project and offer.kind in ("note", "preference") else "")
+
+
+def _key(offer: Offer, project: object) -> int:
     return key_of(f"{offer.kind} {project} {offer.subject or wording(offer.description)}")
+
+
+def earlier_than(tx: Tx, new: Offer) -> Candidate | None:
+    """The latest candidate that says this in the same project, which may have had its key from another or from none."""
+    found = model.where(
+        tx,
+        """c.key = %(key)s OR project_id = %(project)s AND kind = %(kind)s
+               AND (c.key = %(unplaced)s OR kind = 'preference' AND description = %(description)s)
+           ORDER BY c.id DESC LIMIT 1""",
+        key=key_for(tx, new),
+        unplaced=_key(new, ""),
+        project=new.project_id,
+        kind=new.kind,
+        description=new.description,
+    )
+    return found[0] if found else None
+
+
+def is_forgotten(tx: Tx, new: Offer) -> bool:
+    return bool(tombstones.among(tx, [key_for(tx, new), _key(new, "")]))
+
+
+def _said_since_it_ended(tx: Tx, confirmed: Candidate, new: Offer) -> list[Evidence]:
+    """The times that the user has said it again since its memory was archived or replaced."""
+    if not (confirmed.kind == "preference" and confirmed.receipt and confirmed.receipt.memory_id):
+        return []
+    memory = queries.get(tx, confirmed.receipt.memory_id)
+    remembered = "wording = %(wording)s AND valid_at IS NULL AND (project_id IS NULL OR project_id = %(project)s)"
+    if not memory.valid_at or queries.where(tx, remembered, wording=wording(memory.content), project=new.project_id):
+        return []
+    later = tx.values(
+        "SELECT 'turn ' || id FROM turns WHERE id = ANY(%(turns)s::int[]) AND at > %(ended)s",
+        turns=ints(model.turns_of(new.evidence)),
+        ended=memory.valid_at,
+    )
+    return [item for item in new.evidence if item.ref in later]
 
 
 def offer(tx: Tx, core: Core, new: Offer) -> Candidate | None:
@@ -47,9 +86,11 @@ def offer(tx: Tx, core: Core, new: Offer) -> Candidate | None:
 
     Returns it, pending or decided; None if it was forgotten. A rule's evidence replaces the earlier; any other is added.
     """
-    key = key_for(tx, new)
-    earlier = next(iter(model.where(tx, "c.key = %(key)s", key=key)), None)
-    if (earlier and earlier.status != "pending") or tombstones.among(tx, [key]):
+    key, earlier = key_for(tx, new), earlier_than(tx, new)
+    if earlier and (again := _said_since_it_ended(tx, earlier, new)):
+        key = key_of(f"again {tx.value('SELECT key FROM candidates WHERE id = %(id)s', id=earlier.id)}")
+        new, earlier = structs.replace(new, evidence=again), None
+    if (earlier and earlier.status != "pending") or is_forgotten(tx, new) or tombstones.among(tx, [key]):
         return earlier
     kept = earlier if not new.subject else None
     evidence = distinct((kept.evidence if kept else []) + new.evidence)
@@ -59,8 +100,9 @@ def offer(tx: Tx, core: Core, new: Offer) -> Candidate | None:
     candidate_id = tx.value(
         """UPDATE candidates SET description = %(description)s, evidence = %(evidence)s::jsonb, rank = %(rank)s,
                counter_evidence = %(counter_evidence)s::jsonb, confidence = coalesce(%(confidence)s::real, confidence),
-               project_id = CASE WHEN project_id = %(project_id)s THEN project_id END, memory_id = %(memory_id)s
-           WHERE key = %(key)s RETURNING id""",
+               memory_id = %(memory_id)s
+           WHERE id = %(id)s RETURNING id""",
+        id=earlier.id if earlier else None,
         **values,
     ) or tx.value(
         """INSERT INTO candidates (key, kind, description, evidence, counter_evidence, contexts, confidence, source,

@@ -3,7 +3,7 @@
 from memory_core.base.days import Calendar
 from memory_core.base.text import count, line, quote
 from memory_core.memories import render as memories
-from memory_core.memories.candidates.decisions import Resolved, is_local
+from memory_core.memories.candidates.decisions import Resolved
 from memory_core.memories.candidates.model import Candidate, Evidence, Receipt
 from memory_core.memories.model import Memory
 from memory_core.memories.writes import Saved
@@ -31,11 +31,7 @@ def _where(candidate: Candidate) -> str:
     project = f"project {line(candidate.project, 60)}"
     if candidate.kind != "preference":
         return project
-    return (
-        f"for {project} only"
-        if is_local(candidate)
-        else f"said in {project}; for all projects, unless accepted for `its` own"
-    )
+    return f"for {project} only, unless accepted for `all`"
 
 
 def _about_memory(candidate: Candidate) -> str:

@@ -134,11 +134,11 @@ class _Suggester:
 
     def _consider(self, said: _Said, *, standing: bool) -> None:
         gist = Gist.of(said.text)
-        earlier = next(self.known.repeated_by(self.tx, gist), None)
-        if earlier is None:
+        here = [other for other in self.known.repeated_by(self.tx, gist) if other.project_id == said.project]
+        if here:  # `offer` knows whether a decided one is due again.
+            self._offer(here[-1].description, [said], here[-1].memory_id)
+        else:
             self._suggest([said] if standing else self._repeats(said, gist), gist)
-        elif earlier.status == "pending":
-            self._offer(earlier.description, [said], earlier.memory_id)
 
     def _repeats(self, said: _Said, gist: Gist) -> list[_Said]:
         """The latest times that this was said, once that is in enough sessions."""
@@ -187,7 +187,6 @@ class _Suggester:
 
     def _offer(self, description: str, times: list[_Said], rival: int | None) -> None:
         evidence = [Evidence(self.core.calendar.day(said.at), said.text, f"turn {said.turn}") for said in times]
-        projects = {said.project for said in times}
         new = Offer(kind="preference", description=description, source=SOURCE, evidence=evidence, memory_id=rival)
-        new.project_id = projects.pop() if len(projects) == 1 else None
+        new.project_id = times[-1].project
         offer(self.tx, self.core, new)
