@@ -101,3 +101,12 @@ def test_a_request_for_work_gets_what_was_said_on_the_same_subject(shop):
     chat(shop).ask(warning).save()
     assert warning in told(shop, "Try gzipping the sitemap")
     assert told(shop, "Add the blog's categories and authors to the sitemap", "another") == ""
+
+
+def test_a_request_is_not_reminded_that_the_like_was_asked_before(shop):
+    earlier = "Regenerate the sitemap thumbnails once the nightly import has finished, then email marketing"
+    chat(shop).ask(earlier).save()
+    assert told(shop, "Regenerate the sitemap thumbnails") == ""
+    ruling = "Never regenerate the sitemap thumbnails during opening hours, as that stalls checkout."
+    chat(shop, 2).ask(ruling).save()
+    assert ruling in told(shop, "Regenerate the sitemap thumbnails")

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_core.base.days import Calendar
+from memory_core.history.threads.prompts import ruling
 from memory_core.index.analysis import query_terms
 from memory_core.index.documents import minute_of
 from memory_core.projects import identity
@@ -38,6 +39,7 @@ _LEADING = 3
 _BRIEF = 200
 """In fewer characters, an agent that announces its next step has room for little else."""
 _ANNOUNCEMENT = re.compile(r"(?i)\b(?:let me|I['’]ll|I need to|I['’]m (?:going to|\w+ing))\b")
+_WENT_WRONG = re.compile(r"(?i)\b(?:broke|failed|crashed|regressed|did(?:n['’]t| not) (?:work|help))\b")
 
 
 @dataclass(frozen=True)
@@ -129,11 +131,20 @@ def _telling(reader: Reader, found: list[Found], subject: Subject) -> Iterator[F
             continue
         seen.add(each.likeness)
         hit = reader.complete(each).hit
+        if not subject.is_question and _is_another_request(hit):
+            continue
         said = set(query_terms(hit.text))
         repeats_the_prompt = hit.role == "user" and not hit.context and len(said - asked) <= len(said) / 4
         announces = hit.role == "assistant" and len(hit.text) < _BRIEF and _ANNOUNCEMENT.search(hit.text)
         if hit.citation and hit.kind != "change" and hit.role != "machine" and not (repeats_the_prompt or announces):
             yield each
+
+
+def _is_another_request(hit: Hit) -> bool:
+    """That like work was asked for before tells the agent nothing. A compaction's summary lists the requests again."""
+    if hit.role == "user":
+        return not (hit.context or ruling(hit.text) or _WENT_WRONG.search(hit.text))
+    return hit.role in ("command", "brief") or hit.detail == "summary"
 
 
 def _fitted(reader: Reader, found: list[Found], prompts: list[int], listener: Listener) -> list[Line]:
