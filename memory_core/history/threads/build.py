@@ -67,7 +67,7 @@ def _thread(
     piece: list[Round], overturned: set[Round], steps: dict[Round, list[work.OpenStep]], openers: set[Round]
 ) -> Thread:
     piece = [each for each in piece if _counts(each)]
-    last = max(piece, key=lambda each: each.ended)
+    last = max(reversed(piece), key=lambda each: each.ended)
     calls = sorted((call for each in piece for call in each.calls), key=lambda call: call.at)
     checkouts = {call.session_id: each.session.checkout for each in piece for call in each.calls}
     standing = [(each, answer) for each in piece if each not in overturned and (answer := _real_answer(each))]

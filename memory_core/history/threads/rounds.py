@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from memory_core.history import outcomes, work
@@ -75,6 +76,8 @@ def read(tx: Tx, scope: str, **params: Any) -> list[Round]:
     calls = work.live_calls(tx, f"{scope} AND ({work.NOTABLE} OR {outcomes.RELEVANT})", **params)
     origins = _origins(tx, {turn.session_id for turn in turns} | {call.session_id for call in calls})
     of_session = _of_turns(turns, origins)
+    for rounds in of_session.values():
+        _keep_in_order(rounds)
     for call in calls:
         if origin := origins.get(call.session_id):
             _place(call, of_session[origin.id], origin)
@@ -117,6 +120,13 @@ def _of_turns(turns: list[Spoken], origins: dict[int, Origin]) -> dict[int, list
         elif turn.final and turn.kind != "summary" and not current.after_gap:
             current.answers.append(turn)
     return of_session
+
+
+def _keep_in_order(rounds: list[Round]) -> None:
+    """A clock that ran ahead for a while must not make a round the last of its session."""
+    for following, each in pairwise(reversed(rounds)):
+        if each.started > following.started:
+            each.started = each.ended = following.started
 
 
 def _place(call: CallRow, rounds: list[Round], origin: Origin) -> None:
