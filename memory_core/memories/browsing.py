@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from memory_core.core import Core
-from memory_core.memories import queries, twins
+from memory_core.memories import queries, scope, twins
 from memory_core.memories.model import Memory, NamespaceFilter
 from memory_core.memories.recall import MemoryFilters, select
 
@@ -14,6 +14,9 @@ class Timeline(Struct):
     replaced: list[Memory]
     pairs: list[twins.Pair]
     strengths: dict[int, float]
+    exceptions: dict[int, list[Memory]]
+    """For a user-wide memory, the projects' own that hold in its place."""
+    project_names: list[str]
 
 
 def listed(core: Core, filters: MemoryFilters, limit: int, offset: int = 0) -> tuple[list[Memory], int]:
@@ -30,7 +33,11 @@ def timeline(core: Core, namespace: NamespaceFilter, as_of: str | None, limit: i
         memories = queries.learned_last(tx, chosen, limit, offset)
         pairs = [] if as_of or offset else twins.unsettled(tx, 3, among_newest=2_000)
         strengths = {memory.id: memory.strength(core.config, chosen.as_of or core.now()) for memory in memories}
-        return Timeline(memories, queries.total(tx, chosen), queries.replaced_by(tx, memories), pairs, strengths)
+        excepted = {general for general, _ in scope.exceptions(tx)} & set(strengths)
+        exceptions = {general: queries.record(tx, general).exceptions for general in excepted}
+        names = tx.values("SELECT name FROM projects WHERE listed ORDER BY name")
+        replaced = queries.replaced_by(tx, memories)
+        return Timeline(memories, queries.total(tx, chosen), replaced, pairs, strengths, exceptions, names)
 
 
 def record(core: Core, memory_id: int) -> queries.Record:

@@ -13,15 +13,26 @@ _SELECT = """SELECT m.id, namespace, category, content, project_id, p.name, sour
                     affirmed_at, valid_at, closed_as, superseded_by
              FROM memories m LEFT JOIN projects p ON p.id = project_id"""
 
-MATCHING = """(%(namespace)s = 'all' OR namespace = %(namespace)s)
+_CLOSED_THEN = """SELECT memory_id FROM (
+        SELECT DISTINCT ON (memory_id) memory_id, action FROM memory_events
+        WHERE at < %(as_of)s::timestamptz AND action <> 'reaffirmed' ORDER BY memory_id, at DESC, id DESC) last_steps
+    WHERE action <> 'reopened'"""
+"""A memory that was reopened later has no `valid_at` to show for the time between."""
+_HELD = f"""(valid_at IS NULL OR valid_at >= %(as_of)s::timestamptz)
+    AND (%(as_of)s::timestamptz IS NULL OR m.id NOT IN ({_CLOSED_THEN}))"""
+_EXCEPTED = f"""SELECT general FROM exceptions JOIN memories m ON m.id = own
+    WHERE project_id = %(project_id)s::int AND {_HELD}
+    AND (%(as_of)s::timestamptz IS NULL OR starts_at < %(as_of)s) AND (ends_at IS NULL OR ends_at >= %(as_of)s::timestamptz)"""
+
+MATCHING = f"""(%(namespace)s = 'all' OR namespace = %(namespace)s)
     AND (NOT %(one_project)s OR project_id IS NULL OR project_id = %(project_id)s::int)
     AND (%(since)s::timestamptz IS NULL OR affirmed_at >= %(since)s)
     AND (%(as_of)s::timestamptz IS NULL OR created_at < %(as_of)s)
-    AND (%(closed)s OR valid_at IS NULL OR valid_at >= %(as_of)s::timestamptz)"""
+    AND (%(closed)s OR {_HELD} AND (NOT %(one_project)s OR m.id NOT IN ({_EXCEPTED})))"""
 
 
 class Selection(Struct, frozen=True):
-    """Which memories a read may see. User-wide ones belong to every project."""
+    """Which memories a read may see. User-wide ones belong to every project that has no exception to them."""
 
     namespace: NamespaceFilter = "all"
     one_project: bool = False
@@ -40,6 +51,9 @@ class Record(Struct):
     replaced: list[Memory]
     successor: Memory | None
     events: list[Event]
+    exceptions: list[Memory]
+    """The projects' own memories that hold there in its place."""
+    exception_to: list[Memory]
 
 
 def where(tx: Tx, condition: str, **params: object) -> list[Memory]:
@@ -54,7 +68,7 @@ def selected(tx: Tx, wanted: Collection[int], selection: Selection) -> list[Memo
 
 
 def ids(tx: Tx, selection: Selection) -> list[int]:
-    [(found,)] = tx.tuples(f"SELECT array_agg(id) FROM memories WHERE {MATCHING}", **selection.params)
+    [(found,)] = tx.tuples(f"SELECT array_agg(id) FROM memories m WHERE {MATCHING}", **selection.params)
     return found or []
 
 
@@ -68,7 +82,7 @@ def rewind(tx: Tx, memories: list[Memory], until: datetime) -> None:
     """Give each memory the last affirmation that it had by then."""
     rows = tx.tuples(
         """SELECT memory_id, max(at) FROM memory_events WHERE memory_id = ANY(%(ids)s::int[]) AND at < %(until)s
-           AND action IN ('reaffirmed', 'reopened') GROUP BY memory_id""",
+           AND action = 'reaffirmed' GROUP BY memory_id""",
         ids=[memory.id for memory in memories],
         until=until,
     )
@@ -99,13 +113,13 @@ def replaced_by(tx: Tx, memories: list[Memory]) -> list[Memory]:
 
 
 def total(tx: Tx, selection: Selection) -> int:
-    return int(tx.value(f"SELECT count(*) FROM memories WHERE {MATCHING}", **selection.params))
+    return int(tx.value(f"SELECT count(*) FROM memories m WHERE {MATCHING}", **selection.params))
 
 
 def learned_between(tx: Tx, starts: datetime, ends: datetime) -> list[Memory]:
     """What was learned in that time and still held at its end."""
-    condition = "created_at >= %(starts)s AND created_at < %(ends)s AND (valid_at IS NULL OR valid_at >= %(ends)s)"
-    return where(tx, condition + " ORDER BY created_at DESC LIMIT 200", starts=starts, ends=ends)
+    condition = f"created_at >= %(starts)s AND created_at < %(as_of)s AND {_HELD}"
+    return where(tx, condition + " ORDER BY created_at DESC LIMIT 200", starts=starts, as_of=ends)
 
 
 def record(tx: Tx, memory_id: int) -> Record:
@@ -122,4 +136,7 @@ def record(tx: Tx, memory_id: int) -> Record:
         "SELECT at, action, consent, wording FROM memory_events WHERE memory_id = %(id)s ORDER BY id", id=memory_id
     )
     successor = get(tx, memory.superseded_by) if memory.superseded_by else None
-    return Record(memory, replaced, successor, [Event(*event) for event in events])
+    paired = "valid_at IS NULL AND m.id IN (SELECT {} FROM exceptions WHERE {} = %(id)s AND ends_at IS NULL)"
+    exceptions = where(tx, paired.format("own", "general"), id=memory_id)
+    exception_to = where(tx, paired.format("general", "own"), id=memory_id)
+    return Record(memory, replaced, successor, [Event(*event) for event in events], exceptions, exception_to)

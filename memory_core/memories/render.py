@@ -68,6 +68,8 @@ def saved(result: Saved, calendar: Calendar, *, repeatable: bool = True) -> str:
         rows.append(_closed(closed, calendar))
     if kept := result.kept_elsewhere:
         rows.append(_spared(kept))
+    if result.excepted:
+        rows.append(_excepted(result.excepted, memory))
     if not result.embedded:
         rows.append(f"{NO_MODEL}, so this is kept now and embedded later; until then it is found by its words.")
     if result.no_clear_match:
@@ -97,12 +99,21 @@ def _spared(memory: Memory) -> str:
     return f"Memory {memory.id} is for all projects, so it stays, and yields in this one. To end it everywhere, archive it."
 
 
+def _excepted(general: Memory, own: Memory) -> str:
+    return (
+        f"Memory {general.id} is for all projects, so it stays, but {line(own.project or '', 60)} is now the exception: "
+        f"it is not told there. To end it everywhere, archive it. To undo: `memcore memory settle {general.id} {own.id} both`."
+    )
+
+
 def settled(result: Settled, calendar: Calendar) -> str:
     rows = [f"Kept {memory_line(result.kept, calendar)}"]
     if result.other.valid_at:
         rows.append(_closed(result.other, calendar))
     else:
         rows.append(f"Kept {memory_line(result.other, calendar)}")
+    if result.excepted:
+        rows.append(_excepted(result.other, result.kept))
     if result.spared:
         rows.append(_spared(result.other))
     return "\n".join(rows)
@@ -147,6 +158,8 @@ def record(full: Record, calendar: Calendar) -> str:
     )
     if full.successor:
         rows.append(f"Followed by {memory_line(full.successor, calendar, 300)}")
+    rows += [f"Except for {memory_line(own, calendar, 300)}" for own in full.exceptions]
+    rows += [f"The exception to {memory_line(general, calendar, 300)}" for general in full.exception_to]
     rows += [f"Replaced {memory_line(earlier, calendar, 300)}" for earlier in full.replaced]
     rows += [
         f"{calendar.stamp(event.at)} {event.action}{f' as {quote(event.wording)}' if event.wording else ''}: {event.consent}"

@@ -12,12 +12,12 @@ from memory_core.core import Core
 from memory_core.index import vectors
 from memory_core.index.analysis import query_terms
 from memory_core.index.documents import Kind
-from memory_core.memories import queries, writes
+from memory_core.memories import queries, scope, writes
 from memory_core.memories.corrections import refused, turns_down
 from memory_core.memories.model import Consent, Memory
 from memory_core.store.transaction import Tx, ints
 
-Verdict = Literal["same", "replaces", "both"]
+Verdict = Literal["same", "replaces", "both", "exception"]
 
 RECALLED_TOGETHER = 0.42
 """The cosine from which two memories that fit one question equally are taken for twins."""
@@ -38,6 +38,8 @@ class Settled(Struct):
     other: Memory
     spared: bool = False
     """The other was to end, but holds where the kept one does not."""
+    excepted: bool = False
+    """The other holds everywhere but in the kept one's project."""
 
 
 def age(memory: Memory) -> tuple[object, ...]:
@@ -63,7 +65,9 @@ def among(tx: Tx, memories: Sequence[Memory], least: float = RECALLED_TOGETHER) 
             alike.add((a, b))
     if not alike:
         return set()
-    pairs = (sorted((held[a], held[b]), key=precedence) for a, b in alike - _coexisting(tx))
+    # Even where both hold, a project's own comes before the user-wide one.
+    equals = {(a, b) for a, b in alike & _coexisting(tx) if held[a].project_id == held[b].project_id}
+    pairs = (sorted((held[a], held[b]), key=precedence) for a, b in alike - equals)
     return {(yielding.id, holding.id) for yielding, holding in pairs if _can_clash(yielding, holding)}
 
 
@@ -89,6 +93,7 @@ def unsettled(tx: Tx, limit: int, *, among_newest: int | None = None) -> list[Pa
         f"SELECT id FROM memories WHERE valid_at IS NULL ORDER BY id DESC LIMIT {among_newest or 'ALL'}",
     )
     first, settled, found = max(len(ids) - _NEWEST_CHECKED, 1), _coexisting(tx), []
+    settled |= {(min(pair), max(pair)) for pair in scope.exceptions(tx)}
     newest = tx.tuples("SELECT id, content FROM memories WHERE id = ANY(%(ids)s::int[])", ids=ints(ids[first:]))
     refusing = {memory_id for memory_id, content in newest if refused(content)}
     for start in range(first, len(ids), 100):
@@ -109,7 +114,10 @@ def unsettled(tx: Tx, limit: int, *, among_newest: int | None = None) -> list[Pa
 
 
 def settle(core: Core, first: int, second: int, verdict: Verdict, consent: Consent, keep: int | None = None) -> Settled:
-    """`same` folds one into the other, `replaces` closes one, and `both` stops them being shown as twins."""
+    """`same` folds one into the other, `replaces` closes one, and `both` stops them being shown as twins.
+
+    `exception` lets a project's memory replace a user-wide one in that project alone, until the user says `both`.
+    """
     if first == second:
         raise MemcoreError("Give two different memories. `memcore memory twins` lists the pairs.")
     if keep not in (None, first, second):
@@ -118,6 +126,7 @@ def settle(core: Core, first: int, second: int, verdict: Verdict, consent: Conse
         tx.lock("memories")
         older, newer = sorted((writes.open_memory(tx, first), writes.open_memory(tx, second)), key=age)
         if verdict == "both":
+            scope.end_exception(tx, older, newer, core.now())
             tx.run(
                 "INSERT INTO coexisting (older, newer) VALUES (%(a)s, %(b)s) ON CONFLICT DO NOTHING",
                 a=min(first, second),
@@ -132,10 +141,18 @@ def settle(core: Core, first: int, second: int, verdict: Verdict, consent: Conse
         if keep is None:
             keep = _keeper(older, newer, verdict).id
         kept, other = (older, newer) if keep == older.id else (newer, older)
+        if verdict != "same" and scope.can_except(kept, other):
+            scope.make_exception(tx, kept, other, core.now())
+            return Settled(kept, other, excepted=True)
+        if verdict == "exception":
+            raise MemcoreError(
+                "Nothing was changed: an exception is a project's memory that is kept against one for all projects. "
+                "`memcore memory edit ID --project NAME` changes where a memory holds."
+            )
         if not kept.covers(other):
             return Settled(kept, other, spared=True)
         if verdict == "replaces":
-            return Settled(kept, writes.close(tx, core, other, "superseded", kept.id, consent))
+            return Settled(kept, writes.close(tx, core, other, "superseded", kept.id, consent, step="yielded"))
         folded = writes.close(tx, core, other, "merged", kept.id, consent)
         return Settled(writes.affirm(tx, core, kept, consent, said=other.content), folded)
 
@@ -143,6 +160,8 @@ def settle(core: Core, first: int, second: int, verdict: Verdict, consent: Conse
 def _keeper(older: Memory, newer: Memory, verdict: Verdict) -> Memory:
     if verdict == "same":
         return older if older.covers(newer) else newer
+    if verdict == "exception":
+        return max(older, newer, key=precedence)
     if older.id > newer.id:
         raise MemcoreError(
             f"Nothing was changed: memory {older.id} was learned later, but memory {newer.id} was affirmed later, so "

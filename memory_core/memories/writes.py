@@ -1,9 +1,10 @@
 """Writes memories. Similarity only finds neighbours: the same wording, the agent or the user merges them."""
 
 import secrets
+from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
 
 from memory_core.base.errors import MemcoreError, NotFound
 from memory_core.base.text import statement, wording
@@ -11,7 +12,7 @@ from memory_core.core import Core
 from memory_core.index import upkeep, vectors
 from memory_core.index.documents import MEMORY_RANK, Document, Kind
 from memory_core.index.vectors import Meaning
-from memory_core.memories import queries
+from memory_core.memories import queries, scope
 from memory_core.memories.model import Consent, Memory, Namespace, category_for
 from memory_core.memories.queries import Selection
 from memory_core.memories.relevance import Match, matches
@@ -35,12 +36,14 @@ class Draft(Struct, frozen=True):
 
 class Saved(Struct):
     memory: Memory
-    action: Literal["stored", "refreshed"]
+    action: Literal["stored", "refreshed", "reopened"]
     embedded: bool
     closed: list[Memory] = field(default_factory=list)
     neighbours: list[Memory] = field(default_factory=list)
     no_clear_match: bool = False
     kept_elsewhere: Memory | None = None
+    excepted: Memory | None = None
+    """The user-wide memory that this one replaces in its own project, and that stays open for the others."""
 
 
 def draft(
@@ -75,9 +78,13 @@ def remember(
 ) -> Saved:
     """Add a memory, for all projects unless `project` names one. Similar ones of the caller's `folder` are named too.
 
+    A correction holds where the corrected memory held, unless `project` is given.
     `supersedes_conflicting` closes nothing, since similarity cannot show a conflict. The reply asks for the memory's id.
     """
     project_id = reach.for_memory(core, project, folder)
+    if supersedes is not None and not reach.given(project):
+        with core.db.begin() as tx:
+            project_id = queries.get(tx, supersedes).project_id
     new = draft(core, content, namespace=namespace, category=category, project_id=project_id, source_turn=source_turn)
     if same_as is not None and (supersedes is not None or supersedes_conflicting):
         raise MemcoreError("A statement either is the same as a memory or replaces it. Give same_as or supersedes.")
@@ -99,50 +106,74 @@ def save(
     supersedes: int | None = None,
     here: int | None = None,
 ) -> Saved:
-    _begin_write(tx, new.namespace, consent)
+    begin_write(tx, new.namespace, consent)
     old = open_memory(tx, supersedes, new.namespace) if supersedes is not None else None
-    if old and old.project_id != new.project_id and new.project_id is None:
-        # A correction holds where the corrected memory held, unless it names a project itself.
-        new = structs.replace(new, project_id=old.project_id)
     reach.refuse_excluded(tx, core, new.project_id)
-    if same := _same_wording(tx, new):
+    if same := same_wording(tx, new):
         if new.category != category_for(new.namespace, "other"):
             tx.run("UPDATE memories SET category = %(category)s WHERE id = %(id)s", category=new.category, id=same.id)
         saved = Saved(affirm(tx, core, same, consent), "refreshed", new.meaning is not None)
     else:
         saved = Saved(_insert(tx, core, new, consent), "stored", new.meaning is not None)
     nearby = _nearby(tx, core, new, new.project_id or here, but={saved.memory.id, old.id if old else None})
-    if old and not saved.memory.covers(old):
+    if old and saved.memory.covers(old):
+        if old.id != saved.memory.id:
+            step = "superseded" if saved.action == "stored" else "yielded"
+            saved.closed = [close(tx, core, old, "superseded", saved.memory.id, consent, step=step)]
+    elif old and scope.can_except(saved.memory, old):
+        scope.make_exception(tx, saved.memory, old, core.now())
+        saved.excepted = old
+    else:
         saved.kept_elsewhere = old
-    elif old and old.id != saved.memory.id:
-        saved.closed = [close(tx, core, old, "superseded", saved.memory.id, consent)]
     saved.neighbours = [
         m.memory for m in nearby if max(m.fit.cosine, m.fit.relevance) >= NEIGHBOUR and m.memory != old
     ][:3]
     return saved
 
 
-def edit(core: Core, memory_id: int, content: str, consent: Consent) -> Saved:
-    """Make a new version, and close the old one."""
+def edit(
+    core: Core,
+    memory_id: int,
+    content: str | None,
+    consent: Consent,
+    *,
+    project: str | None = None,
+    folder: str | None = None,
+) -> Saved:
+    """Make a new version, in other words or for another `project`, and close the old one."""
+    if content is None and not reach.given(project):
+        raise MemcoreError("Give the new wording, or the project where the memory is to hold: a name, or `all`.")
     with core.db.begin() as tx:
         old = open_memory(tx, memory_id)
-    new = draft(core, content, namespace=old.namespace, category=old.category, project_id=old.project_id)
+    new = draft(
+        core,
+        old.content if content is None else content,
+        namespace=old.namespace,
+        category=old.category,
+        project_id=reach.for_memory(core, project, folder) if reach.given(project) else old.project_id,
+    )
     with core.db.begin() as tx:
-        _begin_write(tx, old.namespace, consent)
-        if new.content != old.content and wording(new.content) == wording(old.content):
-            # The user means this very spelling, so the old one has to make way first.
-            close(tx, core, open_memory(tx, memory_id), "superseded", None, consent)
-            saved = save(tx, core, new, consent)
-            tx.run("UPDATE memories SET superseded_by = %(new)s WHERE id = %(id)s", new=saved.memory.id, id=memory_id)
-            saved.closed = [queries.get(tx, memory_id)]
-        else:
-            saved = save(tx, core, new, consent, supersedes=memory_id)
+        begin_write(tx, old.namespace, consent)
+        old, same = open_memory(tx, memory_id), same_wording(tx, new)
+        reach.refuse_excluded(tx, core, new.project_id)
+        if same and same.id != old.id:
+            closed = close(tx, core, old, "merged", same.id, consent)
+            return Saved(affirm(tx, core, same, consent), "refreshed", True, [closed])
+        if same and new.content == old.content:
+            return Saved(affirm(tx, core, old, consent), "refreshed", True)
+        # The old version makes way first, since the new may differ from it in spelling alone.
+        step = "edited" if new.project_id == old.project_id else "moved"
+        close(tx, core, old, "superseded", None, consent, step=step, said=new.content)
+        saved = save(tx, core, new, consent)
         tx.run(
-            """UPDATE memory_events SET action = 'edited', wording = %(wording)s
-               WHERE id = (SELECT max(id) FROM memory_events WHERE memory_id = %(id)s) AND action = 'superseded'""",
-            wording=saved.memory.content,
-            id=memory_id,
+            """WITH linked AS (UPDATE memories SET superseded_by = %(new)s WHERE id = %(id)s)
+               UPDATE memories SET source_turn = %(turn)s WHERE id = %(new)s""",
+            new=saved.memory.id,
+            id=old.id,
+            turn=old.source_turn if new.content == old.content else None,
         )
+        scope.hand_on(tx, old, saved.memory, core.now())
+        saved.memory, saved.closed = queries.get(tx, saved.memory.id), [queries.get(tx, old.id)]
         return saved
 
 
@@ -155,34 +186,7 @@ def archive(core: Core, memory_id: int, consent: Consent) -> Memory:
         return close(tx, core, open_memory(tx, memory_id), "archived", None, consent)
 
 
-def reopen(core: Core, memory_id: int, consent: Consent, *, keep_successor: bool = False) -> Saved:
-    """Undo an archive, a merge, an edit or a replacement. What replaced the memory is closed, unless both are to hold."""
-    with core.db.begin() as tx:
-        tx.lock("memories")
-        memory = queries.get(tx, memory_id)
-        if memory.valid_at is None:
-            raise MemcoreError(f"Memory {memory_id} is open, so there is nothing to undo.")
-        current = (
-            queries.last_version(tx, memory) if memory.closed_as == "superseded" and not keep_successor else memory
-        )
-        closed, kept = [], None
-        if current.valid_at is None and memory.covers(current):
-            closed = [close(tx, core, current, "superseded", memory_id, consent)]
-        elif current.valid_at is None:
-            kept = current
-        same = _same_wording(tx, memory)
-        if same:
-            raise MemcoreError(f"Memory {same.id} already says the same. Archive it first to reopen {memory_id}.")
-        tx.run(
-            "UPDATE memories SET valid_at = NULL, closed_as = NULL, superseded_by = NULL WHERE id = %(id)s",
-            id=memory_id,
-        )
-        return Saved(
-            affirm(tx, core, memory, consent, action="reopened"), "refreshed", True, closed, kept_elsewhere=kept
-        )
-
-
-def _begin_write(tx: Tx, namespace: Namespace, consent: Consent) -> None:
+def begin_write(tx: Tx, namespace: Namespace, consent: Consent) -> None:
     if namespace == "reflective" and not consent.confirmed:
         raise MemcoreError(
             "Nothing was stored: a reflective memory needs the user's own yes. Ask them, then call again with "
@@ -203,7 +207,7 @@ def open_memory(tx: Tx, memory_id: int, namespace: Namespace | None = None) -> M
     return memory
 
 
-def _same_wording(tx: Tx, new: Draft | Memory) -> Memory | None:
+def same_wording(tx: Tx, new: Draft | Memory) -> Memory | None:
     found = queries.where(
         tx,
         """wording = %(wording)s AND namespace = %(namespace)s AND valid_at IS NULL
@@ -250,8 +254,8 @@ def _insert(tx: Tx, core: Core, new: Draft, consent: Consent) -> Memory:
 
 def _affirm_as(tx: Tx, core: Core, new: Draft, consent: Consent, memory_id: int) -> Saved:
     """The statement says what that memory says. If it was stored meanwhile, that copy is folded in."""
-    _begin_write(tx, new.namespace, consent)
-    memory, copy = open_memory(tx, memory_id, new.namespace), _same_wording(tx, new)
+    begin_write(tx, new.namespace, consent)
+    memory, copy = open_memory(tx, memory_id, new.namespace), same_wording(tx, new)
     if new.project_id is not None and memory.project_id not in (None, new.project_id):
         raise MemcoreError(
             f"Nothing was changed: memory {memory_id} holds in another project only. Store this without same_as."
@@ -264,15 +268,24 @@ def _affirm_as(tx: Tx, core: Core, new: Draft, consent: Consent, memory_id: int)
     return saved
 
 
-def affirm(
-    tx: Tx, core: Core, memory: Memory, consent: Consent, *, action: str = "reaffirmed", said: str | None = None
-) -> Memory:
+def affirm(tx: Tx, core: Core, memory: Memory, consent: Consent, *, said: str | None = None) -> Memory:
     tx.run("UPDATE memories SET affirmed_at = %(now)s WHERE id = %(id)s", now=core.now(), id=memory.id)
-    _log(tx, core, memory.id, action, consent, said)
+    log(tx, core.now(), memory.id, "reaffirmed", consent.how, said)
     return queries.get(tx, memory.id)
 
 
-def close(tx: Tx, core: Core, memory: Memory, how: str, successor: int | None, consent: Consent) -> Memory:
+def close(
+    tx: Tx,
+    core: Core,
+    memory: Memory,
+    how: str,
+    successor: int | None,
+    consent: Consent,
+    *,
+    step: str | None = None,
+    said: str | None = None,
+) -> Memory:
+    """`step` names the event, for undoing: a memory has `yielded` if its successor held before."""
     tx.run(
         "UPDATE memories SET valid_at = %(now)s, closed_as = %(how)s, superseded_by = %(successor)s WHERE id = %(id)s",
         now=core.now(),
@@ -280,17 +293,19 @@ def close(tx: Tx, core: Core, memory: Memory, how: str, successor: int | None, c
         successor=successor,
         id=memory.id,
     )
-    _log(tx, core, memory.id, how, consent, None)
+    log(tx, core.now(), memory.id, step or how, consent.how, said)
+    if successor and step == "superseded":
+        scope.hand_on(tx, memory, queries.get(tx, successor), core.now())
     return queries.get(tx, memory.id)
 
 
-def _log(tx: Tx, core: Core, memory_id: int, action: str, consent: Consent, said: str | None) -> None:
+def log(tx: Tx, at: datetime, memory_id: int, action: str, consent: str, said: str | None = None) -> None:
     tx.run(
         """INSERT INTO memory_events (memory_id, at, action, consent, wording)
            VALUES (%(id)s, %(now)s, %(action)s, %(consent)s, %(said)s)""",
         id=memory_id,
-        now=core.now(),
+        now=at,
         action=action,
-        consent=consent.how,
+        consent=consent,
         said=said,
     )

@@ -58,6 +58,7 @@ def compare(tx: Tx, last_ids: dict[str, int]) -> dict[str, Surplus]:
                 tx.run(f"UPDATE held_{table.name} h SET {column.name} = ({_translated_citations(column.name)})")
     _align_turns(tx)
     tx.run("CREATE INDEX ON held_receipts (candidate_id)")
+    tx.run("CREATE INDEX ON held_memory_events (memory_id)")
     return {table.name: _drop_known(tx, table) for table in _MERGED}
 
 

@@ -297,7 +297,12 @@ Table(
     Index("memories_of_day", "created_at"),
     Index("memories_newest_first", "namespace", "affirmed_at", "id"),
     Index("memories_replaced_by", "superseded_by", postgresql_where="superseded_by IS NOT NULL"),
-    info=merged(_SAME_KEY, progress="(greatest({r}.affirmed_at, {r}.valid_at), {r}.valid_at IS NOT NULL)"),
+    info=merged(
+        _SAME_KEY,
+        progress="""(greatest({r}.affirmed_at, {r}.valid_at,
+                              (SELECT max(at) FROM {held}memory_events WHERE memory_id = {r}.id)),
+                     {r}.valid_at IS NOT NULL)""",
+    ),
 )
 
 Table(
@@ -321,6 +326,20 @@ Table(
     required("newer", Integer, ForeignKey("memories.id", ondelete="CASCADE"), primary_key=True),
     CheckConstraint("older < newer", name="pair_is_in_order"),
     info=merged("(least(h.older, h.newer), greatest(h.older, h.newer)) = (b.older, b.newer)"),
+)
+
+# While a project's own memory is open, the user-wide one does not hold in that project.
+Table(
+    "exceptions",
+    metadata,
+    required("general", Integer, ForeignKey("memories.id", ondelete="CASCADE"), primary_key=True),
+    required("own", Integer, ForeignKey("memories.id", ondelete="CASCADE"), primary_key=True),
+    required("starts_at", Timestamp, primary_key=True),
+    optional("ends_at", Timestamp),
+    info=merged(
+        "(h.general, h.own, h.starts_at) = (b.general, b.own, b.starts_at)",
+        progress="coalesce({r}.ends_at, '-infinity')",
+    ),
 )
 
 # A note is never edited: it is closed, or superseded by a new one.
@@ -367,11 +386,13 @@ Table(
     required("rank", Double),
     required("status", Text),
     required("created_at", Timestamp),
+    optional("undone", JSONB, info=USER_TEXT),
     UniqueConstraint("key", name="one_candidate_per_subject"),
     CheckConstraint("status IN ('pending', 'confirmed', 'edited', 'rejected')", name="known_status"),
     info=merged(
         _SAME_KEY,
-        progress="""(coalesce((SELECT at FROM {held}receipts WHERE candidate_id = {r}.id), '-infinity'),
+        progress="""(coalesce(jsonb_array_length({r}.undone), 0),
+                     coalesce((SELECT at FROM {held}receipts WHERE candidate_id = {r}.id), '-infinity'),
                      jsonb_array_length({r}.evidence))""",
     ),
 )

@@ -33,6 +33,7 @@ _NOUNS = {
     "candidates": ("candidate", "candidates"),
     "receipts": ("decision on a candidate", "decisions on candidates"),
     "coexisting": ("decision that two memories both hold", "decisions that two memories both hold"),
+    "exceptions": ("exception to a memory", "exceptions to memories"),
     "narratives": ("narrative", "narratives"),
     "projects": ("project", "projects"),
     "sessions": ("session", "sessions"),

@@ -37,6 +37,16 @@ CREATE TABLE reminders (
 );
 CREATE INDEX reminders_of_session ON reminders (session, agent);
 
+CREATE TABLE exceptions (
+    general integer REFERENCES memories ON DELETE CASCADE,
+    own integer REFERENCES memories ON DELETE CASCADE,
+    starts_at timestamptz,
+    ends_at timestamptz,
+    PRIMARY KEY (general, own, starts_at)
+);
+ALTER TABLE candidates ADD undone jsonb;
+ALTER TABLE candidates ALTER undone SET STATISTICS 0;
+
 -- What release 0.1 stored is of version 1. A new store gets no marks here, and so has nothing to redo.
 INSERT INTO facts SELECT work || ' of ' || name, '1' FROM (VALUES
     ('masking', '{sessions,turns,calls,memories,memory_events,notes,candidates,receipts,narratives}'::text[]),

@@ -166,3 +166,12 @@ def test_the_projects_page_lists_a_lesson_as_text_and_dismisses_it(user):
         assert "<b>&#39;" not in page
         assert diary.post(address).status_code < 400
         assert address not in diary.get("/projects/1").text
+
+
+def test_a_lesson_is_written_into_the_projects_file_once_however_often_it_recurs(user):
+    for day in (0, 1):
+        misuse(user, days=(day,))
+        [lesson] = user.json("lessons")
+        user.cli("lessons", "--write", lesson["id"], "--to", "CLAUDE.md")
+    written = (user.folder / "CLAUDE.md").read_text(encoding="utf-8")
+    assert written == f"- Run `{lesson['remedy']}`, not `{lesson['command']}`, which fails.\n"

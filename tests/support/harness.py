@@ -96,7 +96,7 @@ class User:
     def codex(self, cwd="/home/dev/shop", at=MONDAY, **options):
         return CodexWriter(self.codex_home, str(cwd), at, **options)
 
-    def _as_caller(self, function):
+    def as_caller(self, function):
         context = contextvars.copy_context()
         context.run(caller.current.set, caller.Caller(self.core, str(self.folder)))
         return context.run(function)
@@ -107,7 +107,7 @@ class User:
         self._monkeypatch.setattr(sys, "stdin", io.StringIO(stdin))
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
             try:
-                code = self._as_caller(lambda: run([str(argument) for argument in arguments]))
+                code = self.as_caller(lambda: run([str(argument) for argument in arguments]))
             except SystemExit as exited:
                 code = exited.code
         return Result(code or 0, out.getvalue(), err.getvalue())
@@ -145,7 +145,7 @@ class User:
             async with Client(build(), **options) as client:
                 return await scenario(client)
 
-        return self._as_caller(lambda: anyio.run(main))
+        return self.as_caller(lambda: anyio.run(main))
 
     def _call(self, name, arguments, options):
         result = self.connected(lambda client: client.call_tool(name, arguments), **options)

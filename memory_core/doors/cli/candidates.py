@@ -9,18 +9,20 @@ from memory_core.base.text import MAX_ID
 from memory_core.doors.cli.console import AsJson, Id, Limit, Offset, core, folder, say, show
 from memory_core.doors.cli.daily import read_transcripts
 from memory_core.memories.candidates import decisions, discovery, inbox, render, suggestions
-from memory_core.memories.candidates.model import Decision, Status
+from memory_core.memories.candidates.model import Choice, Status
 from memory_core.memories.candidates.offers import MAX_EVIDENCE
 from memory_core.memories.model import COMMAND_LINE
+from memory_core.memories.sharing import InstructionFile
 
 app = typer.Typer(help="Decide what becomes a memory.")
 
 Note = Annotated[str | None, typer.Option(help="Why, for the receipt.")]
 Where = Annotated[
     str | None,
-    typer.Option(help="Where it applies: `all`, a project's name, or `its` for the one it came from."),
+    typer.Option(help="Where it applies: `all`, a project's name, or by default `its`, the one it came from."),
 ]
 Replaced = Annotated[int | None, typer.Option(min=1, max=MAX_ID, help="The memory that it replaces.")]
+WriteTo = Annotated[InstructionFile | None, typer.Option(help="Also add it to this file of the project.")]
 
 
 @app.command("list")
@@ -39,21 +41,36 @@ def show_candidate(candidate_id: Id, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def confirm(candidate_id: Id, note: Note = None, project: Where = None, supersedes: Replaced = None) -> None:
+def confirm(
+    candidate_id: Id, note: Note = None, project: Where = None, supersedes: Replaced = None, write_to: WriteTo = None
+) -> None:
     """Accept a candidate as it is worded."""
-    _decide(candidate_id, "confirm", None, note, project, supersedes)
+    _decide(candidate_id, "confirm", None, note, project, supersedes, write_to)
 
 
 @app.command()
-def edit(candidate_id: Id, content: str, note: Note = None, project: Where = None, supersedes: Replaced = None) -> None:
+def edit(
+    candidate_id: Id,
+    content: str,
+    note: Note = None,
+    project: Where = None,
+    supersedes: Replaced = None,
+    write_to: WriteTo = None,
+) -> None:
     """Accept a candidate in your own words."""
-    _decide(candidate_id, "edit", content, note, project, supersedes)
+    _decide(candidate_id, "edit", content, note, project, supersedes, write_to)
 
 
 @app.command()
 def reject(candidate_id: Id, note: Note = None) -> None:
-    """Turn a candidate down. It does not come back."""
+    """Turn a candidate down. It does not come back in its project."""
     _decide(candidate_id, "reject", None, note)
+
+
+@app.command()
+def reopen(candidate_id: Id) -> None:
+    """Undo a rejection."""
+    _decide(candidate_id, "reopen", None, None)
 
 
 @app.command()
@@ -79,11 +96,14 @@ def review() -> None:
                 keys["p"] = f"for {candidate.project} only"
             if candidate.memory_id:
                 keys["r"] = f"replace memory {candidate.memory_id}"
+            if candidate.memory_id and candidate.project:
+                keys["r"] += f" in {candidate.project}"
+                keys["w"] = "replace it for all projects"
         if (key := _key(keys)) == "q":
             return
         content = typer.prompt("Your wording", default=candidate.description) if key == "e" else None
         if key != "s":
-            where, replaced = {"a": "all", "p": "its"}.get(key), candidate.memory_id if key == "r" else None
+            where, replaced = "all" if key in "aw" else "its", candidate.memory_id if key in "rw" else None
             _decide(candidate.id, "reject" if key == "n" else "confirm", content, None, where, replaced)
     say("Nothing more awaits a decision.")
 
@@ -97,11 +117,12 @@ def _key(keys: dict[str, str]) -> str:
 
 def _decide(
     candidate_id: int,
-    decision: Decision,
+    decision: Choice,
     content: str | None,
     note: str | None,
     project: str | None = None,
     supersedes: int | None = None,
+    write_to: InstructionFile | None = None,
 ) -> None:
     resolved = decisions.resolve(
         core(),
@@ -113,5 +134,6 @@ def _decide(
         project=project,
         folder=folder(),
         supersedes=supersedes,
+        write_to=write_to,
     )
     say(render.resolved(resolved, core().calendar))

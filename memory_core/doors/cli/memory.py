@@ -6,13 +6,14 @@ import typer
 
 from memory_core.base.text import MAX_ID
 from memory_core.doors.cli.console import AsJson, Id, Limit, Offset, Project, core, folder, say, show
-from memory_core.memories import browsing, recall, render, twins, writes
+from memory_core.memories import browsing, recall, render, sharing, twins, undoing, writes
 from memory_core.memories.model import COMMAND_LINE, Namespace, NamespaceFilter
 from memory_core.memories.recall import MemoryFilters
 
 app = typer.Typer(help="Read and manage your long-term memories.")
 
 Closed = Annotated[bool, typer.Option("--all", "--include-superseded", help="Include those that no longer hold.")]
+_WHERE = "Where it holds: a project's name or folder, `current` or `all`."
 AsOf = Annotated[str | None, typer.Option(help="What held at the end of this day.")]
 
 
@@ -58,7 +59,9 @@ def add(
     content: str,
     category: str = "other",
     namespace: Namespace = "operational",
-    project: Project = "all",
+    project: Annotated[
+        str | None, typer.Option(help=f"{_WHERE} Default: all, or where the corrected memory held.")
+    ] = None,
     supersedes: Annotated[int | None, typer.Option(min=1, max=MAX_ID, help="The memory that this corrects.")] = None,
     same_as: Annotated[int | None, typer.Option(min=1, max=MAX_ID, help="The memory that already says this.")] = None,
     as_json: AsJson = False,
@@ -79,10 +82,24 @@ def add(
 
 
 @app.command()
-def edit(memory_id: Id, content: str, as_json: AsJson = False) -> None:
-    """Reword a memory. The old version is kept as history."""
-    saved = writes.edit(core(), memory_id, content, COMMAND_LINE)
+def edit(
+    memory_id: Id,
+    content: Annotated[str | None, typer.Argument()] = None,
+    project: Annotated[str | None, typer.Option(help=_WHERE)] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Reword a memory, or change where it holds. The old version is kept as history."""
+    saved = writes.edit(core(), memory_id, content, COMMAND_LINE, project=project, folder=folder())
     show(saved, render.saved(saved, core().calendar), as_json)
+
+
+@app.command()
+def write(
+    memory_id: Id, to: sharing.InstructionFile = "AGENTS.md", project: Project = None, as_json: AsJson = False
+) -> None:
+    """Add a memory to the project's instruction file, as one line."""
+    written = sharing.write_memory(core(), memory_id, to, project, folder())
+    show(written, written.text, as_json)
 
 
 @app.command()
@@ -98,8 +115,8 @@ def reopen(
     keep_both: Annotated[bool, typer.Option("--keep-both", help="Leave open what replaced it.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Undo an archive, an edit or a replacement."""
-    saved = writes.reopen(core(), memory_id, COMMAND_LINE, keep_successor=keep_both)
+    """Undo an archive, an edit, a merge or a replacement."""
+    saved = undoing.reopen(core(), memory_id, COMMAND_LINE, keep_successor=keep_both)
     show(saved, render.saved(saved, core().calendar), as_json)
 
 
@@ -117,5 +134,5 @@ def settle(
     verdict: twins.Verdict,
     keep: Annotated[int | None, typer.Option(min=1, max=MAX_ID, help="The one that stays, whatever its age.")] = None,
 ) -> None:
-    """Settle twins, given in either order: they say the `same`, the newer `replaces` the older, or `both` hold."""
+    """Settle twins, in either order: the `same`, the newer `replaces` the older, `both` hold, or a project's `exception`."""
     say(render.settled(twins.settle(core(), first, second, verdict, COMMAND_LINE, keep), core().calendar))

@@ -16,7 +16,7 @@ from memory_core.doors.caller import core
 from memory_core.doors.mcp.toolkit import in_time
 from memory_core.memories import browsing
 from memory_core.memories.candidates import decisions
-from memory_core.memories.candidates.model import Decision
+from memory_core.memories.candidates.model import Choice
 from memory_core.memories.model import ANSWERED, CLIENT_APPROVAL, REPORTED, Consent
 
 
@@ -70,12 +70,13 @@ def about_statement(context: Context, content: str, namespace: str, confirmed_by
 
 
 @in_time
-def about_edit(context: Context, memory_id: int, content: str, confirmed_by_user: bool) -> Question:
-    return about_statement(context, content, browsing.record(core(), memory_id).memory.namespace, confirmed_by_user)
+def about_edit(context: Context, memory_id: int, content: str | None, confirmed_by_user: bool) -> Question:
+    memory = browsing.record(core(), memory_id).memory
+    return about_statement(context, content or memory.content, memory.namespace, confirmed_by_user)
 
 
 @in_time
-def about_candidate(context: Context, candidate_id: int, decision: Decision, confirmed_content: str | None) -> Question:
+def about_candidate(context: Context, candidate_id: int, decision: Choice, confirmed_content: str | None) -> Question:
     wording = decisions.wording_to_confirm(core(), candidate_id, decision, confirmed_content)
     return NotAsked() if wording is None else _ask(context, wording)
 

@@ -5,18 +5,20 @@ from typing import Annotated
 from mcp.server.mcpserver.resolve import Resolve
 from pydantic import Field
 
+from memory_core.base.errors import MemcoreError
 from memory_core.base.text import HISTORY_NOTICE, page_of
 from memory_core.doors.caller import core, folder
 from memory_core.doors.mcp import consent
 from memory_core.doors.mcp.consent import Answer, consent_from
 from memory_core.doors.mcp.toolkit import ADDS, CHANGES, READS, Id, Limit, Offset, Page, ProjectScope, Toolset
-from memory_core.memories import browsing, recall, render, writes
+from memory_core.memories import browsing, recall, render, undoing, writes
 from memory_core.memories.candidates import decisions, inbox, proposals
 from memory_core.memories.candidates import render as candidate_text
-from memory_core.memories.candidates.model import Decision, Status
+from memory_core.memories.candidates.model import Choice, Status
 from memory_core.memories.candidates.proposals import Observation
 from memory_core.memories.model import CATEGORIES, CLIENT_APPROVAL, Namespace, NamespaceFilter
 from memory_core.memories.recall import MemoryFilters
+from memory_core.memories.sharing import InstructionFile
 from memory_core.recall import review
 
 tools = Toolset()
@@ -82,10 +84,14 @@ def upsert_preference(
     category: Annotated[str, Field(description=_CATEGORIES)] = "other",
     namespace: Namespace = "operational",
     confirmed_by_user: Confirmed = False,
-    supersedes: Annotated[Id | None, Field(description="The memory that this corrects")] = None,
+    supersedes: Annotated[
+        Id | None, Field(description="The memory that this corrects; with project, only there")
+    ] = None,
     same_as: Annotated[Id | None, Field(description="The memory that already says this")] = None,
     supersedes_conflicting: Annotated[bool, Field(description="Closes nothing: use supersedes")] = False,
-    project: Annotated[str | None, Field(description="'current', a name or a folder. Default: every project")] = None,
+    project: Annotated[
+        str | None, Field(description="'current' if said of this one, a name, or 'all' (default)")
+    ] = None,
     source_turn: Id | None = None,
 ) -> str:
     """Store a lasting preference or fact that the user stated. Call when they say how they want things done from
@@ -134,16 +140,16 @@ def review_pattern_candidates(
 @tools.tool(CHANGES)
 def resolve_pattern(
     candidate_id: Id,
-    decision: Decision,
+    decision: Choice,
     answer: Annotated[Answer, Resolve(consent.about_candidate)],
     confirmed_content: Annotated[str | None, Field(description="The user's own wording; needed for edit")] = None,
     resolution_note: str | None = None,
-    project: Annotated[
-        str | None, Field(description="Where a preference holds: 'all', 'its' project, or a name")
-    ] = None,
+    project: Annotated[str | None, Field(description="Default: where it was said. Or 'all', or a name")] = None,
     supersedes: Annotated[Id | None, Field(description="The memory that it replaces")] = None,
+    write_to: Annotated[InstructionFile | None, Field(description="Only if the user asks")] = None,
 ) -> str:
-    """Record the user's decision on a candidate. Call only after they gave it. Confirm and edit make a memory."""
+    """Record the user's decision on a candidate. Call only after they gave it. Confirm and edit make a memory;
+    reopen undoes reject."""
     given = consent_from(answer, reported=True)
     resolved = decisions.resolve(
         core(),
@@ -155,6 +161,7 @@ def resolve_pattern(
         project=project,
         folder=folder(),
         supersedes=supersedes,
+        write_to=write_to,
     )
     return candidate_text.resolved(resolved, core().calendar)
 
@@ -168,12 +175,20 @@ def get_memory_record(memory_id: Id, page: Page = 1) -> str:
 @tools.tool(CHANGES)
 def edit_memory(
     memory_id: Id,
-    content: str,
     answer: Annotated[Answer, Resolve(consent.about_edit)],
+    content: str | None = None,
+    project: str | None = None,
+    reopen: bool = False,
     confirmed_by_user: Confirmed = False,
 ) -> str:
-    """Reword a memory when the user asks. Makes a new version and keeps the old as history."""
-    saved = writes.edit(core(), memory_id, content, consent_from(answer, reported=confirmed_by_user))
+    """When the user asks: reword a memory, move it to a project or 'all', or reopen a closed one. Keeps history."""
+    given = consent_from(answer, reported=confirmed_by_user)
+    if reopen and (content or project):
+        raise MemcoreError("Reopen the memory first, then change it in a second call.")
+    if reopen:
+        saved = undoing.reopen(core(), memory_id, given)
+    else:
+        saved = writes.edit(core(), memory_id, content, given, project=project, folder=folder())
     return render.saved(saved, core().calendar)
 
 

@@ -16,9 +16,9 @@ from memory_core.doors.caller import core
 from memory_core.doors.mcp.toolkit import in_time
 from memory_core.doors.web.views import Id, Offset, TextOrNone
 from memory_core.history import reading
-from memory_core.memories import browsing, queries, recall, writes
+from memory_core.memories import browsing, queries, recall, sharing, twins, undoing, writes
 from memory_core.memories.candidates import decisions, inbox
-from memory_core.memories.candidates.model import Candidate, Decision, Status
+from memory_core.memories.candidates.model import Candidate, Choice, Status
 from memory_core.memories.model import Consent, Memory, Namespace, NamespaceFilter
 from memory_core.projects import registry
 from memory_core.recall import projects, review, sessions
@@ -69,14 +69,31 @@ class ListedMemory(Memory, omit_defaults=True):
     """Given with `q`: false if the memory is only among the nearest."""
 
 
-class Wording(BaseModel):
+class ResolvedCandidate(Candidate):
+    saved: writes.Saved | None
+    written: sharing.Written | None
+
+
+class Agreed(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    content: str
     confirmed_by_user: bool = Field(default=False, description="A reflective memory needs it.")
 
 
-class NewMemory(Wording):
+class Change(Agreed):
+    content: str | None = None
+    project: TextOrNone = None
+
+
+class Settlement(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    verdict: twins.Verdict
+    keep: int | None = None
+
+
+class NewMemory(Agreed):
+    content: str
     namespace: Namespace = "operational"
     category: str = "other"
     project: TextOrNone = None
@@ -86,10 +103,12 @@ class NewMemory(Wording):
 class Verdict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    decision: Decision
+    decision: Choice
     content: str | None = None
     note: str | None = None
     project: TextOrNone = None
+    supersedes: int | None = Field(default=None, ge=1, le=MAX_ID)
+    write_to: sharing.InstructionFile | None = None
 
 
 def _consent(confirmed: bool = False) -> Consent:
@@ -175,9 +194,20 @@ def get_memory(memory_id: Id) -> queries.Record:
 
 
 @_route("patch", "/memories/{memory_id}")
-def edit_memory(memory_id: Id, given: Wording) -> writes.Saved:
-    """Makes a new version."""
-    return writes.edit(core(), memory_id, given.content, _consent(given.confirmed_by_user))
+def edit_memory(memory_id: Id, given: Change) -> writes.Saved:
+    """Makes a new version: in other words, or for another `project` or `all`."""
+    return writes.edit(core(), memory_id, given.content, _consent(given.confirmed_by_user), project=given.project)
+
+
+@_route("post", "/memories/{memory_id}/reopen")
+def reopen_memory(memory_id: Id, given: Agreed | None = None) -> writes.Saved:
+    """Undoes the step that closed it."""
+    return undoing.reopen(core(), memory_id, _consent(bool(given and given.confirmed_by_user)))
+
+
+@_route("post", "/memories/{memory_id}/settle/{other_id}")
+def settle_memories(memory_id: Id, other_id: Id, given: Settlement) -> twins.Settled:
+    return twins.settle(core(), memory_id, other_id, given.verdict, _consent(), given.keep)
 
 
 @_route("post", "/memories/{memory_id}/archive")
@@ -193,12 +223,21 @@ def list_candidates(
 
 
 @_route("post", "/candidates/{candidate_id}/resolve")
-def resolve_candidate(candidate_id: Id, given: Verdict) -> Candidate:
-    """Records the user's decision."""
-    decisions.resolve(
-        core(), candidate_id, given.decision, _consent(True), given.content, given.note, project=given.project
+def resolve_candidate(candidate_id: Id, given: Verdict) -> ResolvedCandidate:
+    """Records the user's decision. `reopen` undoes a rejection."""
+    resolved = decisions.resolve(
+        core(),
+        candidate_id,
+        given.decision,
+        _consent(True),
+        given.content,
+        given.note,
+        project=given.project,
+        supersedes=given.supersedes,
+        write_to=given.write_to,
     )
-    return inbox.get(core(), candidate_id)
+    saved = resolved.outcome if isinstance(resolved.outcome, writes.Saved) else None
+    return ResolvedCandidate(**asdict(resolved.candidate), saved=saved, written=resolved.written)
 
 
 @_route("get", "/projects")

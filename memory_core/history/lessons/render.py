@@ -23,6 +23,12 @@ def lesson_line(lesson: Lesson, calendar: Calendar) -> str:
     return lesson_text(lesson, calendar) + (f" [turn {lesson.turn}]" if lesson.turn else "")
 
 
+def lesson_rule(lesson: Lesson) -> str:
+    """For an instruction file: with no count or date, which would change, and without the error, which a program wrote."""
+    place = f" in {line(lesson.remedy_folder, 200)}" if lesson.remedy_folder else ""
+    return f"Run `{line(lesson.remedy, 500)}`{place}, not `{line(lesson.command, 500)}`, which fails."
+
+
 def _contrasted(command: str, remedy: str) -> tuple[str, str]:
     """Without the long stretches that both have, which would push their difference off the line."""
     old, new = command.split(), remedy.split()

@@ -13,6 +13,8 @@ Status = Literal["pending", "confirmed", "edited", "rejected", "all"]
 CandidateKind = Literal["pattern", "preference", "note", "recheck"]
 """What it becomes: a reflective memory, an operational one, a project note, or a reaffirmed pattern."""
 Decision = Literal["confirm", "edit", "reject"]
+Choice = Literal["confirm", "edit", "reject", "reopen"]
+"""A decision, or the undoing of a rejection."""
 
 
 class Evidence(Struct, frozen=True, omit_defaults=True):
@@ -32,6 +34,15 @@ class Receipt(Struct):
     at: datetime
 
 
+class Undone(Struct):
+    """A rejection that the user took back."""
+
+    rejected_at: datetime
+    note: str | None
+    at: datetime
+    consent: str
+
+
 class Candidate(Struct):
     id: int
     kind: CandidateKind
@@ -49,6 +60,7 @@ class Candidate(Struct):
     status: str
     created_at: datetime
     receipt: Receipt | None
+    undone: list[Undone] | None
 
     @property
     def turns(self) -> list[int]:
@@ -61,7 +73,8 @@ def turns_of(evidence: list[Evidence]) -> list[int]:
 
 def where(tx: Tx, condition: str, **params: object) -> list[Candidate]:
     rows = tx.rows(
-        f"""SELECT c.*, p.name AS project, (SELECT to_jsonb(r) FROM receipts r WHERE candidate_id = c.id) AS receipt
+        f"""SELECT c.*, p.name AS project,
+                   (SELECT to_jsonb(r) FROM receipts r WHERE candidate_id = c.id AND status <> 'pending') AS receipt
             FROM candidates c LEFT JOIN projects p ON p.id = c.project_id WHERE {condition}""",
         **params,
     )

@@ -48,6 +48,8 @@ def candidate_text(candidate: Candidate, calendar: Calendar, shown: int = _SHOWN
     rows += _evidence("Against", candidate.counter_evidence, shown)
     if candidate.kind == "pattern" and not candidate.counter_evidence:
         rows.append("  Against: nothing is recorded.")
+    for undone in candidate.undone or []:
+        rows.append(f"  Rejected on {calendar.stamp(undone.rejected_at)}, reopened on {calendar.stamp(undone.at)}.")
     if candidate.receipt:
         rows.append("  " + _receipt(candidate.receipt, calendar))
     return "\n".join(rows)
@@ -86,8 +88,10 @@ def proposed(candidate: Candidate, calendar: Calendar) -> str:
 
 def resolved(result: Resolved, calendar: Calendar) -> str:
     candidate = result.candidate
-    assert candidate.receipt
-    decided = f"[candidate {candidate.id}] is {candidate.status}. {_receipt(candidate.receipt, calendar)}"
+    receipt = _receipt(candidate.receipt, calendar) if candidate.receipt else "Its rejection was undone."
+    decided = f"[candidate {candidate.id}] is {candidate.status}. {receipt}"
+    if result.written:
+        decided += f"\n{result.written.text}"
     match result.outcome:
         case Saved() as saved:
             return f"{memories.saved(saved, calendar, repeatable=False)}\n{decided}"

@@ -123,7 +123,8 @@ def erase(tx: Tx, targets: Targets, keys: Collection[int]) -> None:
     cited = {"turn": targets.turns, "note": targets.notes, "memory": targets.memories, "card": cards}
     _drop_evidence(tx, {f"{kind} {number}" for kind in cited for number in cited[kind]}, turns + statements)
     tx.run(
-        "UPDATE memory_events SET wording = NULL WHERE action <> 'edited' AND left(wording, 60) IN (SELECT unnest(%(texts)s::text[]))",
+        """UPDATE memory_events SET wording = NULL
+           WHERE action NOT IN ('edited', 'moved') AND left(wording, 60) IN (SELECT unnest(%(texts)s::text[]))""",
         texts=turns + statements,
     )
     _drop_contexts(tx, targets.turns)

@@ -9,6 +9,9 @@ _VERSIONS = """WITH RECURSIVE edits AS (
         JOIN memories new ON new.content = e.wording AND new.namespace = old.namespace
             AND new.project_id IS NOT DISTINCT FROM old.project_id
         WHERE action = 'edited'
+        UNION ALL SELECT e.memory_id, new.id FROM memory_events e JOIN memories new ON new.content = e.wording
+            AND new.created_at BETWEEN e.at - interval '5 s' AND e.at + interval '5 s'
+        WHERE action = 'moved'
         UNION ALL SELECT old.id, CASE
             WHEN e.id = (SELECT max(id) FROM memory_events WHERE memory_id = old.id) THEN old.superseded_by
             ELSE (SELECT id FROM memories WHERE created_at BETWEEN e.at - interval '5 s' AND e.at + interval '5 s'

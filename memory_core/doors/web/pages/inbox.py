@@ -10,7 +10,8 @@ from memory_core.base.text import MAX_ID
 from memory_core.doors.caller import core
 from memory_core.doors.web.views import IN_THE_DIARY, Id, Offset, TextOrNone, go, page
 from memory_core.memories.candidates import decisions, inbox
-from memory_core.memories.candidates.model import Decision
+from memory_core.memories.candidates.model import Choice
+from memory_core.memories.sharing import InstructionFile
 
 router = APIRouter()
 
@@ -35,12 +36,22 @@ def one(request: Request, candidate_id: Id) -> Response:
 @router.post("/candidate/{candidate_id}")
 def decide(
     candidate_id: Id,
-    decision: Annotated[Decision, Form()],
+    decision: Annotated[Choice, Form()],
     content: Annotated[TextOrNone, Form()] = None,
     project: Annotated[TextOrNone, Form()] = None,
     supersedes: Annotated[int | None, Form(ge=1, le=MAX_ID)] = None,
+    write_to: Annotated[InstructionFile | None, Form()] = None,
     offset: Annotated[int, Form(ge=0, le=MAX_ID)] = 0,
 ) -> Response:
     wording = content if decision == "edit" else None
-    decisions.resolve(core(), candidate_id, decision, IN_THE_DIARY, wording, project=project, supersedes=supersedes)
+    decisions.resolve(
+        core(),
+        candidate_id,
+        decision,
+        IN_THE_DIARY,
+        wording,
+        project=project,
+        supersedes=supersedes,
+        write_to=None if decision == "reject" else write_to,
+    )
     return go("/inbox", offset=offset)

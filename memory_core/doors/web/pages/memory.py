@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from memory_core.doors.caller import core
 from memory_core.doors.web.views import IN_THE_DIARY, Id, Offset, TextOrNone, go, page
-from memory_core.memories import browsing, twins, writes
+from memory_core.memories import browsing, twins, undoing, writes
 from memory_core.memories.model import NamespaceFilter
 from memory_core.upkeep.forgetting import forget as forgetting
 
@@ -31,8 +31,8 @@ def record(request: Request, memory_id: Id) -> Response:
 
 
 @router.post("/memory/{memory_id}/edit")
-def edit(memory_id: Id, content: Annotated[str, Form()]) -> Response:
-    return go("/memory", f"memory-{writes.edit(core(), memory_id, content, IN_THE_DIARY).memory.id}")
+def edit(memory_id: Id, content: Annotated[str, Form()], project: Annotated[TextOrNone, Form()] = None) -> Response:
+    return go("/memory", f"memory-{writes.edit(core(), memory_id, content, IN_THE_DIARY, project=project).memory.id}")
 
 
 @router.post("/memory/{memory_id}/archive")
@@ -42,7 +42,7 @@ def archive(memory_id: Id) -> Response:
 
 @router.post("/memory/{memory_id}/reopen")
 def reopen(memory_id: Id) -> Response:
-    return go("/memory", f"memory-{writes.reopen(core(), memory_id, IN_THE_DIARY).memory.id}")
+    return go("/memory", f"memory-{undoing.reopen(core(), memory_id, IN_THE_DIARY).memory.id}")
 
 
 @router.post("/memory/{first}/settle/{second}")
