@@ -105,7 +105,7 @@ def test_review_takes_one_key_for_each(user):
     }
     assert (memories["Always use uv."]["namespace"], pending(user)) == ("operational", ["Always write docstrings."])
     user.tool("resolve_pattern", candidate_id=user.json("candidates", "list")[0]["id"], decision="confirm")
-    assert user.json("memory", "list")[0]["project"] is None
+    assert user.json("memory", "list")[0]["project"] == "shop"
 
 
 def test_forgetting_the_turn_erases_its_suggestion(user):
@@ -159,8 +159,8 @@ def test_a_review_after_a_large_ingest_has_its_days_suggestions_and_the_inbox_ha
 def test_a_suggestion_says_where_accepting_it_would_make_it_hold(user):
     tell(user, "Always use the staging key for tests.", "In this repo, never commit lock files.")
     listed = user.cli("candidates", "list")
-    assert re.search("staging key.*said in project shop; for all projects", listed)
+    assert re.search("staging key.*for project shop only", listed)
     assert re.search("lock files.*for project shop only", listed)
     for candidate in (1, 2):
         user.cli("candidates", "confirm", candidate)
-    assert {m["content"][:6]: m["project"] for m in user.json("memory", "list")} == {"Always": None, "In thi": "shop"}
+    assert {m["content"][:6]: m["project"] for m in user.json("memory", "list")} == {"Always": "shop", "In thi": "shop"}

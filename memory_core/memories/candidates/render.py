@@ -27,7 +27,7 @@ def candidate_line(candidate: Candidate, calendar: Calendar, limit: int = 500) -
 
 def _where(candidate: Candidate) -> str:
     if not candidate.project:
-        return ""
+        return "for all projects" if candidate.kind == "preference" else ""
     project = f"project {line(candidate.project, 60)}"
     if candidate.kind != "preference":
         return project
