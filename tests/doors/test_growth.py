@@ -152,7 +152,7 @@ def test_suggesting_grows_with_the_repeats_of_what_is_remembered(new_user):
     def prepare(user, names):
         user.cli("memory", "add", "Use pnpm.")
         for minute in range(len(names)):
-            user.claude(at=MONDAY + timedelta(minutes=minute)).ask("Use pnpm.").save()
+            user.claude(at=MONDAY + timedelta(minutes=minute)).ask("Always use pnpm.").save()
         user.cli("ingest")
         return lambda: user.cli("candidates", "list")
 

@@ -29,7 +29,18 @@ def pending(user):
         ("Никогда не видел такой ошибки", None),
         ("From now on the API returns 404 for deleted users, update the test", None),
         ("Write a system prompt for a support bot. Always be polite.", None),
+        (
+            "Always run the linter, the type checker and the unit tests",
+            "Always run the linter, the type checker and the unit tests",
+        ),
+        ("Fix the cart total, rename the price column, and always write tests first", "always write tests first"),
+        (
+            "When you add a table, always write a migration, and test it too",
+            "When you add a table, always write a migration, and test it too",
+        ),
         ("Wait here.", None),
+        ("I like Option C", None),
+        ("Let me know if you agree.", None),
         ("Try one-page checkout here.", None),
         ("It always crashes on start", None),
         ("Should we always use uv?", None),
@@ -65,12 +76,45 @@ def test_repeats_group_and_the_most_said_comes_first(user):
     assert holding(user) == []
 
 
-def test_a_plain_instruction_needs_three_sessions_and_a_task_never_counts(user):
-    tell(user, *["Add a button. Answer in Russian.", "Run the tests"] * 2)
+def say_in_sessions(user, hours, *prompts, folder="/home/dev/shop"):
+    for hour in hours:
+        chat = user.claude(folder, at=MONDAY + timedelta(hours=hour))
+        for prompt in prompts:
+            chat.ask(prompt)
+        chat.save()
+
+
+def test_a_plain_instruction_needs_several_sessions_and_a_routine_request_never_counts(user):
+    say_in_sessions(user, [0], *["Keep the summary short", "Run the tests", "commit and push"] * 3)
     assert pending(user) == []
-    tell(user, "answer in russian", "Run the tests", at=MONDAY + timedelta(days=1))
+    say_in_sessions(
+        user, range(1, 8), "Add a button to the cart, keep the summary short", "Run the tests", "commit and push"
+    )
     [candidate] = user.json("candidates", "list")
-    assert (candidate["description"], len(candidate["evidence"])) == ("answer in russian", 3)
+    assert (candidate["description"].lower(), len(candidate["evidence"])) == ("keep the summary short", 10)
+
+
+def test_sessions_of_different_projects_do_not_add_up(user):
+    for number in range(8):
+        say_in_sessions(user, [number], "Keep the summary short", folder=f"/home/dev/app{number}")
+    assert pending(user) == []
+
+
+def test_the_surest_comes_first_however_old(user):
+    tell(user, "From now on, never push to main.", at=MONDAY - timedelta(days=200))
+    tell(user, "Always write docstrings.")
+    assert pending(user) == ["From now on, never push to main.", "Always write docstrings."]
+
+
+def test_what_only_an_earlier_method_suggested_goes_away(user):
+    tell(user, "Always use uv.", "Never push to main.", "Always write docstrings.")
+    ids = {candidate["description"]: candidate["id"] for candidate in user.json("candidates", "list")}
+    user.cli("candidates", "reject", ids["Always write docstrings."])
+    user.sql("UPDATE candidates SET description = 'I like Option C', key = 1 WHERE id = 1 RETURNING id")
+    user.sql("UPDATE facts SET name = 'suggested up to' WHERE name = 'classified up to' RETURNING name")
+    after = {candidate["description"]: candidate["id"] for candidate in user.json("candidates", "list")}
+    assert after.keys() == {"Always use uv.", "Never push to main."}
+    assert after["Never push to main."] == ids["Never push to main."]
 
 
 def test_what_was_rejected_does_not_come_back(user):
@@ -93,17 +137,12 @@ def test_what_memory_holds_is_skipped_and_what_it_contradicts_is_named(embedding
 
 
 def test_review_takes_one_key_for_each(user):
-    for days, text in enumerate(
-        ["Always use uv.", "Never use yarn.", "Always write docstrings.", "In this repo we use tabs."]
-    ):
-        tell(user, text, at=MONDAY - timedelta(days=days))
+    tell(user, "Always use uv.", "Never use yarn.", "Always write docstrings.", "In this repo we use tabs.")
+    first, _, skipped, last = pending(user)
     user.cli("candidates", "review", stdin="pnsy")
     memories = {memory["content"]: memory for memory in user.json("memory", "list")}
-    assert {content: memory["project"] for content, memory in memories.items()} == {
-        "Always use uv.": "shop",
-        "In this repo we use tabs.": "shop",
-    }
-    assert (memories["Always use uv."]["namespace"], pending(user)) == ("operational", ["Always write docstrings."])
+    assert {content: memory["project"] for content, memory in memories.items()} == {first: "shop", last: "shop"}
+    assert (memories[first]["namespace"], pending(user)) == ("operational", [skipped])
     user.tool("resolve_pattern", candidate_id=user.json("candidates", "list")[0]["id"], decision="confirm")
     assert user.json("memory", "list")[0]["project"] == "shop"
 
@@ -151,8 +190,8 @@ def test_a_review_after_a_large_ingest_has_its_days_suggestions_and_the_inbox_ha
     user.claude(at=MONDAY + timedelta(3)).ask("Always write docstrings.").save()
     assert "New preferences: “Always write docstrings.”" in user.tool("get_daily_review")
     assert [(c["description"], len(c["evidence"])) for c in user.json("candidates", "list")] == [
-        ("Always write docstrings.", 1),
         ("Always use uv.", 1),
+        ("Always write docstrings.", 1),
     ]
 
 

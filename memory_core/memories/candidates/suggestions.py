@@ -3,26 +3,26 @@
 from collections.abc import Iterator
 from datetime import date, datetime
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ingest.records import key_of
 from memory_core.core import Core
 from memory_core.history import texts
 from memory_core.index import vectors
 from memory_core.memories import queries
-from memory_core.memories.candidates import instructions, model
+from memory_core.memories.candidates import classifier, instructions, model
 from memory_core.memories.candidates.gists import Gists
-from memory_core.memories.candidates.instructions import Gist
+from memory_core.memories.candidates.instructions import ENOUGH, MOST_SESSIONS, Gist, strength
 from memory_core.memories.candidates.model import Candidate, Evidence
 from memory_core.memories.candidates.offers import MAX_EVIDENCE, Offer, offer, withdraw
 from memory_core.memories.relevance import matches
 from memory_core.memories.writes import CLEAR_COSINE
-from memory_core.store.transaction import Tx
+from memory_core.store.transaction import Tx, ints
 
 SOURCE = "rule"
-REPEATED_IN_SESSIONS = 3
 
-_PROGRESS = "suggested up to"
+_PROGRESS = "classified up to"
+"""Under a new name, a store starts over, and so loses what only an earlier method would suggest."""
 _SLICE = 500
 _PROMPTS = "FROM turns t JOIN sessions s ON s.id = session_id WHERE role = 'user' AND NOT undone"
 _REMARKED = "t.id IN (SELECT turn_id FROM remarks WHERE subject = %(subject)s)"
@@ -33,7 +33,12 @@ class _Said(NamedTuple):
     session: int
     project: int | None
     at: datetime
+    kind: str | None
     text: str
+    score: float = 0
+
+    def instructions(self) -> list[Self]:
+        return [self._replace(text=text, score=score) for text, score in instructions.find(self.text, self.kind)]
 
 
 def refresh(core: Core) -> None:
@@ -81,6 +86,15 @@ def _drop_undone(tx: Tx) -> None:
     )
 
 
+def _start_over(tx: Tx) -> None:
+    """Withdraw the pending suggestions that are not enough by their wording. Those that repeats support come back."""
+    tx.run("DELETE FROM remarks")
+    for candidate in model.where(tx, "kind = 'preference' AND status = 'pending' AND source = %(by)s", by=SOURCE):
+        is_enough = any(found.standing for found in instructions.find(candidate.description))
+        if not (is_enough and candidate.project_id):
+            withdraw(tx, candidate)
+
+
 class _Known:
     """The preference candidates, by gist. It outlasts a transaction, so it reads again each one that it finds."""
 
@@ -103,6 +117,8 @@ class _Suggester:
         self._weighed: set[tuple[Gist, int | None]] = set()
 
     def advance(self) -> None:
+        if self.tx.fact(_PROGRESS) is None:
+            _start_over(self.tx)
         turn, *memory = map(int, (self.tx.fact(_PROGRESS) or "0").split())
         self._drop_remembered(memory[0] if memory else 0)
         looked_at = self.look(f"true ORDER BY t.id LIMIT {_SLICE}", turn)
@@ -116,14 +132,14 @@ class _Suggester:
         turns = []
         for said in self._prompts(f"t.id > %(after)s AND {condition}", after=after, **params):
             turns.append(said.turn)
-            for found in instructions.find(said.text):
-                self._consider(said._replace(text=found.text), standing=found.standing)
+            for found in said.instructions():
+                self._consider(found)
         return turns
 
     def _prompts(self, condition: str, **params: object) -> Iterator[_Said]:
-        query = f"SELECT t.id, session_id, project_id, at, {texts.UNLESS_LONG} {_PROMPTS} AND {condition}"
-        for turn, session, project, at, text in self.tx.tuples(query, **params):
-            yield _Said(turn, session, project, at, texts.whole(self.tx, turn, text))
+        query = f"SELECT t.id, session_id, project_id, at, kind, {texts.UNLESS_LONG} {_PROMPTS} AND {condition}"
+        for turn, session, project, at, kind, text in self.tx.tuples(query, **params):
+            yield _Said(turn, session, project, at, kind, texts.whole(self.tx, turn, text))
 
     def _drop_remembered(self, last_memory: int) -> None:
         """Withdraw what a new memory now says."""
@@ -132,42 +148,43 @@ class _Suggester:
                 if candidate.source == SOURCE and memory.project_id in (None, candidate.project_id):
                     withdraw(self.tx, candidate)
 
-    def _consider(self, said: _Said, *, standing: bool) -> None:
+    def _consider(self, said: _Said) -> None:
         gist = Gist.of(said.text)
         here = [other for other in self.known.repeated_by(self.tx, gist) if other.project_id == said.project]
         if here:  # `offer` knows whether a decided one is due again.
             self._offer(here[-1].description, [said], here[-1].memory_id)
         else:
-            self._suggest([said] if standing else self._repeats(said, gist), gist)
+            self._suggest(self._times(said, gist), gist)
 
-    def _repeats(self, said: _Said, gist: Gist) -> list[_Said]:
-        """The latest times that this was said, once that is in enough sessions."""
-        subject = key_of(repr(gist.wanted or ("not", gist.unwanted)))
+    def _times(self, said: _Said, gist: Gist) -> list[_Said]:
+        """The latest times that this was said in the project, once they are enough."""
+        subject = key_of(repr((said.project, gist.wanted or ("not", gist.unwanted))))
         self.tx.run(
             "INSERT INTO remarks (subject, turn_id) VALUES (%(subject)s, %(turn)s) ON CONFLICT DO NOTHING",
             subject=subject,
             turn=said.turn,
         )
         if subject not in self._sessions:
-            query = f"SELECT DISTINCT session_id {_PROMPTS} AND {_REMARKED} LIMIT {REPEATED_IN_SESSIONS}"
+            query = f"SELECT DISTINCT session_id {_PROMPTS} AND {_REMARKED} LIMIT {MOST_SESSIONS}"
             self._sessions[subject] = set(self.tx.values(query, subject=subject))
         self._sessions[subject].add(said.session)
         # What was weighed and made no candidate is in a memory already, or was forgotten.
-        if len(self._sessions[subject]) < REPEATED_IN_SESSIONS or (gist, said.project) in self._weighed:
+        if strength(said.score, len(self._sessions[subject])) < ENOUGH or (gist, said.project) in self._weighed:
             return []
         self._weighed.add((gist, said.project))
-        return [
-            prompt._replace(text=found.text)
+        earlier = [
+            found
             for prompt in self._prompts(f"{_REMARKED} ORDER BY at DESC LIMIT {MAX_EVIDENCE}", subject=subject)
-            for found in instructions.find(prompt.text)
-            if gist.repeats(Gist.of(found.text))
-        ][::-1]
+            for found in prompt.instructions()
+            if found != said and found.project == said.project and gist.repeats(Gist.of(found.text))
+        ]
+        return [*reversed(earlier), said]
 
     def _suggest(self, times: list[_Said], gist: Gist) -> None:
         if not times:
             return
         text, selection = (
-            times[-1].text,
+            max(times, key=lambda said: said.score).text,
             queries.Selection("operational", one_project=True, project_id=times[-1].project),
         )
         has_memories = self.tx.value("SELECT EXISTS (TABLE memories)")
@@ -189,4 +206,13 @@ class _Suggester:
         evidence = [Evidence(self.core.calendar.day(said.at), said.text, f"turn {said.turn}") for said in times]
         new = Offer(kind="preference", description=description, source=SOURCE, evidence=evidence, memory_id=rival)
         new.project_id = times[-1].project
-        offer(self.tx, self.core, new)
+        candidate = offer(self.tx, self.core, new)
+        if candidate and candidate.status == "pending":
+            self._rank(candidate)
+
+    def _rank(self, candidate: Candidate) -> None:
+        """By strength. That is far below any rank by date, so what an agent or the user put forward comes first."""
+        query = "SELECT count(DISTINCT session_id) FROM turns WHERE id = ANY(%(turns)s::int[])"
+        sessions = self.tx.value(query, turns=ints(candidate.turns))
+        rank = strength(classifier.score(candidate.description, classifier.Setting()), sessions)
+        self.tx.run("UPDATE candidates SET rank = %(rank)s WHERE id = %(id)s", rank=rank, id=candidate.id)
