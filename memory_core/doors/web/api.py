@@ -171,7 +171,7 @@ def list_memories(
     if q is None:
         found, _ = browsing.listed(core(), filters, limit, offset)
         return [ListedMemory(**asdict(memory)) for memory in found]
-    hits = recall.recall(core(), q, filters, limit).hits
+    hits = recall.recall(core(), q, filters, offset + limit).hits[offset:]
     return [ListedMemory(**asdict(hit.memory), relevant=hit.relevant) for hit in hits]
 
 

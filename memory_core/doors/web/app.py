@@ -19,7 +19,7 @@ from memory_core.base.errors import DatabaseUnavailable, MemcoreError, NotFound
 from memory_core.core import Core
 from memory_core.doors import caller
 from memory_core.doors.mcp import server as mcp
-from memory_core.doors.web import access, api, views
+from memory_core.doors.web import api, forms, views
 from memory_core.doors.web.guard import Guard
 from memory_core.doors.web.pages import days, inbox, memory, projects, reader, rescue, status
 
@@ -40,6 +40,7 @@ def build(core: Core, *, demo: bool = False) -> ASGIApp:
 
     app = FastAPI(title="Memory Core", version=__version__, openapi_url=None, lifespan=lifespan)
     app.state.demo = demo
+    app.add_middleware(forms.Once)
     serving = [Depends(in_use), Depends(core.refresh)]
     app.include_router(api.router, prefix="/api", dependencies=serving)
     for page in (days, memory, inbox, reader, projects, rescue):
@@ -64,7 +65,7 @@ def build(core: Core, *, demo: bool = False) -> ASGIApp:
         with notices.collecting(), deadlines.limited():
             await app(scope, receive, with_notices)
 
-    return Guard(for_this_core, access.token(core))
+    return Guard(for_this_core, core)
 
 
 def _failed(request: Request, error: Exception) -> Response:

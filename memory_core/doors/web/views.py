@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 import jinja2
 from fastapi import Path, Query, Request
@@ -22,6 +22,7 @@ from memory_core.base import notices, text
 from memory_core.cards import phrases
 from memory_core.cards import render as cards
 from memory_core.doors.caller import core
+from memory_core.doors.web import forms
 from memory_core.memories.model import Consent
 
 IN_THE_DIARY = Consent("user", "entered by the user in the diary", confirmed=True)
@@ -146,8 +147,23 @@ _templates.globals |= {"address": address, "notices": notices.current}
 
 def page(request: Request, name: str, /, *, status_code: int = 200, **values: object) -> HTMLResponse:
     html = _templates.get_template(f"{name}.html").render(request=request, demo=request.app.state.demo, **values)
-    return HTMLResponse(html, status_code)
+    return HTMLResponse(forms.marked(html), status_code)
 
 
 def go(path: str, fragment: str = "", **query: object) -> RedirectResponse:
     return RedirectResponse(address(path, **query) + (f"#{fragment}" if fragment else ""), 303)
+
+
+def local(place: str | None, otherwise: str) -> str:
+    """The path and query of an address that a browser sent. They cannot lead to another site."""
+    try:
+        parts = urlsplit(place or otherwise)
+    except ValueError:
+        return otherwise
+    return "/" + parts.path.lstrip("/\\") + (f"?{parts.query}" if parts.query else "")
+
+
+def back(request: Request, otherwise: str, fragment: str = "") -> RedirectResponse:
+    """To the page that sent the form, with its filters and its place in a list."""
+    place = local(request.headers.get("referer"), otherwise)
+    return RedirectResponse(place + (f"#{fragment}" if fragment else ""), 303)

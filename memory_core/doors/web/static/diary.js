@@ -77,10 +77,12 @@ for (const master of all("[data-select-all]")) {
 for (const button of all("[data-copy]")) {
   button.addEventListener("click", async () => {
     try {
-      await navigator.clipboard.writeText(await (await fetch(button.dataset.copy)).text());
+      const response = await fetch(button.dataset.copy);
+      if (!response.ok) throw new Error(response.statusText);
+      await navigator.clipboard.writeText(await response.text());
       button.textContent = "Copied";
     } catch {
-      location.href = button.dataset.copy;
+      location.href = button.dataset.copy; // Shows the text to copy by hand, or what went wrong.
     }
   });
 }

@@ -1,0 +1,99 @@
+"""Forms, signing in, the inbox and the memory pages, in headless Chromium."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+from playwright.sync_api import expect
+
+from memory_core.doors.web import access
+from tests.support.browsing import browsing, client_of, link_of
+from tests.support.chats import tell
+from tests.support.memories import holding
+
+RULES = ("Always use uv.", "Always write docstrings.", "Never push to main.")
+
+
+def press(page, name, role="button"):
+    with page.expect_navigation():
+        page.get_by_role(role, name=name, exact=True).first.click()
+
+
+def shows(page, text):
+    expect(page.locator("main")).to_contain_text(text)
+
+
+def test_a_form_that_is_sent_twice_acts_once_and_succeeds_twice(user):
+    user.cli("memory", "add", "Use tabs in Makefiles.")
+    with client_of(user) as client, ThreadPoolExecutor() as pool:
+        first, second = re.findall(r'name="once" value="(\w+)"', client.get("/memory").text)[:2]
+
+        def edit(mark):
+            return client.post("/memory/1/edit", data={"once": mark, "content": "Indent with spaces."}).status_code
+
+        assert [*pool.map(edit, [first] * 3), edit(first), edit(second)] == [303, 303, 303, 303, 400]
+    assert holding(user) == ["Indent with spaces."]
+
+
+def test_a_double_click_rejects_one_candidate_even_if_the_next_has_taken_its_place(user):
+    tell(user, *RULES)
+    with browsing(link_of(user)) as page:
+        page.goto("/inbox")
+        box = page.get_by_role("button", name="Reject").first.bounding_box()
+        page.mouse.move(box["x"] + 20, box["y"] + 10)
+        with page.expect_navigation():
+            page.mouse.down()
+            page.mouse.up()
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+        press(page, "Inbox", "link")
+        expect(page.locator("article")).to_have_count(2)
+
+
+def test_the_link_signs_in_from_another_sites_page(user):
+    link = link_of(user)
+    with browsing(link) as first:
+        page = first.context.browser.new_page()
+        page.route(
+            "http://localhost/", lambda route: route.fulfill(content_type="text/html", body=f'<a href="{link}">Go</a>')
+        )
+        page.goto("http://localhost/")
+        page.get_by_role("link").click()
+        expect(page.get_by_role("link", name="Inbox")).to_be_visible()
+        assert "token" not in page.url
+
+
+def test_a_used_link_stays_used_after_a_restart_and_the_api_refuses_in_json(user):
+    ticket = access.link(user.core, 0, single_use=True).partition("?")[2]
+    for code in (303, 401):
+        with httpx2.Client(base_url=link_of(user).partition("?")[0], trust_env=False) as client:
+            refusal = client.get("/api/memories")
+            assert (refusal.status_code, "memcore diary" in refusal.json()["detail"]) == (401, True)
+            assert client.get(f"/?{ticket}").status_code == code
+        user.process("stop")
+
+
+def test_the_api_pages_through_the_memories_that_match(user):
+    with client_of(user) as api:
+        for content in ("Deploy the shop on Fridays.", "Deploy from a clean checkout.", "Ask before you deploy."):
+            api.post("/api/memories", json={"content": content})
+        whole = [memory["id"] for memory in api.get("/api/memories?q=deploy").json()]
+        paged = [
+            memory["id"] for n in range(4) for memory in api.get(f"/api/memories?q=deploy&limit=1&offset={n}").json()
+        ]
+    assert (paged, len(whole)) == (whole, 3)
+
+
+def test_the_bridge_button_shows_an_error_and_copies_nothing(user):
+    user.claude().ask("Add refunds").say("Done.").save()
+    with browsing(link_of(user)) as first:
+        page = first.context.browser.new_page(permissions=["clipboard-read", "clipboard-write"])
+        page.goto(link_of(user).replace("/?", "/turn/1?"))
+        page.evaluate("navigator.clipboard.writeText('mine')")
+        name = page.locator("[data-copy]").get_attribute("data-copy").removeprefix("/bridge/")
+        page.request.post(
+            first.url + "forget", form={"ref": f"session {name}"}, headers={"origin": first.url.rstrip("/")}
+        )
+        press(page, "Copy a bridge prompt")
+        shows(page, "Not found")
+        assert page.evaluate("navigator.clipboard.readText()") == "mine"
