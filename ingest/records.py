@@ -251,6 +251,8 @@ class Result(Struct, gc=False):
     """The command is still running, and this is a part of its output."""
     follow_up: bool = False
     """The output of a background command, which another call fetched."""
+    stopped: bool = False
+    """The call was cancelled, refused or interrupted."""
 
     @property
     def is_last(self) -> bool:

@@ -11,6 +11,8 @@ from ingest.records import Call, Commit, Intent, Move, Rename, Result, Run, Step
 
 MAX_COMMAND = 4_000
 MAX_DESCRIPTION = 300
+STOPPED = "cancelled, refused or interrupted"
+"""The summary of such a command."""
 _OUTPUT_ENDS = 8_000
 _OWN_READ = re.compile(r"\bmemcore(?:\.exe)?[\"']?\s+(?!test\b)[a-z-]")
 _OWN_WRITE = re.compile(r"(memcore\s+(?:remember|memory\s+(?:add|edit))\s).+", re.DOTALL)
@@ -116,7 +118,11 @@ def finish(call: Activity, result: Result, from_root: Callable[[str], str]) -> N
         _settle(call, call.intent or Intent(), result)
     if call.command is None:
         return
+    if call.summary == STOPPED and result.ok is not None:
+        call.summary = None
     _read_output(call, call.command, result.output, from_root)
+    if result.stopped and not call.summary:
+        call.summary = STOPPED
 
 
 def _settle(call: Activity, intent: Intent, result: Result) -> None:

@@ -15,6 +15,16 @@ MISUSE = re.compile(
     r"|'\S+' is not (?:a git command|recognized as)|not a git repository|cannot find main module"
     r"|(?:npm (?:ERR!|error) )?Missing script|(?:\*\*\* )?No rule to make target)"
 )
+_WRONG_USE = re.compile(
+    r"(?:[\w./()-]+:(?: line \d+:|\d+:|cd:\d+:)? ){0,3}(?:"
+    r"(?:command )?not found$|cd: .*No such file or directory|Script not found|no task \S+ found"
+    r"|.*Command \"[^\"]+\" not found|No version is set for|pathspec '.*' did not match|ambiguous argument"
+    r"|The current branch \S+ has no upstream|The following paths are ignored|go\.mod file not found"
+    r"|could not find `Cargo\.toml`|No module named|externally-managed-environment|read-only variable"
+    r"|bad substitution|parse error near|.*ERR_PNPM_NO_(?:SCRIPT|IMPORTER|PKG))"
+    r"|usage: ",
+    re.IGNORECASE,
+)
 # Progress, advice, quoted source code, and a wrapper's word that what it ran has failed.
 _NOISE = re.compile(
     r"Exit code:? \d+$|[=_-]{3,} [A-Z]+S |=== [A-Z]+ |--- (?:PASS|SKIP)|ok\s|PASS|FAIL$|\(pass\)|[✓✔]|hint: |\(use \"|at \S.*:\d"
@@ -34,6 +44,11 @@ _REASONS = (
     ).search,
     re.compile(r"(?i)fail|error|invalid|unable").search,
 )
+
+
+def is_misuse(line: str) -> bool:
+    """Whether the line says that a program was called wrongly, is missing, or ran in the wrong folder."""
+    return bool(MISUSE.match(line) or _WRONG_USE.match(line))
 
 
 def _lines(output: str) -> list[str]:

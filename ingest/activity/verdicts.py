@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from ingest.activity import shell
+from ingest.activity import failures, shell
 from ingest.masking import redact
 
 NONE_RAN = "no tests ran"
@@ -35,7 +35,7 @@ _FAILED_ANYWAY = re.compile(
 _NOT_RUN = re.compile(
     r"no tests (?:ran|found|to run|collected)|no test files|command not found|: not found$|not recognized as"
     r"|no module named '?pytest|missing script|no task \S+ found|no rule to make target|failed to spawn|file or directory not found"
-    r"|unrecognized arguments|\d deselected in |(?:test|python3?): no such file",
+    r"|unrecognized arguments|\d deselected in |(?:test|python3?): no such file|^enoent: .*posix_spawn",
     re.M,
 )
 # The tests were kept from a port, a cache or the network, which says nothing of the code.
@@ -45,6 +45,8 @@ _REFUSED = re.compile(
     r"|(?:denied|blocked) by (?:the )?sandbox|sandbox(?:-exec: | denied)|lookup proxy\.golang\.org"
 )
 _ASSERTION = re.compile(r"assert|expect|\bwant")
+_OPENING = 5
+"""A command that cannot start says so within this many lines. Later ones may be a test's own output."""
 _REPORT_WORDS = (" pass", " fail", "ok  ", "FAIL", "\nOK", "DONE ", "Tests run")
 
 
@@ -83,9 +85,16 @@ def _judge(text: str, exit_ok: bool | None) -> tuple[bool | None, str]:
         return None, summary or NONE_RAN
     if broken := _BROKEN.search(redact(text)):
         return False, broken[0][:120].strip()
+    if not exit_ok and _never_started(text):
+        return None, ""
     if "BUILD SUCCESS" in text:
         return True, "build successful"
     return True if exit_ok is None and re.search(r"^PASS$", text, re.M) else exit_ok, ""
+
+
+def _never_started(text: str) -> bool:
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    return any(failures.is_misuse(line[: failures.MAX_EXCERPT]) for line in lines[:_OPENING])
 
 
 def _counts(text: str) -> Counter[str]:

@@ -41,6 +41,8 @@ class _Row(NamedTuple):
     rank: int
     """Rows of a lower rank get room first."""
     text: str
+    mark: str = ""
+    """What the heading says instead, when the row is left out."""
 
 
 def tell(projects: list[ProjectFacts], form: Form, calendar: Calendar) -> list[str]:
@@ -54,7 +56,7 @@ def tell(projects: list[ProjectFacts], form: Form, calendar: Calendar) -> list[s
         blocks = []
         for thread in sorted(project.threads, key=_weight, reverse=True):
             if chosen := kept.get(id(thread)):
-                blocks.append("\n".join(told[id(thread)][place].text for place in sorted(chosen)))
+                blocks.append(_block(told[id(thread)], chosen))
             else:
                 untold.append(thread)
         blocks += _visiting_commits(project, form)
@@ -65,6 +67,11 @@ def tell(projects: list[ProjectFacts], form: Form, calendar: Calendar) -> list[s
         pulls = f", with pull requests {numbers}" if numbers else ""
         rows += ["", f"And {count(len(untold), 'more thread')}{pulls}; `full` lists everything."]
     return rows
+
+
+def _block(rows: list[_Row], chosen: set[int]) -> str:
+    heading = rows[0].text + "".join(row.mark for place, row in enumerate(rows) if place not in chosen)
+    return "\n".join([heading, *(rows[place].text for place in sorted(chosen - {0}))])
 
 
 def _weight(thread: Thread) -> tuple[bool, bool, bool, int]:
@@ -86,7 +93,10 @@ def _fit(threads: list[Thread], told: dict[int, list[_Row]], characters: int | N
     kept: dict[int, set[int]] = {}
     for _, order, place in offers:
         key = id(threads[order])
-        size = len(told[key][place].text) + 2
+        row = told[key][place]
+        size = len(row.text) + 2 - len(row.mark)
+        if place == 0:
+            size += sum(len(other.mark) for other in told[key])
         if size <= room and (place == 0 or key in kept):
             kept.setdefault(key, set()).add(place)
             room -= size
@@ -104,6 +114,11 @@ def _rows(thread: Thread, form: Form, calendar: Calendar) -> Iterator[_Row]:
     """The heading, and then what came of it. A thread that changed nothing yields to those that did."""
     behind = 0 if thread.worked or thread.decisions else 1
     yield _Row(behind, _heading(thread, form, calendar))
+    if thread.conclusion:
+        yield _Row(1 + behind, f"- Outcome: {quote(thread.conclusion.text, form.quoted)}{cite(thread.conclusion)}")
+    if thread.commits:
+        committed = f"- Committed {some(thread.commits, form.commits, describe_commit)}."
+        yield _Row(2 + behind, committed, mark=f" ({count(len(thread.commits), 'commit')})")
     for rank, text in _details(thread, form):
         yield _Row(rank + behind, f"- {text}")
 
@@ -142,10 +157,6 @@ def _tickets(thread: Thread) -> Iterator[str]:
 
 def _details(thread: Thread, form: Form) -> Iterator[tuple[int, str]]:
     """Each with its rank."""
-    if thread.conclusion:
-        yield 1, f"Outcome: {quote(thread.conclusion.text, form.quoted)}{cite(thread.conclusion)}"
-    if thread.commits:
-        yield 2, f"Committed {some(thread.commits, form.commits, describe_commit)}."
     decisions = [each for each in thread.decisions if each.text != _title(thread)]
     decisions = sorted(decisions, key=_firmness, reverse=True)[: form.items]
     for rank, decision in _in_order(decisions, 2):

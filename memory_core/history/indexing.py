@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from ingest.activity import shell
+from ingest.activity.calls import STOPPED
 from memory_core.history.rows import CallRow, Merge, TurnRow, load
 from memory_core.index import upkeep
 from memory_core.index.documents import EMBEDDED, EXCHANGE_RANK, OTHER_RANK, Document, Kind
@@ -54,7 +55,7 @@ def activity_text(call: CallRow) -> str:
     if made:
         return "\n".join(made)
     lines = ["/".join(path.replace("\\", "/").rsplit("/", 3)[-3:]) for path in call.changed]
-    if command := essence(call):
+    if call.summary != STOPPED and (command := essence(call)):
         lines += [command, call.description or ""]
         if failed(call):
             lines.append(call.error or call.summary or "")

@@ -1,5 +1,6 @@
 """Sessions, turns and ingest reports as text."""
 
+from ingest.activity.calls import STOPPED
 from ingest.records import Ticket
 from ingest.sources.known import SOURCES
 from memory_core.base.days import Calendar
@@ -69,11 +70,17 @@ def calls_text(calls: list[CallRow]) -> str:
             outcome.append("failed")
         outcome += [f"committed {(made.sha or '')[:7]} {quote(made.subject)}" for made in call.commits or ()]
         if call.command:
-            rows.append(f"\n- Ran `{line(call.command, 300)}`{': ' if outcome else ''}{', '.join(outcome)}")
+            rows.append(f"\n- {_verb(call)} `{line(call.command, 300)}`{': ' if outcome else ''}{', '.join(outcome)}")
         elif call.changed:
             rows.append(f"\n- Changed {line(', '.join(call.changed), 400)}")
         rows += [f"\n- Then {ticket_line(ticket)}" for ticket in call.tickets or ()]
     return "".join(dict.fromkeys(rows))
+
+
+def _verb(call: CallRow) -> str:
+    if call.summary == STOPPED:
+        return "Tried"
+    return "Started" if call.ok is None else "Ran"
 
 
 def report_text(report: Report) -> str:

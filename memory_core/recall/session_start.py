@@ -30,8 +30,9 @@ def context(core: Core, folder: str | None, session: str, how: str | None, secon
     try:
         with notices.collecting(), deadlines.limited(seconds=seconds):
             core.refresh()
-            text = _handoff(core, folder, session if how == "compact" else None) if core.config.reminders.start else ""
-            _record(core, folder, events.identifier(session), text, opens=how != "resume")
+            compacted = session if how == "compact" else None
+            text, refs = _handoff(core, folder, compacted) if core.config.reminders.start else ("", [])
+            _record(core, folder, events.identifier(session), refs, opens=how != "resume")
     except MemcoreError as error:
         return f"Memory Core has no handoff now: {error} Call its context_resume tool to try again."
     with suppress(OSError), core.lock("hook"):  # On a full disk, a resumed chat gets its handoff again.
@@ -40,21 +41,28 @@ def context(core: Core, folder: str | None, session: str, how: str | None, secon
     return text
 
 
-def _record(core: Core, folder: str | None, session: str, text: str, *, opens: bool) -> None:
+def _record(core: Core, folder: str | None, session: str, refs: list[str], *, opens: bool) -> None:
     """The chat gets its handoff even if this cannot be stored."""
     with suppress(MemcoreError), core.db.begin() as tx:
         if session and (project := reach.one_project(tx, core, None, folder)):
-            reminders.add(tx, project.id, session, "", "start", reminders.cited(text), core.now(), opens=opens)
+            reminders.add(tx, project.id, session, "", "start", refs, core.now(), opens=opens)
 
 
 def _served(record: Path) -> list[str]:
     return record.read_text(encoding="utf-8").split() if record.exists() else []
 
 
-def _handoff(core: Core, folder: str | None, compacted: str | None) -> str:
+def _handoff(core: Core, folder: str | None, compacted: str | None) -> tuple[str, list[str]]:
+    """The text, and what it tells of."""
     gathered = pack.gather(core, None, folder, compacted=compacted)
     preface = "\n".join([_INTRODUCTION, *health.alerts(core), *notices.current(), ""])
-    text = fit(gathered, pack.BUDGET)[1]
+    fitted, text = fit(gathered, pack.BUDGET)
     if len((preface + text).encode()) > HOOK_BYTES:
-        text = fit(gathered, HOOK_BYTES - len(preface.encode()), lambda text: len(text.encode()))[1]
-    return preface + text
+        fitted, text = fit(gathered, HOOK_BYTES - len(preface.encode()), lambda text: len(text.encode()))
+    refs = reminders.cited(text)
+    for item in fitted.items:
+        if item.call:
+            if item.citation in refs:
+                refs.remove(item.citation)
+            refs.append(f"call {item.call}")
+    return preface + text, refs

@@ -124,3 +124,14 @@ def test_the_demo_is_labelled_and_leaves_the_store_alone(user):
 
 def test_a_bad_day_names_the_forms_that_work(user):
     assert "YYYY-MM-DD" in user.fails("card", "01/02/2026")
+
+
+def test_a_thread_whose_commit_row_has_no_room_still_says_that_it_committed(user):
+    for number in range(24):
+        session = user.claude(at=MONDAY + timedelta(hours=2 * number)).ask(f"Build part{number} of the shop")
+        session.edit(f"part{number}.py").commit(f"abc{number:04}", f"Add part{number}")
+        session.say(f"Part {number} now " + "handles every order of the shop, and " * 8 + "is done.").save()
+    card = user.cli("card", "2026-03-02..2026-03-05")
+    threads = [block for block in card.split("\n\n") if "Build part" in block]
+    assert "(1 commit)" in card
+    assert all(("(1 commit)" in block) != ("- Committed" in block) for block in threads)

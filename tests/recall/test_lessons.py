@@ -175,3 +175,29 @@ def test_a_lesson_is_written_into_the_projects_file_once_however_often_it_recurs
         user.cli("lessons", "--write", lesson["id"], "--to", "CLAUDE.md")
     written = (user.folder / "CLAUDE.md").read_text(encoding="utf-8")
     assert written == f"- Run `{lesson['remedy']}`, not `{lesson['command']}`, which fails.\n"
+
+
+def test_a_lesson_names_the_folder_at_fault_and_keeps_to_the_task(user):
+    session = user.claude(user.folder).ask("Tidy up").run("ls")
+    session.cwd = str(user.folder / "web")
+    session.run("bun run lint", 'error: Script not found "lint"', 1).run("bun run build")
+    session.run(f"cd {user.folder} && bun run lint:fix")
+    session.cwd = str(user.folder)
+    session.run("bun run lint").save()
+    listed = user.cli("lessons")
+    assert "`bun run lint` failed in web with" in listed
+    assert "What worked: `bun run lint` in the project's root" in listed
+
+
+def test_a_session_shows_a_lesson_that_it_was_told_as_the_call(user):
+    misuse(user)
+    session = chat(user, 2)
+    session.save()
+    user.cli("ingest")
+    [(name,)] = user.sql("SELECT name FROM sessions ORDER BY last_at DESC LIMIT 1")
+    assert told(user, WRONG, name, error=COMPLAINT)
+    shown = user.cli("sessions", "show", name).partition("told this session")[2]
+    assert f"“{RIGHT}” [call " in shown
+    assert "Ship part" not in shown
+    user.process("hook", "session-start", stdin=json.dumps({"session_id": name, "cwd": str(user.folder)}))
+    assert f"“{RIGHT}” [call " in user.cli("sessions", "show", name).partition("In the handoff")[2]

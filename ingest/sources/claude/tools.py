@@ -52,14 +52,14 @@ def result_of(key: int, record: Line, block: Block) -> Result:
     result = Result(key, not block.is_error, activity.trim_output(content))
     if block.is_error:
         if record.tool_denial_kind or _NEVER_RAN.match(content):
-            return Result(key, None)
+            return Result(key, None, stopped=True)
         if exited := _EXIT_CODE.match(result.output):
             result.exit_code, result.output = int(exited[1]), result.output[exited.end() :]
     elif content.startswith("Command running in background"):
         return Result(key, None)
     if isinstance(details := record.tool_use_result, Details):
         if details.interrupted is True or details.background_task_id:
-            return Result(key, None)
+            return Result(key, None, stopped=not details.background_task_id)
         match details.task:
             case {"id": task}:
                 result.task = redact(str(task))

@@ -53,7 +53,7 @@ class CodexCalls(CodexTurns):
             result, running = tools.output_result(state.running.pop(call_id, 0) or self._call_key(call_id), item)
             if running:
                 state.running = dict([*state.running.items(), (running, result.key)][-MAX_REMEMBERED:])
-            if result.ok is not None or result.output or running:
+            if result.ok is not None or result.output or result.stopped or running:
                 self.ended(result)
 
     def _finished(self, item: Item, kind: str, item_id: str, at: datetime, ordinal: int | None) -> None:

@@ -18,6 +18,7 @@ _EXITED = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", r
 _TRACKER_ANSWER = re.compile(r'url": ?"http|"merged": ?true')
 _ANSWER_HEAD = 2_000
 """An MCP tool's answer has no exit code. Its start is read for the address of a pull request or an issue."""
+_STOPPED = re.compile(r"(?:aborted|rejected) by user")
 _RUNNING = re.compile(r"^Process running with session ID (\d{1,18})$", re.MULTILINE)
 
 
@@ -99,12 +100,12 @@ def output_result(key: int, payload: Payload) -> tuple[Result, str | None]:
         return Result(key, None, activity.trim_output(text[len(header) + len(found) :]), unfinished=True), running[1]
     if found and _TRACKER_ANSWER.search(answer := text[len(header) + len(found) :][:_ANSWER_HEAD]):
         return Result(key, None, answer.rpartition(",")[0] if len(answer) == _ANSWER_HEAD else answer), None
-    return Result(key, None), None
+    return Result(key, None, stopped=bool(_STOPPED.search(header))), None
 
 
 def item_result(key: int, item: Item, cwd: str) -> Result:
     if item.status == "declined":
-        return Result(key, None)
+        return Result(key, None, stopped=True)
     if item.changes is not None:
         paths = [path for old, change in item.changes.items() for path in (old, change.move_path) if path]
         return Result(key, item.status != "failed", paths=[activity.absolute(path, cwd) for path in paths])
@@ -115,6 +116,6 @@ def item_result(key: int, item: Item, cwd: str) -> Result:
 
 def _exited(key: int, code: int, output: str) -> Result:
     # Codex reports -1 for a command that it stopped.
-    return Result(
-        key, None if code == -1 else code == 0, activity.trim_output(output), code if abs(code) < 2**31 else 1
-    )
+    if code == -1:
+        return Result(key, None, activity.trim_output(output), code, stopped=True)
+    return Result(key, code == 0, activity.trim_output(output), code if abs(code) < 2**31 else 1)

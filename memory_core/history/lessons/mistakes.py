@@ -8,21 +8,16 @@ from ingest.records import key_of
 from memory_core.history.lessons import steps
 from memory_core.history.lessons.steps import Step
 
-_WRONG_USE = re.compile(
-    r"(?:[\w./()-]+:(?: line \d+:|\d+:|cd:\d+:)? ){0,3}(?:"
-    r"(?:command )?not found$|cd: .*No such file or directory|Script not found|no task \S+ found"
-    r"|.*Command \"[^\"]+\" not found|No version is set for|pathspec '.*' did not match|ambiguous argument"
-    r"|The current branch \S+ has no upstream|The following paths are ignored|go\.mod file not found"
-    r"|could not find `Cargo\.toml`|No module named|externally-managed-environment|read-only variable"
-    r"|bad substitution|parse error near|.*ERR_PNPM_NO_(?:SCRIPT|IMPORTER|PKG))"
-    r"|usage: ",
-    re.IGNORECASE,
-)
 _TROUBLE = re.compile(
     r"\.lock': File exists|failed to sign|signing failed|agent refused operation|failed to write commit object"
     r"|Permission denied \(publickey|Host key verification failed|Authentication failed|Bad credentials"
     r"|required scopes|Cannot connect to the Docker daemon|[Aa]ddress already in use|No space left on device"
     r"|x509: |[Oo]peration not permitted|Could not resolve host|are not trusted"
+)
+_NOT_HERE = re.compile(
+    r"Script not found|Missing script|no task \S+ found|Command \"[^\"]+\" not found|No rule to make target|ERR_PNPM_NO_"
+    r"|no such file or directory|pathspec|not a git repository|go\.mod file|main module|Cargo\.toml",
+    re.IGNORECASE,
 )
 _EMPTY_SEARCH = re.compile(r"no matches found: [^-][^\[?]*$")
 """A pattern that was meant as one, unlike an option's value, a URL or a path with brackets."""
@@ -40,11 +35,16 @@ class Mistake:
         """Equal wherever the same program draws the same complaint."""
         return f"{key_of(self.step.program + ' ' + _VARYING.sub('', self.complaint)) % 16**8:08x}"
 
+    @property
+    def depends_on_folder(self) -> bool:
+        """Whether what was missing is looked for in the folder where the command runs."""
+        return bool(_NOT_HERE.search(self.complaint))
+
 
 def complaint_in(text: str) -> str | None:
     lines = text.split("\n")
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        is_known = failures.MISUSE.match(line) or _WRONG_USE.match(line) or _TROUBLE.search(line)
+        is_known = failures.is_misuse(line) or _TROUBLE.search(line)
         if is_known and not _EMPTY_SEARCH.search(line):
             return f"{line} {following}".strip() if line.endswith(":") else line
     return None

@@ -25,6 +25,8 @@ Occurrences = list[tuple[Mistake, Attempt]]
 class Lesson(Struct):
     id: str
     command: str
+    folder: str | None
+    """Where it failed, if that is the cause."""
     error: str
     remedy: str
     remedy_folder: str | None
@@ -32,6 +34,8 @@ class Lesson(Struct):
     last_at: datetime
     turn: int | None
     """Where the remedy worked."""
+    call: int
+    """The remedy's."""
 
 
 def current(tx: Tx, project_id: int, *, at_least: int = 1, limit: int | None = None) -> list[Lesson]:
@@ -76,22 +80,25 @@ def _occurrences(tx: Tx, project_id: int, sessions: str) -> dict[str, Occurrence
 
 def _lesson(tx: Tx, group: Occurrences) -> Lesson | None:
     found = [
-        (mistake, remedy)
+        (mistake, failed, remedy)
         for mistake, failed in group[:_OCCURRENCES]
         if (remedy := remedies.find(mistake, failed, _ran_after(tx, failed)))
     ]
     if not found:
         return None
-    mistake, remedy = max(found, key=lambda pair: pair[1].likeness)
+    mistake, failed, remedy = max(found, key=lambda each: each[2].likeness)
+    is_misplaced = (mistake.depends_on_folder or remedy.folder) and not mistake.step.moves
     return Lesson(
         id=mistake.id,
         command=mistake.step.text,
+        folder=(failed.folder or None) if is_misplaced else None,
         error=mistake.complaint,
         remedy=remedy.command,
         remedy_folder=remedy.folder,
         times=len(group),
         last_at=group[0][1].at,
-        turn=remedy.turn_id,
+        turn=remedy.attempt.turn_id,
+        call=remedy.attempt.id,
     )
 
 

@@ -31,9 +31,9 @@ class Attempt:
 class Remedy:
     command: str
     folder: str | None
-    """Given when the folder is all that changed."""
+    """Given when it matters, and the command does not say it."""
     likeness: float
-    turn_id: int | None
+    attempt: Attempt
 
 
 def find(mistake: Mistake, failed: Attempt, following: Sequence[Attempt]) -> Remedy | None:
@@ -53,17 +53,26 @@ def _in_attempt(mistake: Mistake, failed: Attempt, attempt: Attempt, between: li
     wrong, tried = mistake.step, steps.of(attempt.command)
     for place, step in enumerate(tried):
         if step != wrong:
+            moved = attempt.folder != failed.folder or step.moves != wrong.moves
+            if moved and mistake.depends_on_folder and not _has_operands_of(wrong, step):
+                continue
             if (likeness := _likeness(wrong, step)) >= _ALIKE and _can_replace(mistake, step):
-                yield Remedy(step.text, None, likeness, attempt.turn_id)
+                needs_folder = moved and mistake.depends_on_folder and not step.moves
+                yield Remedy(step.text, (attempt.folder or ".") if needs_folder else None, likeness, attempt)
         elif attempt.folder != failed.folder:
-            yield Remedy(step.text, attempt.folder or ".", 1, attempt.turn_id)
+            yield Remedy(step.text, attempt.folder or ".", 1, attempt)
         else:
             known = steps.of(failed.command)
             repairs = [
                 other.text for other in [*between, *tried[:place]] if other not in known and not other.only_reads
             ]
             if repairs:
-                yield Remedy(f"{repairs[-1]} && {step.text}", None, _ALIKE, attempt.turn_id)
+                yield Remedy(f"{repairs[-1]} && {step.text}", None, _ALIKE, attempt)
+
+
+def _has_operands_of(wrong: Step, step: Step) -> bool:
+    """In another folder, only the same command shows that the folder was at fault."""
+    return {word for word in wrong.words if not word.startswith("-")} <= set(step.words)
 
 
 def _likeness(one: Step, other: Step) -> float:
@@ -76,6 +85,8 @@ def _can_replace(mistake: Mistake, step: Step) -> bool:
     """Whether a step does the same job, rather than asking for help or looking around."""
     wrong = mistake.step
     if {"--help", "which"} & set(step.words) or (step.only_reads and not wrong.only_reads):
+        return False
+    if wrong.script and step.script and wrong.script != step.script and wrong.script not in step.words:
         return False
     if wrong.subcommand not in (None, *step.words) and not re.search(rf"['\"`]{wrong.subcommand}\b", mistake.complaint):
         return False

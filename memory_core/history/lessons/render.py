@@ -11,11 +11,10 @@ _SHORT = 60
 
 def lesson_text(lesson: Lesson, calendar: Calendar) -> str:
     command, remedy = _contrasted(lesson.command, lesson.remedy)
-    place = f" in {line(lesson.remedy_folder, 40)}" if lesson.remedy_folder else ""
     return (
-        f"`{line(command, 90)}` failed with {quote(lesson.error, 90)} "
+        f"`{line(command, 90)}` failed{_place(lesson.folder)} with {quote(lesson.error, 90)} "
         f"({count(lesson.times, 'time')}, last on {calendar.day(lesson.last_at)}). "
-        f"What worked: `{line(remedy, 120)}`{place}"
+        f"What worked: `{line(remedy, 120)}`{_place(lesson.remedy_folder)}"
     )
 
 
@@ -25,8 +24,14 @@ def lesson_line(lesson: Lesson, calendar: Calendar) -> str:
 
 def lesson_rule(lesson: Lesson) -> str:
     """For an instruction file: with no count or date, which would change, and without the error, which a program wrote."""
-    place = f" in {line(lesson.remedy_folder, 200)}" if lesson.remedy_folder else ""
-    return f"Run `{line(lesson.remedy, 500)}`{place}, not `{line(lesson.command, 500)}`, which fails."
+    right = f"`{line(lesson.remedy, 500)}`{_place(lesson.remedy_folder, 200)}"
+    return f"Run {right}, not `{line(lesson.command, 500)}`{_place(lesson.folder, 200)}, which fails."
+
+
+def _place(folder: str | None, limit: int = 40) -> str:
+    if folder == ".":
+        return " in the project's root"
+    return f" in {line(folder, limit)}" if folder else ""
 
 
 def _contrasted(command: str, remedy: str) -> tuple[str, str]:

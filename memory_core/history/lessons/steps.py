@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from ingest.activity import shell
 
@@ -32,6 +33,16 @@ class Step:
     @cached_property
     def subcommand(self) -> str | None:
         return next((word for word in self._called[1:2] if word.isalpha()), None)
+
+    @cached_property
+    def script(self) -> str | None:
+        """What follows `run`, as in `npm run lint`."""
+        operands = [word for word in self._called if not word.startswith("-")]
+        return next((word for before, word in pairwise(operands) if before == "run"), None)
+
+    @cached_property
+    def moves(self) -> tuple[str, ...]:
+        return tuple(command for command in self.setup if command.startswith(("cd ", "pushd ")))
 
     @cached_property
     def _called(self) -> list[str]:

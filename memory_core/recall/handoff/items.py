@@ -53,6 +53,8 @@ class Item(Struct):
     """What the pack's text says of its source and label: only what changes how a reader should take it."""
     heading: str = ""
     """Stands in place of its section's title, and gathers the items of one thread."""
+    call: int | None = None
+    """The call that it tells of, where the cited turn only leads to it."""
 
 
 class Pack(Struct):

@@ -89,7 +89,8 @@ def preferences(tx: Tx, project_id: int | None, calendar: Calendar) -> list[Item
 def _lessons(tx: Tx, project_id: int, calendar: Calendar) -> Iterator[Item]:
     for lesson in lessons.recurring(tx, project_id):
         text, citation = lesson_text(lesson, calendar), f"turn {lesson.turn}" if lesson.turn else None
-        yield Item("lesson", text, citation, "observed", calendar.day(lesson.last_at), reason="as the commands ran")
+        day = calendar.day(lesson.last_at)
+        yield Item("lesson", text, citation, "observed", day, reason="as the commands ran", call=lesson.call)
 
 
 def _work(

@@ -17,12 +17,12 @@ def lines(tx: Tx, listener: Listener, command: str, output: str, failed: bool | 
     lesson = observed.about(tx, listener.project_id, mistake) if mistake else None
     if lesson is None:
         return []
-    was_in_pack = lesson.times >= RECURRING and f"turn {lesson.turn}" in listener.told
+    was_in_pack = lesson.times >= RECURRING and f"call {lesson.call}" in listener.told
     return [] if was_in_pack else [line_of(lesson, listener)]
 
 
 def line_of(lesson: Lesson, listener: Listener) -> Line:
-    return Line(f"lesson {lesson.id}", lesson_line(lesson, listener.calendar))
+    return Line(f"lesson {lesson.id}", lesson_line(lesson, listener.calendar), lesson.call)
 
 
 def may_speak(output: str, failed: bool | None) -> bool:

@@ -29,3 +29,5 @@ class Line:
     """Its citation, such as "turn 12", "call 5", "memory 3" or "note 7"."""
     text: str
     """One dated, cited line or a short group of them, with quoted history kept as text."""
+    call: int | None = None
+    """The call that it tells of, which is recorded in place of the turn that it cites."""

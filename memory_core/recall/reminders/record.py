@@ -19,7 +19,11 @@ def cited(text: str) -> list[str]:
 
 
 def keys_of(lines: Iterable[Line]) -> list[str]:
-    return [key for line in lines for key in (line.key, *cited(line.text))]
+    return [key for line in lines for key in (line.key, *_subjects(line))]
+
+
+def _subjects(line: Line) -> list[str]:
+    return [f"call {line.call}"] if line.call else cited(line.text)
 
 
 def context(tx: Tx, session: str, agent: str) -> tuple[int | None, datetime | None, frozenset[str]]:

@@ -53,6 +53,8 @@ def describe(tx: Tx, hit: Hit, call: CallRow, checkout: str, scope: SearchScope,
             hit.detail = f"worked {count(len(minutes), 'time')}, last on {last}"
         elif call.ok:
             hit.detail = "worked"
+        else:
+            hit.detail = "not seen to finish"
 
 
 def _command(call: CallRow, checkout: str, limit: int) -> str:
