@@ -2,7 +2,14 @@
 
 
 class MemcoreError(Exception):
-    """Says what happened and what to do about it."""
+    """Says what happened and what to do about it.
+
+    `for_callers` is a remedy that names tools, commands or parameters. A page has controls instead, and shows `plain`.
+    """
+
+    def __init__(self, plain: str, *, for_callers: str = "") -> None:
+        super().__init__(f"{plain} {for_callers}" if for_callers else plain)
+        self.plain = plain
 
 
 class NotFound(MemcoreError):

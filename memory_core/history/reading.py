@@ -102,7 +102,9 @@ def find(tx: Tx, prefix: str) -> Session:
         end=len(prefix) + 1,
     )
     if not found or not prefix:
-        raise NotFound(f"No session's id starts with {prefix[:60]!r}. `memcore sessions list` gives the ids.")
+        raise NotFound(
+            f"No session's id starts with {prefix[:60]!r}.", for_callers="`memcore sessions list` gives the ids."
+        )
     if len(found) > 1 and found[0].name != prefix:
         raise MemcoreError(f"{prefix!r} starts several ids: {', '.join(s.name for s in found)}. Give more of it.")
     return found[0]

@@ -4,8 +4,10 @@ from msgspec import Struct
 
 from memory_core.core import Core
 from memory_core.memories import queries, scope, twins
-from memory_core.memories.model import Memory, NamespaceFilter
-from memory_core.memories.recall import MemoryFilters, select
+from memory_core.memories.model import Memory
+from memory_core.memories.recall import MemoryFilters, recall, select
+
+_MOST_FOUND = 200
 
 
 class Timeline(Struct):
@@ -16,7 +18,8 @@ class Timeline(Struct):
     strengths: dict[int, float]
     exceptions: dict[int, list[Memory]]
     """For a user-wide memory, the projects' own that hold in its place."""
-    project_names: list[str]
+    near: set[int]
+    """Those that are only among the nearest to the question."""
 
 
 def listed(core: Core, filters: MemoryFilters, limit: int, offset: int = 0) -> tuple[list[Memory], int]:
@@ -26,18 +29,28 @@ def listed(core: Core, filters: MemoryFilters, limit: int, offset: int = 0) -> t
         return queries.newest(tx, chosen, limit, offset), queries.total(tx, chosen)
 
 
-def timeline(core: Core, namespace: NamespaceFilter, as_of: str | None, limit: int, offset: int) -> Timeline:
-    """A page of memories, the most recently learned first: all of them, or those that held on a past day."""
+def timeline(core: Core, filters: MemoryFilters, question: str | None, limit: int, offset: int) -> Timeline:
+    """A page of memories, the most recently learned first or, with a `question`, the one that fits best."""
+    hits = recall(core, question, filters, _MOST_FOUND).hits if question else []
     with core.db.begin() as tx:
-        chosen = select(tx, core, MemoryFilters(namespace, closed=not as_of, as_of=as_of))
-        memories = queries.learned_last(tx, chosen, limit, offset)
-        pairs = [] if as_of or offset else twins.unsettled(tx, 3, among_newest=2_000)
+        chosen = select(tx, core, filters)
+        if question:
+            memories, total = [hit.memory for hit in hits[offset : offset + limit]], len(hits)
+        else:
+            memories, total = queries.learned_last(tx, chosen, limit, offset), queries.total(tx, chosen)
+        narrowed = filters.as_of or filters.project or question or offset
+        pairs = [] if narrowed else twins.unsettled(tx, 3, among_newest=2_000)
         strengths = {memory.id: memory.strength(core.config, chosen.as_of or core.now()) for memory in memories}
         excepted = {general for general, _ in scope.exceptions(tx)} & set(strengths)
         exceptions = {general: queries.record(tx, general).exceptions for general in excepted}
-        names = tx.values("SELECT name FROM projects WHERE listed ORDER BY name")
-        replaced = queries.replaced_by(tx, memories)
-        return Timeline(memories, queries.total(tx, chosen), replaced, pairs, strengths, exceptions, names)
+        near = {hit.memory.id for hit in hits if not hit.relevant}
+        return Timeline(memories, total, queries.replaced_by(tx, memories), pairs, strengths, exceptions, near)
+
+
+def project_names(core: Core) -> list[str]:
+    """Where a memory can be made to hold."""
+    with core.db.begin() as tx:
+        return tx.values("SELECT name FROM projects WHERE listed ORDER BY name")
 
 
 def record(core: Core, memory_id: int) -> queries.Record:

@@ -75,7 +75,10 @@ def ids(tx: Tx, selection: Selection) -> list[int]:
 def get(tx: Tx, memory_id: int) -> Memory:
     for memory in where(tx, "m.id = %(id)s", id=memory_id):
         return memory
-    raise NotFound(f"There is no memory {memory_id}. review_long_term_memory, or `memcore memory list`, gives the ids.")
+    raise NotFound(
+        f"There is no memory {memory_id}.",
+        for_callers="review_long_term_memory, or `memcore memory list`, gives the ids.",
+    )
 
 
 def rewind(tx: Tx, memories: list[Memory], until: datetime) -> None:

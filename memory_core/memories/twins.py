@@ -119,7 +119,7 @@ def settle(core: Core, first: int, second: int, verdict: Verdict, consent: Conse
     `exception` lets a project's memory replace a user-wide one in that project alone, until the user says `both`.
     """
     if first == second:
-        raise MemcoreError("Give two different memories. `memcore memory twins` lists the pairs.")
+        raise MemcoreError("Give two different memories.", for_callers="`memcore memory twins` lists the pairs.")
     if keep not in (None, first, second):
         raise MemcoreError(f"The memory to keep must be {first} or {second}.")
     with core.db.begin() as tx:
@@ -146,8 +146,8 @@ def settle(core: Core, first: int, second: int, verdict: Verdict, consent: Conse
             return Settled(kept, other, excepted=True)
         if verdict == "exception":
             raise MemcoreError(
-                "Nothing was changed: an exception is a project's memory that is kept against one for all projects. "
-                "`memcore memory edit ID --project NAME` changes where a memory holds."
+                "Nothing was changed: an exception is a project's memory that is kept against one for all projects.",
+                for_callers="`memcore memory edit ID --project NAME` changes where a memory holds.",
             )
         if not kept.covers(other):
             return Settled(kept, other, spared=True)
@@ -165,6 +165,7 @@ def _keeper(older: Memory, newer: Memory, verdict: Verdict) -> Memory:
     if older.id > newer.id:
         raise MemcoreError(
             f"Nothing was changed: memory {older.id} was learned later, but memory {newer.id} was affirmed later, so "
-            "either may be the newer. Name the one that holds with --keep."
+            "either may be the newer.",
+            for_callers="Name the one that holds with --keep.",
         )
     return newer

@@ -201,9 +201,13 @@ def open_memory(tx: Tx, memory_id: int, namespace: Namespace | None = None) -> M
         current = queries.last_version(tx, memory)
         if current.valid_at is None:
             raise MemcoreError(f"Memory {memory_id} was replaced by memory {current.id}; use that one.")
-        raise MemcoreError(f"Memory {memory_id} is closed. `memcore memory reopen {memory_id}` brings it back.")
+        raise MemcoreError(
+            f"Memory {memory_id} is closed.", for_callers=f"`memcore memory reopen {memory_id}` brings it back."
+        )
     if namespace and memory.namespace != namespace:
-        raise MemcoreError(f"Memory {memory_id} is {memory.namespace}. Call again with namespace={memory.namespace}.")
+        raise MemcoreError(
+            f"Memory {memory_id} is {memory.namespace}.", for_callers=f"Call again with namespace={memory.namespace}."
+        )
     return memory
 
 

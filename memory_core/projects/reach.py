@@ -79,7 +79,10 @@ def for_writing(core: Core, name: str | None, folder: str | None) -> Project:
                 tx.lock("history")
                 project = identity.register(tx, core.machine, repository)
         if project is None:
-            raise NotFound("There is no project here, so nothing was stored. Pass `project`: its name or its folder.")
+            raise NotFound(
+                "There is no project here, so nothing was stored.",
+                for_callers="Pass `project`: its name or its folder.",
+            )
         # What has notes is a whole project, even without git: its subfolders belong to it.
         tx.run(
             "UPDATE projects SET is_whole = true, listed = true WHERE id = %(id)s AND NOT (is_whole AND listed)",
@@ -126,7 +129,9 @@ def _is_home_or_root(folder: str) -> bool:
 def _meant(tx: Tx, core: Core, name: str | None, folder: str | None) -> tuple[Project | None, str | None]:
     name = given(name) or "current"
     if name == "all":
-        raise MemcoreError("This is for one project. Name it, or leave `project` out for the current one.")
+        raise MemcoreError(
+            "This is for one project.", for_callers="Name it, or leave `project` out for the current one."
+        )
     return identity.look_up(tx, core, name, folder)
 
 

@@ -47,7 +47,7 @@ def name_of(core: Core, project_id: int) -> str:
     with core.db.begin() as tx:
         if name := tx.value("SELECT name FROM projects WHERE id = %(id)s", id=project_id):
             return str(name)
-    raise NotFound(f"There is no project {project_id}. `memcore projects list` gives them.")
+    raise NotFound(f"There is no project {project_id}.", for_callers="`memcore projects list` gives them.")
 
 
 def add(core: Core, folder: str, name: str | None) -> tuple[Project, bool]:
@@ -100,6 +100,8 @@ def remove(core: Core, name: str, folder: str | None) -> Project:
     """Take a project off the list. Its history stays: erasing is `forget`'s job."""
     with core.db.begin() as tx:
         if not (project := identity.named(tx, core, name, folder)):
-            raise NotFound(f"{name[:80]!r} is no known project. `memcore projects list` gives the names.")
+            raise NotFound(
+                f"{name[:80]!r} is no known project.", for_callers="`memcore projects list` gives the names."
+            )
         tx.run("UPDATE projects SET listed = false WHERE id = %(id)s", id=project.id)
         return project

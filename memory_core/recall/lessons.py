@@ -48,4 +48,6 @@ def _named(tx: Tx, core: Core, project: str | None, folder: str | None, lesson_i
         for lesson in observed.current(tx, found.id):
             if lesson.id == lesson_id:
                 return found.id, lesson
-    raise MemcoreError(f"This project has no lesson {lesson_id[:40]!r}. `memcore lessons` lists them with their ids.")
+    raise MemcoreError(
+        f"This project has no lesson {lesson_id[:40]!r}.", for_callers="`memcore lessons` lists them with their ids."
+    )

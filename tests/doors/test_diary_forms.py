@@ -7,8 +7,9 @@ import httpx2
 from playwright.sync_api import expect
 
 from memory_core.doors.web import access
-from tests.support.browsing import browsing, client_of, link_of
+from tests.support.browsing import browsing, client_of, link_of, serious_findings
 from tests.support.chats import tell
+from tests.support.harness import repository
 from tests.support.memories import holding
 
 RULES = ("Always use uv.", "Always write docstrings.", "Never push to main.")
@@ -97,3 +98,90 @@ def test_the_bridge_button_shows_an_error_and_copies_nothing(user):
         press(page, "Copy a bridge prompt")
         shows(page, "Not found")
         assert page.evaluate("navigator.clipboard.readText()") == "mine"
+
+
+def test_the_keys_act_on_a_card_in_view_and_confirm_takes_the_new_wording(user):
+    tell(user, *RULES)
+    with browsing(link_of(user)) as page:
+        page.set_viewport_size({"width": 900, "height": 320})
+        page.goto("/inbox")
+        page.mouse.wheel(0, 5000)
+        expect(page.locator("article").first).not_to_contain_class("chosen")
+        expect(page.locator(".chosen")).to_be_in_viewport()
+        page.keyboard.type("kke")
+        page.keyboard.press("Control+a")
+        page.keyboard.type("Only ever install with uv.")
+        page.keyboard.press("Escape")
+        expect(page.locator("article").first).to_be_focused()
+        with page.expect_navigation():
+            page.keyboard.press("y")
+        page.goto("/inbox/receipts")
+        shows(page, "Became Only ever install with uv.")
+    assert holding(user) == ["Only ever install with uv."]
+
+
+def test_a_memory_is_added_found_and_tended_from_its_record(user):
+    for name in ("shop", "blog"):
+        user.claude(repository(user.root / name)).ask("Add a footer").say("Done.").save()
+    user.cli("ingest")
+    user.cli("memory", "add", "Publish posts on Mondays.", "--project", "blog")
+    with browsing(link_of(user)) as page:
+        page.goto("/memory")
+        page.get_by_text("Add a memory", exact=True).click()
+        page.get_by_label("What to remember").fill("Round prices to whole cents.")
+        page.get_by_role("combobox", name="Holds").select_option("shop")
+        findings = serious_findings(page)
+        press(page, "Remember")
+        expect(page.locator(":target")).to_contain_text("shop only")
+        page.get_by_role("combobox", name="Project").select_option("blog")
+        press(page, "Show")
+        filtered = page.url
+        for action in ("Archive", "Reopen"):
+            press(page, action)
+            assert page.url == filtered
+            expect(page.locator(".statement")).to_have_text(["Publish posts on Mondays."])
+        press(page, "Forget", "link")
+        press(page, "Keep it", "link")
+        assert page.url == filtered
+        page.get_by_role("combobox", name="Project").select_option("")
+        page.get_by_role("searchbox").fill("Mondays")
+        press(page, "Show")
+        expect(page.locator(".statement").first).to_have_text("Publish posts on Mondays.")
+
+        page.goto("/memory/2")
+        page.get_by_text("Edit", exact=True).click()
+        page.get_by_role("combobox", name="Holds").select_option("all")
+        press(page, "Save a new version")
+        shows(page, re.compile(r"Memory 3\s+Round prices to whole cents.*all projects", re.S))
+        press(page, "Archive")
+        shows(page, "no longer holds")
+        press(page, "Forget", "link")
+        press(page, "Forget for good")
+        press(page, "Back", "link")
+        expect(page.locator(".statement")).to_have_text(["Publish posts on Mondays."])
+    assert findings == []
+
+
+def test_the_memory_to_replace_is_shown_with_its_text_and_scope_while_it_holds(user):
+    user.cli("memory", "add", "Always use pip.")
+    tell(user, "Always use uv.")
+    with client_of(user) as client:
+        client.get("/api/candidates")
+        with user.core.db.begin() as tx:
+            tx.run("UPDATE candidates SET memory_id = 1")
+        assert "memory 1</a> (all projects), “Always use pip.”" in client.get("/inbox").text
+        client.post("/memory/1/archive")
+        assert "Replace" not in client.get("/inbox").text
+
+
+def test_a_page_explains_an_error_without_tools_commands_or_parameters(user):
+    tell(user, "Always use uv.")
+    with client_of(user) as client:
+        [candidate] = client.get("/api/candidates").json()
+        paths = "/memory/9 /candidate/99 /note/9 /projects/99 /session/none /search?q=a&since=today&until=2020-01-01"
+        pages = [client.get(path) for path in paths.split()]
+        pages.append(client.post(f"/candidate/{candidate['id']}", data={"decision": "edit", "content": " "}))
+        for page in pages:
+            [message] = re.findall(r'role="alert"[^>]*>(.*)</p>', page.text)
+            assert not re.search(r"<code>|_|--", message), message
+        assert "review_long_term_memory" in client.get("/api/memories/9").json()["detail"]

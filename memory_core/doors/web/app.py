@@ -83,4 +83,8 @@ def _failed(request: Request, error: Exception) -> Response:
             message = "Something went wrong on our side. The service's log, in the home's `logs`, has the cause."
     if request.url.path.startswith("/api/"):
         return JSONResponse({"detail": message}, code)
-    return views.page(request, "error", status_code=code, code=code, message=message)
+    if isinstance(error, MemcoreError):
+        message = error.plain
+    elif isinstance(error, RequestValidationError):
+        message = "A value is missing from the form or the address, or is not valid there."
+    return views.page(request, "error", status_code=code, code=code, message=message, back=views.came_from(request))

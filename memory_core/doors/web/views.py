@@ -29,7 +29,7 @@ IN_THE_DIARY = Consent("user", "entered by the user in the diary", confirmed=Tru
 Id = Annotated[int, Path(ge=1, le=text.MAX_ID)]
 Offset = Annotated[int, Query(ge=0, le=text.MAX_ID)]
 _BLANK_AS_NONE = BeforeValidator(
-    lambda value: value.replace("\0", "").strip() or None if isinstance(value, str) else value
+    lambda value: value.replace("\0", "").replace("\r\n", "\n").strip() or None if isinstance(value, str) else value
 )
 TextOrNone = Annotated[str | None, _BLANK_AS_NONE]
 """A text parameter. Forms send an empty string for a field that was left empty, which becomes None."""
@@ -163,7 +163,11 @@ def local(place: str | None, otherwise: str) -> str:
     return "/" + parts.path.lstrip("/\\") + (f"?{parts.query}" if parts.query else "")
 
 
+def came_from(request: Request) -> str | None:
+    """The diary's page that sent the form or held the link, with its filters and its place in a list."""
+    referer = request.headers.get("referer", "")
+    return local(referer, "/") if referer.startswith(str(request.base_url)) else None
+
+
 def back(request: Request, otherwise: str, fragment: str = "") -> RedirectResponse:
-    """To the page that sent the form, with its filters and its place in a list."""
-    place = local(request.headers.get("referer"), otherwise)
-    return RedirectResponse(place + (f"#{fragment}" if fragment else ""), 303)
+    return RedirectResponse((came_from(request) or otherwise) + (f"#{fragment}" if fragment else ""), 303)

@@ -37,7 +37,10 @@ def pending(tx: Tx, candidate_id: int) -> Candidate:
 
 def final_wording(candidate: Candidate, decision: Choice, content: str | None) -> str:
     if decision == "edit" and not (content and content.strip()):
-        raise MemcoreError("An edit needs confirmed_content: the wording that the user agreed to.")
+        raise MemcoreError(
+            "The new wording is empty.",
+            for_callers="An edit needs confirmed_content: the wording that the user agreed to.",
+        )
     return statement(content, "memory") if content and content.strip() else candidate.description
 
 

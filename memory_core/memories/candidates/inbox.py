@@ -5,8 +5,10 @@ from msgspec import Struct
 from memory_core.base import deadlines
 from memory_core.core import Core
 from memory_core.history.capture import catch_up
+from memory_core.memories import queries
 from memory_core.memories.candidates import model, suggestions
 from memory_core.memories.candidates.model import Candidate, Status
+from memory_core.memories.model import Memory
 from memory_core.projects import reach
 
 
@@ -42,3 +44,16 @@ def overview(core: Core, limit: int, offset: int) -> Inbox:
 def get(core: Core, candidate_id: int) -> Candidate:
     with core.db.begin() as tx:
         return model.get(tx, candidate_id)
+
+
+def receipts(core: Core, limit: int, offset: int) -> tuple[list[Candidate], int]:
+    """A page of the decided candidates, the latest first, and how many there are in all."""
+    with core.db.begin() as tx:
+        return model.decided(tx, limit, offset), tx.value("SELECT count(*) FROM candidates WHERE status <> 'pending'")
+
+
+def replaceable(core: Core, candidates: list[Candidate]) -> dict[int, Memory]:
+    """By candidate, the memory that it could replace, as it is now worded. One that no longer holds is left out."""
+    with core.db.begin() as tx:
+        named = {c.id: queries.last_version(tx, queries.get(tx, c.memory_id)) for c in candidates if c.memory_id}
+    return {candidate_id: memory for candidate_id, memory in named.items() if memory.valid_at is None}

@@ -85,7 +85,8 @@ def get(tx: Tx, candidate_id: int) -> Candidate:
     for candidate in where(tx, "c.id = %(id)s", id=candidate_id):
         return candidate
     raise NotFound(
-        f"There is no candidate {candidate_id}. review_pattern_candidates, or `memcore candidates list`, gives the ids."
+        f"There is no candidate {candidate_id}.",
+        for_callers="review_pattern_candidates, or `memcore candidates list`, gives the ids.",
     )
 
 
@@ -96,12 +97,14 @@ def first_said_on(tx: Tx, day: date) -> list[Candidate]:
     return where(tx, condition + " ORDER BY rank DESC LIMIT 50", day=str(day))
 
 
-def decided(tx: Tx, limit: int) -> list[Candidate]:
+def decided(tx: Tx, limit: int, offset: int = 0) -> list[Candidate]:
     """The latest decision first."""
     return where(
         tx,
-        "status <> 'pending' ORDER BY (SELECT at FROM receipts WHERE candidate_id = c.id) DESC LIMIT %(limit)s",
+        "status <> 'pending' ORDER BY (SELECT at FROM receipts WHERE candidate_id = c.id) DESC, c.id DESC "
+        "LIMIT %(limit)s OFFSET %(offset)s",
         limit=limit,
+        offset=offset,
     )
 
 

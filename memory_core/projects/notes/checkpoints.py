@@ -35,7 +35,7 @@ class Diff(Struct):
 def project_of(tx: Tx, core: Core, project: str | None, folder: str | None) -> identity.Project:
     if found := reach.one_project(tx, core, project, folder):
         return found
-    raise NotFound("Nothing is recorded for this folder yet. Name a `project`, or work in its folder.")
+    raise NotFound("Nothing is recorded for this folder yet.", for_callers="Name a `project`, or work in its folder.")
 
 
 def create(core: Core, project: str | None, folder: str | None, name: str | None) -> Checkpoint:

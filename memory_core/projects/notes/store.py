@@ -74,7 +74,9 @@ def where(tx: Tx, condition: str, **params: object) -> list[Note]:
 def get(tx: Tx, note_id: int) -> Note:
     for note in where(tx, "id = %(id)s", id=note_id):
         return note
-    raise NotFound(f"There is no note {note_id}. context_resume, or `memcore notes list`, gives the ids.")
+    raise NotFound(
+        f"There is no note {note_id}.", for_callers="context_resume, or `memcore notes list`, gives the ids."
+    )
 
 
 def of_project(tx: Tx, project_id: int, *, closed: bool = False) -> list[Note]:

@@ -108,11 +108,13 @@ def close(core: Core, note_id: int, project_id: int | None = None) -> Note:
 def _open(tx: Tx, note_id: int, project_id: int | None) -> Note:
     note = store.get(tx, note_id)
     if project_id not in (None, note.project_id):
-        raise MemcoreError(f"Note {note_id} belongs to another project. Check the id, or pass that `project`.")
+        raise MemcoreError(
+            f"Note {note_id} belongs to another project.", for_callers="Check the id, or pass that `project`."
+        )
     if note.superseded_by:
         raise MemcoreError(f"Note {note_id} was superseded by note {note.superseded_by}; use that one.")
     if note.closed_at:
-        raise MemcoreError(f"Note {note_id} is closed. Write the new note without `supersedes`.")
+        raise MemcoreError(f"Note {note_id} is closed.", for_callers="Write the new note without `supersedes`.")
     return note
 
 

@@ -98,7 +98,9 @@ def resolve(tx: Tx, core: Core, filters: Filters) -> SearchScope:
     since = calendar.start(calendar.parse(filters.since)) if filters.since else None
     until = calendar.bounds(calendar.parse(filters.until))[1] if filters.until else None
     if since and until and since >= until:
-        raise MemcoreError("`since` is after `until`, so no day is left. Swap them.")
+        raise MemcoreError(
+            "The first day is after the last, so no day is left.", for_callers="Swap `since` and `until`."
+        )
     if reached.everywhere and not source:
         # Not the highest id: an ingest that is cut off uses ids up.
         turns = tx.value("SELECT sum(last_seq) FROM sessions")

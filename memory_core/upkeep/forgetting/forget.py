@@ -78,7 +78,9 @@ def _plan(tx: Tx, core: Core, reference: str, folder: str | None, with_related: 
             glimpse, targets = candidates.get(tx, parse_id(name)).description, Targets(candidates=[int(name)])
         case _:
             if not (project := identity.named(tx, core, name, folder)):
-                raise NotFound(f"{name[:80]!r} is no known project. `memcore projects list` gives the names.")
+                raise NotFound(
+                    f"{name[:80]!r} is no known project.", for_callers="`memcore projects list` gives the names."
+                )
             name, glimpse, targets = project.name, project.remote or project.name, Targets(projects=[project.id])
     offer = _offer(tx, targets)
     if offer and with_related:

@@ -11,32 +11,71 @@ function choose(index) {
   items.forEach((item, n) => item.classList.toggle("chosen", n === chosen));
 }
 
+function inView(item) {
+  return all("h2, form", item).some((part) => {
+    const { top, bottom } = part.getBoundingClientRect();
+    return (top + bottom) / 2 > 0 && (top + bottom) / 2 < innerHeight;
+  });
+}
+
+function show(index) {
+  choose(index);
+  items[chosen].focus({ preventScroll: true });
+  items[chosen].scrollIntoView({ block: "nearest" });
+}
+
 // After a decision the page loads again, and the next item has taken the decided one's place.
 const resumed = Number(sessionStorage.getItem("chosen"));
 sessionStorage.removeItem("chosen");
 choose(resumed);
-if (resumed) items[chosen]?.focus();
-items.forEach((item, n) => item.addEventListener("submit", () => sessionStorage.setItem("chosen", n)));
-items.forEach((item, n) => item.addEventListener("focusin", () => choose(n)));
+if (resumed && items.length) addEventListener("load", () => inView(items[chosen]) || show(chosen));
+items.forEach((item, n) => {
+  item.addEventListener("submit", () => sessionStorage.setItem("chosen", n));
+  item.addEventListener("focusin", () => choose(n));
+  // Confirm takes the wording in the box, so a box that is folded away holds no change.
+  for (const box of all("details > textarea", item)) {
+    box.parentElement.addEventListener("toggle", () => {
+      if (!box.parentElement.open) box.value = box.defaultValue;
+    });
+  }
+});
+
+addEventListener("scroll", () => {
+  if (items.length && !inView(items[chosen]) && items.some(inView)) choose(items.findIndex(inView));
+});
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  const inField = event.target.matches("input, textarea, select");
+  if (inField && event.key === "Escape") (event.target.closest("[data-item]") ?? event.target.closest("details")?.firstElementChild)?.focus();
   if (event.target.matches("textarea") && event.key === "Enter" && !event.shiftKey) {
     event.preventDefault();
-    event.target.nextElementSibling.click();
+    event.target.form.querySelector("button").click();
   }
-  if (event.target.matches("input, textarea, select") || event.repeat) return;
+  if (inField || event.repeat) return;
   const step = { j: 1, k: -1 }[event.key];
   const control = all("[data-key]", items[chosen]).find((each) => each.dataset.key === event.key);
-  if (step && items.length) {
-    choose(chosen + step);
-    items[chosen].focus();
-  } else if (control) {
-    event.preventDefault();
+  if (step && items.length) return show(chosen + step);
+  if (!control) return;
+  event.preventDefault();
+  if (items.length && !inView(items[chosen])) {
+    show(chosen); // Nothing is decided unseen.
+  } else if (control.matches("summary")) {
+    control.parentElement.open = true;
+    control.nextElementSibling.focus();
+  } else {
     control.click();
-    if (control.matches("summary")) control.nextElementSibling.focus();
   }
 });
+
+// Going back, unlike loading the page anew, brings back what was typed and ticked.
+for (const link of all("[data-back]")) {
+  link.addEventListener("click", (event) => {
+    if (history.length === 1) return;
+    event.preventDefault();
+    history.back();
+  });
+}
 
 // Search as you type. The server renders the page, and only its results are taken.
 function mark(query) {
