@@ -30,8 +30,9 @@ class Cell(Struct):
 
 class Column(Struct):
     day: date
-    seconds: list[float]
-    """For each of the period's projects."""
+    seconds: float
+    shares: list[float]
+    """Of `seconds`, for each of the period's projects. Projects that ran side by side shrink alike to fit."""
     tokens: int | None
 
 
@@ -41,9 +42,13 @@ class Period(Struct):
     seconds: float
     prompts: int
     commits: int
-    last_active: date | None
     threads: list[tuple[str, Thread]]
     """Those that changed something, each with its project's name; the latest first."""
+
+    def day_near(self, chosen: date) -> date:
+        """The nearest day with work in the same month, or else `chosen` itself."""
+        worked = [column.day for column in self.days if column.seconds and column.day.month == chosen.month]
+        return min(worked, key=lambda day: abs(day - chosen), default=chosen)
 
 
 def year_around(tx: Tx, calendar: Calendar, day: date, latest: date) -> list[Cell]:
@@ -70,23 +75,24 @@ def summarise(core: Core, first: date, last: date) -> Period:
         spent[project.name] += round(project.seconds)
     named = [name for name, _ in spent.most_common(_NAMED_PROJECTS)]
 
+    def by_project(day: Facts) -> list[float]:
+        seconds = {project.name: project.seconds for project in day.projects}
+        return [*(seconds.pop(name, 0) for name in named), sum(seconds.values())]
+
     def column(day: date) -> Column:
-        seconds = {project.name: project.seconds for project in facts[day].projects} if day in facts else {}
-        return Column(
-            day,
-            [*(seconds.pop(name, 0) for name in named), sum(seconds.values())],
-            facts[day].tokens.output if day in facts else 0,
-        )
+        if day not in facts:
+            return Column(day, 0, [], 0)
+        parts, whole = by_project(facts[day]), facts[day].seconds
+        return Column(day, whole, [whole * part / (sum(parts) or 1) for part in parts], facts[day].tokens.output)
 
     columns = [column(first + number * DAY) for number in range((last - first).days + 1)]
-    totals = [sum(shares) for shares in zip(*(column.seconds for column in columns), strict=True)]
+    totals = [sum(parts) for parts in zip(*map(by_project, facts.values()), strict=True)]
     return Period(
         days=columns,
-        projects=[(name, seconds) for name, seconds in zip([*named, "Others"], totals, strict=True) if seconds],
+        projects=[(name, seconds) for name, seconds in zip([*named, "Others"], totals, strict=False) if seconds],
         seconds=sum(day.seconds for day in facts.values()),
         prompts=sum(day.prompts for day in facts.values()),
         commits=sum(len(project.commits) for day in facts.values() for project in day.projects),
-        last_active=max(facts, default=None),
         threads=_threads(facts.values()),
     )
 

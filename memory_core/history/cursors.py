@@ -1,9 +1,11 @@
 """How far this machine has read each transcript, and the damage that it met."""
 
+import os
+
 from ingest.masking import redact
 from ingest.records import key_of
 from ingest.sources.batches import Start
-from ingest.sources.discovery import reader_of
+from ingest.sources.discovery import discover, reader_of
 from ingest.sources.known import SOURCES
 from ingest.sources.reader import Piece, Transcript
 from memory_core.core import Core
@@ -70,6 +72,19 @@ class Cursors:
                     m=self._machine,
                     keys=ints(map(self._key, present)),
                 )
+
+    def deleted(self) -> list[int]:
+        """The keys of this machine's transcripts that had damaged or unknown records, and are gone."""
+        with self._core.db.begin() as tx:
+            rows = tx.tuples(
+                """SELECT key, path FROM cursors
+                   WHERE machine = %(m)s AND (unknown_records > 0 OR key IN (SELECT cursor_key FROM damage))""",
+                m=self._machine,
+            )
+        if missing := {key for key, path in rows if not os.path.exists(path)}:
+            transcripts, _ = discover(self._core.settings.client_homes)  # A stored path may be masked, or out of date.
+            missing -= set(map(self._key, transcripts))
+        return list(missing)
 
     def starts(self, transcripts: list[Transcript]) -> list[Start]:
         with self._core.db.begin() as tx:

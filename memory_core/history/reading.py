@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from ingest.sources.known import SOURCES
 from memory_core.base.errors import MemcoreError, NotFound
 from memory_core.history import exchanges
+from memory_core.history.rows import CallRow, load
 from memory_core.store.transaction import Tx, ints
 
 UNATTENDED = """coalesce(
@@ -170,6 +171,13 @@ def page(tx: Tx, session_id: int, offset: int, limit: int, longest: int | None =
     query = "SELECT seq FROM turns WHERE session_id = %(id)s ORDER BY seq OFFSET %(offset)s LIMIT %(limit)s"
     places = tx.values(query, id=session_id, offset=offset, limit=limit)
     return turns(tx, session_id, places[0], places[-1], longest) if places else [], count_before(tx, session_id, 2**31)
+
+
+def calls_of(tx: Tx, session_id: int, turn_ids: list[int]) -> dict[int, list[CallRow]]:
+    """The calls that followed each of these turns, in order."""
+    condition = "WHERE session_id = %(id)s AND turn_id = ANY(%(turns)s::int[]) ORDER BY at, id"
+    calls = load(tx, CallRow, condition, id=session_id, turns=ints(turn_ids))
+    return {turn_id: [call for call in calls if call.turn_id == turn_id] for turn_id in turn_ids}
 
 
 def count_before(tx: Tx, session_id: int, seq: int) -> int:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from ingest.masking import redact
 
 _TIMEOUT = 10
+_LOG_FORMAT = "--format=%H,%at,%ct,%P,%s"
 
 
 def git(folder: str, *arguments: str, stdin: str = "") -> str | None:
@@ -50,14 +51,22 @@ class Logged(Struct, gc=False):
 
 def commits_since(folder: str, since: datetime) -> list[Logged]:
     """The commits of every branch, and those that only a reflog still holds, newest first."""
-    log = git(
-        folder, "log", "--all", "--reflog", "-z", f"--since={since.isoformat()}", "--format=%H,%at,%ct,%P,%s", "--"
-    )
-    rows = (row.split(",", 4) for row in (log or "").split("\0") if row)
+    log = git(folder, "log", "--all", "--reflog", "-z", f"--since={since.isoformat()}", _LOG_FORMAT, "--")
+    return _logged(log or "")
+
+
+def _logged(log: str) -> list[Logged]:
+    rows = (row.split(",", 4) for row in log.split("\0") if row)
     return [
         Logged(sha, int(authored or 0), int(committed or 0), " " in parents, subject)
         for sha, authored, committed, parents, subject in rows
     ]
+
+
+def commits_between(folder: str, old: str, new: str) -> list[Logged] | None:
+    """Those that `new` has and `old` lacks, newest first. None if git does not know both."""
+    log = git(folder, "log", "-z", _LOG_FORMAT, "--end-of-options", f"{old}..{new}", "--")
+    return None if log is None else _logged(log)
 
 
 def root_commit(folder: str) -> str | None:

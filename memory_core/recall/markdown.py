@@ -45,18 +45,20 @@ def store_markdown(core: Core) -> Iterator[str]:
             yield "\n## " + day_text.day_entry(diary.entry(tx, core, day), calendar, full=True)
 
 
-def _exchanges(tx: Tx, session: Session, longest: int | None = None) -> list[Turn]:
-    """Without undone turns, and without the agent's remarks on the way, unless one is the last thing said.
-
-    A fork begins with what was said in its original until then.
-    """
-    turns = [
+def _conversation(tx: Tx, session: Session, longest: int | None = None) -> list[Turn]:
+    """A fork begins with what was said in its original until then."""
+    return [
         turn
         for each, fork in pairwise([*reading.forked_from(tx, session), session, None])
         if each
         for turn in reading.turns(tx, each.id, longest=longest)
-        if not turn.undone and not (fork and fork.first_at and turn.at >= fork.first_at)
+        if not (fork and fork.first_at and turn.at >= fork.first_at)
     ]
+
+
+def _exchanges(tx: Tx, session: Session, longest: int) -> list[Turn]:
+    """Without undone turns, and without the agent's remarks on the way, unless one is the last thing said."""
+    turns = [turn for turn in _conversation(tx, session, longest) if not turn.undone]
     return [turn for turn in turns if turn.final or turn.role != "assistant" or turn is turns[-1]]
 
 
@@ -67,10 +69,17 @@ def _origin(tx: Tx, session: Session) -> list[str]:
     ]
 
 
+def _left_out(tx: Tx, session: Session, turns: list[Turn]) -> list[str]:
+    numbers = {"undone turn": sum(turn.undone for turn in turns), "subagent": len(reading.subagents(tx, session))}
+    parts = [count(number, noun) for noun, number in numbers.items() if number]
+    return [f"Left out: {' and '.join(parts)}."] if parts else []
+
+
 def session_markdown(core: Core, name: str) -> tuple[Session, str]:
     calendar = core.calendar
     with core.db.begin() as tx:
         session = reading.find(tx, name)
+        turns = _conversation(tx, session)
         parts = [
             f"# {line(session.title, 100)}",
             f"{session_line(session, calendar)}\nFolder: {line(session.cwd, 300)}\n{HISTORY_NOTICE}",
@@ -78,7 +87,8 @@ def session_markdown(core: Core, name: str) -> tuple[Session, str]:
             cards.session_entry(session_card(tx, session.id), calendar, telling.FULL),
             "## Conversation",
             *_origin(tx, session),
-            *(turn_text(turn, calendar) for turn in _exchanges(tx, session)),
+            *_left_out(tx, session, turns),
+            *(turn_text(turn, calendar) for turn in turns if not turn.undone),
         ]
     return session, "\n\n".join(parts)
 

@@ -15,6 +15,8 @@ class Surroundings(Struct):
     neighbours: tuple[date | None, date | None]
     """The nearest days with work, before and after."""
     year: list[periods.Cell]
+    later: date | None
+    """Where to go for the work that came after that year."""
     titles: dict[int, str]
     """Of the day's sessions, by id."""
 
@@ -25,7 +27,9 @@ def surroundings(core: Core, day: date, entry: Entry) -> Surroundings:
         before = store.latest_day(tx, core.calendar, before=day)
         after = next(store.active_days(tx, core.calendar, day + DAY), None)
         titles = {session.id: session.title for session in reading.where(tx, "s.id = ANY(%(ids)s::int[])", ids=ids)}
-        return Surroundings((before, after), periods.year_around(tx, core.calendar, day, entry.latest or day), titles)
+        latest = store.latest_day(tx, core.calendar) or day
+        year = periods.year_around(tx, core.calendar, day, latest)
+        return Surroundings((before, after), year, year[-1].day if year[-1].day < latest else None, titles)
 
 
 def card_subject(core: Core, card_id: int) -> date | reading.Session:

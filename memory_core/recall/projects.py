@@ -13,7 +13,7 @@ from memory_core.recall.handoff.items import Pack
 from memory_core.recall.handoff.text import fit
 
 _OVERVIEW_BUDGET = 30_000
-_OVERVIEW_NOTES = 200
+NOTES_PER_PAGE = 50
 
 
 class Handoff(Struct):
@@ -25,6 +25,7 @@ class Overview(Struct):
     name: str
     handoff: Handoff
     notes: list[store.Note]
+    total_notes: int
     checkpoints: list[Checkpoint]
     diff: Diff | None
     lessons: list[observed.Lesson]
@@ -49,13 +50,21 @@ def handoff(
     return Handoff(fitted, text)
 
 
-def overview(core: Core, project_id: int, checkpoint: str | None, before: str | None, after: str | None) -> Overview:
-    """The handoff, now or as of `checkpoint`, with the notes, the checkpoints and what changed since `before`."""
+def overview(
+    core: Core, project_id: int, checkpoint: str | None, before: str | None, after: str | None, offset: int
+) -> Overview:
+    """The handoff, now or as of `checkpoint`, with a page of notes, the checkpoints and what changed since `before`."""
     name = registry.name_of(core, project_id)
     standing = handoff(core, name, None, _OVERVIEW_BUDGET, checkpoint=checkpoint)
+    diff = checkpoints.compare(core, name, None, before, after or checkpoints.NOW) if before else None
     with core.db.begin() as tx:
-        notes = store.of_project(tx, project_id, closed=True)[:_OVERVIEW_NOTES]
-        diff = checkpoints.diff(tx, core, project_id, before, after or checkpoints.NOW) if before else None
+        notes = store.of_project(tx, project_id, closed=True)
         return Overview(
-            name, standing, notes, checkpoints.listed(tx, project_id), diff, observed.current(tx, project_id)
+            name=name,
+            handoff=standing,
+            notes=notes[offset : offset + NOTES_PER_PAGE],
+            total_notes=len(notes),
+            checkpoints=checkpoints.listed(tx, project_id),
+            diff=diff,
+            lessons=observed.current(tx, project_id),
         )

@@ -1,5 +1,7 @@
 """Lists sessions, and opens a session or a turn."""
 
+from datetime import datetime
+
 import msgspec
 
 from memory_core.cards.store import session_card
@@ -7,6 +9,7 @@ from memory_core.core import Core
 from memory_core.history import reading, texts
 from memory_core.history.capture import catch_up
 from memory_core.history.reading import Session, Turn
+from memory_core.history.rows import CallRow
 from memory_core.projects import reach
 from memory_core.recall import lookup
 from memory_core.recall.reminders import told
@@ -18,6 +21,10 @@ class SessionPage(msgspec.Struct):
     total: int
     subagents: list[Session]
     reminders: list[told.Reminder]
+    calls: dict[int, list[CallRow]]
+    """By turn."""
+    original: Session | None
+    """The session that it is a fork of."""
 
 
 def listed(
@@ -34,7 +41,15 @@ def page(core: Core, name: str, offset: int, limit: int, longest: int | None = N
     with core.db.begin() as tx:
         session = reading.find(tx, name)
         turns, total = reading.page(tx, session.id, offset, limit, longest)
-        return SessionPage(session, turns, total, reading.subagents(tx, session), told.of_session(tx, session.name))
+        return SessionPage(
+            session=session,
+            turns=turns,
+            total=total,
+            subagents=reading.subagents(tx, session),
+            reminders=told.of_session(tx, session.name),
+            calls=reading.calls_of(tx, session.id, [turn.id for turn in turns]),
+            original=next(reversed(reading.forked_from(tx, session)), None),
+        )
 
 
 def details(core: Core, name: str) -> dict[str, object]:
@@ -68,6 +83,15 @@ def whole_text(core: Core, turn_id: int) -> str:
     with core.db.begin() as tx:
         reading.place_of(tx, turn_id)  # Raises if there is no such turn.
         return texts.whole(tx, turn_id)
+
+
+def call_at(core: Core, turn_id: int, at: datetime) -> CallRow | None:
+    """The call that a fact of this turn and time comes from."""
+    with core.db.begin() as tx:
+        session, _ = reading.place_of(tx, turn_id)
+        calls = reading.calls_of(tx, session.id, [turn_id])[turn_id]
+    with_facts = [call for call in calls if call.changed or call.suite or call.commits or call.tickets]
+    return min(with_facts, key=lambda call: abs(call.at - at), default=None)
 
 
 def position(core: Core, turn_id: int) -> tuple[Session, int]:

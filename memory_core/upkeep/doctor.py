@@ -16,6 +16,7 @@ from memory_core.history.cursors import Cursors
 from memory_core.history.failures import Failures
 from memory_core.index import upkeep
 from memory_core.store import schema, space
+from memory_core.store.transaction import ints
 from memory_core.upkeep import upgrading
 
 _LAG = 60
@@ -61,6 +62,9 @@ def _database(core: Core) -> Iterator[Check]:
 def _model(core: Core) -> Check:
     with core.db.begin() as tx:
         waiting, stored = upkeep.waiting(tx, core.embedder), tx.fact("model")
+    if not core.model.ready and core.model.fetch_failure:
+        fix = "Mend the cause and run `memcore index`. Until then, search goes by words alone."
+        return Check("model", "warning", core.model.fetch_failure, fix)
     if not core.model.ready:
         return Check(
             "model",
@@ -117,14 +121,18 @@ def _records(core: Core) -> Iterator[Check]:
         yield Check("store", "failed", warning, "Restore the earlier store, or accept this one.")
     for alert in health.alerts(core):
         yield Check("format", "failed", alert, "Upgrade Memory Core. Keep the transcripts until then.")
+    deleted = ints(Cursors(core).deleted())
     with core.db.begin() as tx:
         damage = tx.tuples(
             """SELECT path, byte_offset, reason, count(*) OVER () FROM damage JOIN cursors ON key = cursor_key
-               ORDER BY read_at DESC LIMIT %(n)s""",
+               WHERE key <> ALL(%(deleted)s::bigint[]) ORDER BY read_at DESC LIMIT %(n)s""",
             n=_SHOWN_DAMAGE,
+            deleted=deleted,
         )
         unknown = tx.tuples(
-            "SELECT source, sum(unknown_records) FROM cursors WHERE unknown_records > 0 GROUP BY source"
+            """SELECT source, sum(unknown_records) FROM cursors
+               WHERE unknown_records > 0 AND key <> ALL(%(deleted)s::bigint[]) GROUP BY source""",
+            deleted=deleted,
         )
     places = "; ".join(f"{line(path, 300)} at byte {offset}: {reason}" for path, offset, reason, _ in damage)
     if damage:

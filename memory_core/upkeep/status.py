@@ -6,8 +6,10 @@ from msgspec import Struct
 
 from memory_core.base.text import count
 from memory_core.core import Core
+from memory_core.history.cursors import Cursors
 from memory_core.history.reading import OUTPUT_TOKENS
 from memory_core.index import upkeep
+from memory_core.store.transaction import ints
 from memory_core.upkeep import upgrading
 
 
@@ -33,7 +35,7 @@ class Status(Struct):
 
 
 def status(core: Core) -> Status:
-    upgrade = upgrading.left(core)
+    upgrade, deleted = upgrading.left(core), Cursors(core).deleted()
     with core.db.begin() as tx:
         [counts] = tx.rows(
             f"""SELECT s.*, (SELECT count(*) FROM projects) AS projects, t.*,
@@ -41,11 +43,13 @@ def status(core: Core) -> Status:
                       (SELECT count(*) FROM cards WHERE day IS NOT NULL) AS cards,
                       (SELECT count(*) FROM memories WHERE valid_at IS NULL) AS memories,
                       (SELECT count(*) FROM candidates WHERE status = 'pending') AS pending_candidates,
-                      (SELECT count(*) FROM damage) AS skipped_lines, pg_database_size(current_database()) AS database_bytes
+                      (SELECT count(*) FROM damage WHERE cursor_key <> ALL(%(deleted)s::bigint[])) AS skipped_lines,
+                      pg_database_size(current_database()) AS database_bytes
                FROM (SELECT count(*) FILTER (WHERE parent IS NULL) AS sessions, count(parent) AS subagents
                      FROM sessions WHERE last_at IS NOT NULL) s,
                     (SELECT count(*) AS turns, count(*) FILTER (WHERE role = 'user') AS prompts, max(at) AS last_turn_at
-                     FROM turns) t"""
+                     FROM turns) t""",
+            deleted=ints(deleted),
         )
         return Status(
             **counts._asdict(),

@@ -40,7 +40,7 @@ def test_a_days_facts_open_their_turns_and_other_days_are_a_key_away(user):
         with page.expect_navigation():
             page.keyboard.press("ArrowLeft")
         press(page, "refunds.py", "link")
-        expect(page.locator(":target")).to_contain_text("Add refunds to __init__ in a*b*c")
+        expect(page.locator("article:has(:target)")).to_contain_text("Add refunds to __init__ in a*b*c")
         expect(page.locator(".prose strong")).to_have_text("Try it")
         expect(page.locator("pre .kn")).to_have_text("import")
         page.goto("/day/2026-03-03")

@@ -38,6 +38,8 @@ class Model:
 
     def __init__(self, name: str, cache: Path) -> None:
         self.name = name
+        self.fetch_failure: str | None = None
+        """Why this process last failed to fetch it."""
         self._folder = files.folder_for(name, cache)
         self._lock = threading.Lock()
         self._loaded: dict[str, tuple[Encoder, Vectors]] = {}
@@ -65,7 +67,8 @@ class Model:
         )
         if child.returncode:
             reason = child.stderr.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
-            raise MemcoreError(f"Could not fetch the embedding model {self.name}: {reason}")
+            self.fetch_failure = f"Could not fetch the embedding model {self.name}: {reason}"
+            raise MemcoreError(self.fetch_failure)
 
     def unload(self) -> None:
         """Give the memory back. An `embed` that is under way finishes, and the next one loads the model again."""

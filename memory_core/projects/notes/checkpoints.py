@@ -7,13 +7,15 @@ from msgspec import Struct
 from memory_core.base.errors import MemcoreError, NotFound
 from memory_core.base.text import statement
 from memory_core.core import Core
-from memory_core.projects import identity, reach
+from memory_core.projects import git, identity, reach
 from memory_core.projects.notes import store
 from memory_core.projects.notes.store import Note
 from memory_core.projects.notes.writes import Place
+from memory_core.projects.workspace import GitStatus, Workspace
 from memory_core.store.transaction import Tx, ints
 
 NOW = "now"
+_SHOWN_COMMITS = 100
 
 
 class Checkpoint(Struct):
@@ -24,12 +26,29 @@ class Checkpoint(Struct):
     note_ids: list[int]
 
 
+class Commit(Struct):
+    sha: str
+    subject: str
+
+
+class Commits(Struct):
+    """Those that one checkpoint has and the other lacks."""
+
+    total: int
+    latest: list[Commit]
+
+
 class Diff(Struct):
     before: Checkpoint
     after: Checkpoint
     added: list[Note]
     removed: list[Note]
     superseded: list[tuple[Note, Note]]
+    finished: list[Note]
+    """Written and closed in between, so open at neither."""
+    commits_gained: Commits | None
+    """None if git cannot tell."""
+    commits_lost: Commits | None
 
 
 def project_of(tx: Tx, core: Core, project: str | None, folder: str | None) -> identity.Project:
@@ -90,13 +109,28 @@ def notes_of(tx: Tx, checkpoint: Checkpoint) -> list[Note]:
 
 def compare(core: Core, project: str | None, folder: str | None, before: str, after: str) -> Diff:
     with core.db.begin() as tx:
-        return diff(tx, core, project_of(tx, core, project, folder).id, before, after)
+        found = project_of(tx, core, project, folder)
+        root = identity.checkout_of(tx, core, found, folder)
+        notes = {note.id: note for note in store.of_project(tx, found.id, closed=True)}
+        saved = {name: get(tx, found.id, name) for name in (before, after) if name != NOW}
+    first, second = (saved.get(name) or _present(core, root, notes) for name in (before, after))
+    return _diff(first, second, notes, root)
 
 
-def diff(tx: Tx, core: Core, project_id: int, before: str, after: str = NOW) -> Diff:
-    notes = {note.id: note for note in store.of_project(tx, project_id, closed=True)}
-    now = Checkpoint(NOW, core.now(), None, None, [note.id for note in notes.values() if note.closed_at is None])
-    first, second = (now if name == NOW else get(tx, project_id, name) for name in (before, after))
+def _present(core: Core, root: str | None, notes: dict[int, Note]) -> Checkpoint:
+    status = (Workspace(root).status if root else None) or GitStatus()
+    open_ids = [note.id for note in notes.values() if note.closed_at is None]
+    return Checkpoint(NOW, core.now(), status.branch, status.head, open_ids)
+
+
+def _commits(root: str | None, old: Checkpoint, new: Checkpoint) -> Commits | None:
+    logged = git.commits_between(root, old.commit, new.commit) if root and old.commit and new.commit else None
+    if logged is None:
+        return None
+    return Commits(len(logged), [Commit(each.sha, each.subject) for each in logged[:_SHOWN_COMMITS]])
+
+
+def _diff(first: Checkpoint, second: Checkpoint, notes: dict[int, Note], root: str | None) -> Diff:
     old, new = set(first.note_ids), set(second.note_ids)
 
     def successor(note: Note) -> Note | None:
@@ -107,4 +141,16 @@ def diff(tx: Tx, core: Core, project_id: int, before: str, after: str = NOW) -> 
     gone = [(notes[note_id], successor(notes[note_id])) for note_id in sorted(old - new)]
     superseded = [(note, later) for note, later in gone if later]
     added = [notes[note_id] for note_id in sorted(new - old - {later.id for _, later in superseded})]
-    return Diff(first, second, added, [note for note, later in gone if not later], superseded)
+    start, end = sorted([first.created_at, second.created_at])
+    in_neither = [notes[note_id] for note_id in sorted(notes.keys() - old - new)]
+    ended = [note for note in in_neither if note.closed_at and not note.superseded_by and note.closed_at <= end]
+    return Diff(
+        before=first,
+        after=second,
+        added=added,
+        removed=[note for note, later in gone if not later],
+        superseded=superseded,
+        finished=[note for note in ended if note.created_at >= start],
+        commits_gained=_commits(root, first, second),
+        commits_lost=_commits(root, second, first),
+    )

@@ -2,7 +2,7 @@
 
 from memory_core.base.days import Calendar
 from memory_core.base.text import MAX_STATEMENT, count, line, quote
-from memory_core.projects.notes.checkpoints import Checkpoint, Diff
+from memory_core.projects.notes.checkpoints import Checkpoint, Commits, Diff
 from memory_core.projects.notes.store import Note
 from memory_core.projects.notes.writes import Written
 
@@ -43,6 +43,15 @@ def checkpoint_list(checkpoints: list[Checkpoint], calendar: Calendar) -> str:
     return "\n".join("- " + checkpoint_line(checkpoint, calendar) for checkpoint in checkpoints) or "No checkpoints."
 
 
+def _commit_rows(title: str, commits: Commits | None) -> list[str]:
+    if not commits or not commits.total:
+        return []
+    rows = [f"{title}:", *(f"- {commit.sha[:7]} {quote(commit.subject, 200)}" for commit in commits.latest)]
+    if earlier := commits.total - len(commits.latest):
+        rows.append(f"- and {count(earlier, 'earlier commit')}")
+    return rows
+
+
 def diff_text(diff: Diff, calendar: Calendar) -> str:
     def brief(note: Note) -> str:
         return note_line(note, calendar, 400)
@@ -51,7 +60,11 @@ def diff_text(diff: Diff, calendar: Calendar) -> str:
         "Added": [f"- {brief(note)}" for note in diff.added],
         "Removed": [f"- {brief(note)}" for note in diff.removed],
         "Superseded": [f"- {brief(old)}\n  by {brief(new)}" for old, new in diff.superseded],
+        "Written and closed in between": [f"- {brief(note)}" for note in diff.finished],
     }
     rows = [row for title, listed in sections.items() if listed for row in (f"{title}:", *listed)]
     heading = f"From {checkpoint_line(diff.before, calendar)} to {checkpoint_line(diff.after, calendar)}"
-    return "\n".join([heading, *(rows or ["No note changed."])])
+    commits = _commit_rows("Commits gained", diff.commits_gained) + _commit_rows("Commits lost", diff.commits_lost)
+    if diff.commits_gained is None and diff.before.commit != diff.after.commit:
+        commits = ["Git cannot list the commits between them here."]
+    return "\n".join([heading, *(rows or ["No note changed."]), *commits])

@@ -38,19 +38,20 @@ def day(request: Request, period: str = "latest") -> Response:
 @router.get("/week/{period}")
 def week(request: Request, period: str) -> Response:
     monday = (chosen := core().calendar.parse(period)) - timedelta(chosen.weekday())
-    return _period(request, "week", monday, monday + 6 * DAY)
+    return _period(request, "week", chosen, monday, monday + 6 * DAY)
 
 
 @router.get("/month/{period}")
 def month(request: Request, period: str) -> Response:
-    first = core().calendar.parse(period).replace(day=1)
-    return _period(request, "month", first, (first + 31 * DAY).replace(day=1) - DAY)
+    first = (chosen := core().calendar.parse(period)).replace(day=1)
+    return _period(request, "month", chosen, first, (first + 31 * DAY).replace(day=1) - DAY)
 
 
-def _period(request: Request, unit: Literal["week", "month"], first: date, last: date) -> Response:
+def _period(request: Request, unit: Literal["week", "month"], chosen: date, first: date, last: date) -> Response:
     catch_up(core())
     period = periods.summarise(core(), first, last)
-    return page(request, "period", unit=unit, period=period, before=first - DAY, after=last + DAY)
+    before = first - 7 * DAY if unit == "week" else first - DAY
+    return page(request, "period", unit=unit, period=period, chosen=chosen, before=before, after=last + DAY)
 
 
 @router.get("/card/{card_id}")

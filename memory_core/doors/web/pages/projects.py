@@ -7,10 +7,10 @@ from msgspec.structs import asdict
 from starlette.responses import Response
 
 from memory_core.doors.caller import core
-from memory_core.doors.web.views import Id, TextOrNone, go, page
+from memory_core.doors.web.views import Id, Offset, TextOrNone, go, page
 from memory_core.projects import registry
-from memory_core.projects.notes import browsing, checkpoints, store, writes
-from memory_core.projects.notes.render import author
+from memory_core.projects.notes import browsing, checkpoints, revising, store, writes
+from memory_core.projects.notes.render import author, checkpoint_line
 from memory_core.recall import lessons, projects
 
 router = APIRouter()
@@ -23,17 +23,33 @@ def listed(request: Request) -> Response:
 
 @router.get("/projects/{project_id}")
 def project(
-    request: Request, project_id: Id, checkpoint: TextOrNone = None, before: TextOrNone = None, after: TextOrNone = None
+    request: Request,
+    project_id: Id,
+    checkpoint: TextOrNone = None,
+    before: TextOrNone = None,
+    after: TextOrNone = None,
+    offset: Offset = 0,
 ) -> Response:
-    found = projects.overview(core(), project_id, checkpoint, before, after)
+    found = projects.overview(core(), project_id, checkpoint, before, after, offset)
     values = asdict(found) | asdict(found.handoff)
-    return page(request, "project", id=project_id, types=store.TYPES, author=author, **values)
+    if found.diff:
+        values["compared"] = [checkpoint_line(each, core().calendar) for each in (found.diff.before, found.diff.after)]
+    return page(
+        request,
+        "project",
+        id=project_id,
+        types=store.TYPES,
+        author=author,
+        offset=offset,
+        size=projects.NOTES_PER_PAGE,
+        **values,
+    )
 
 
 @router.post("/projects/{project_id}/notes")
 def add_note(project_id: Id, note_type: Annotated[str, Form()], content: Annotated[str, Form()]) -> Response:
     written = writes.remember(core(), registry.name_of(core(), project_id), None, note_type, content, "user")
-    return go(f"/projects/{project_id}", f"note-{written.note.id}")
+    return _go_to(written.note)
 
 
 @router.post("/projects/{project_id}/checkpoints")
@@ -50,9 +66,24 @@ def dismiss_lesson(project_id: Id, lesson_id: str) -> Response:
 
 @router.get("/note/{note_id}")
 def note(note_id: Id) -> Response:
-    return go(f"/projects/{browsing.get(core(), note_id).project_id}", f"note-{note_id}")
+    return _go_to(browsing.get(core(), note_id))
 
 
 @router.post("/note/{note_id}/close")
 def close_note(note_id: Id) -> Response:
-    return go(f"/projects/{writes.close(core(), note_id).project_id}", f"note-{note_id}")
+    return _go_to(writes.close(core(), note_id))
+
+
+@router.post("/note/{note_id}/replace")
+def replace_note(note_id: Id, content: Annotated[str, Form()]) -> Response:
+    return _go_to(revising.replace(core(), note_id, content))
+
+
+@router.post("/note/{note_id}/reaffirm")
+def reaffirm_note(note_id: Id) -> Response:
+    return _go_to(revising.reaffirm(core(), note_id))
+
+
+def _go_to(note: store.Note) -> Response:
+    offset = browsing.count_newer(core(), note) // projects.NOTES_PER_PAGE * projects.NOTES_PER_PAGE
+    return go(f"/projects/{note.project_id}", f"note-{note.id}", offset=offset)

@@ -4,12 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from msgspec.structs import asdict
+from pydantic import AwareDatetime
 from starlette.responses import PlainTextResponse, Response
 
 from memory_core.doors.caller import core
 from memory_core.doors.web.views import Id, Offset, TextOrNone, go, page
 from memory_core.history import texts
-from memory_core.history.render import kind_text
+from memory_core.history.render import kind_text, ticket_line
 from memory_core.projects import registry
 from memory_core.recall import markdown, sessions
 from memory_core.recall.search import files, history
@@ -53,9 +54,11 @@ def search(
 
 
 @router.get("/turn/{turn_id}")
-def turn(turn_id: Id) -> Response:
+def turn(turn_id: Id, called_at: AwareDatetime | None = None) -> Response:
     session, before = sessions.position(core(), turn_id)
-    return go(f"/session/{session.name}", f"turn-{turn_id}", offset=before // _TURNS * _TURNS)
+    call = sessions.call_at(core(), turn_id, called_at) if called_at else None
+    target = f"call-{call.id}" if call else f"turn-{turn_id}"
+    return go(f"/session/{session.name}", target, offset=before // _TURNS * _TURNS, opened=turn_id)
 
 
 @router.get("/turn/{turn_id}/text")
@@ -64,10 +67,18 @@ def turn_text(turn_id: Id) -> Response:
 
 
 @router.get("/session/{name:path}")
-def session(request: Request, name: str, offset: Offset = 0) -> Response:
+def session(request: Request, name: str, offset: Offset = 0, opened: int | None = None) -> Response:
     found = sessions.page(core(), name, offset, _TURNS, texts.LONG)
     return page(
-        request, "session", offset=offset, size=_TURNS, longest=texts.LONG, kind_text=kind_text, **asdict(found)
+        request,
+        "session",
+        offset=offset,
+        size=_TURNS,
+        longest=texts.LONG,
+        opened=opened,
+        kind_text=kind_text,
+        ticket_line=ticket_line,
+        **asdict(found),
     )
 
 
