@@ -51,6 +51,6 @@ def diff(
     project: Project = None,
     as_json: AsJson = False,
 ) -> None:
-    """The notes added, removed and superseded between two checkpoints."""
+    """The notes that changed between two checkpoints, and the commits."""
     result = checkpoints.compare(core(), project, folder(), before, after)
     show(result, render.diff_text(result, core().calendar), as_json)
