@@ -166,7 +166,7 @@ class Fates:
 
 def _changed_lines(patch: str) -> dict[str, set[str]]:
     """For each file, the lines added and removed, with their signs."""
-    lines = defaultdict(set)
+    lines: dict[str, set[str]] = defaultdict(set)
     for part in patch.split("\ndiff --git ")[1:]:
         header, _, hunks = part.partition("\n@@")
         if named := re.search(r"^(?:\+\+\+ b|--- a)/(.+?)\t?$", header, re.MULTILINE):
