@@ -11,7 +11,7 @@ from tests.support.clients.api import Call
 from tests.support.clients.claude import Claude
 from tests.support.clients.codex import Codex
 from tests.support.clients.machine import scratch_machine
-from tests.support.harness import User, commit, git
+from tests.support.harness import User, commit, git, repository
 
 REQUEST = "Parcels of exactly two kilos are charged too much. Fix it and commit."
 REPORT = "The weight limit is inclusive now, and the test passes."
@@ -93,6 +93,34 @@ def test_a_fresh_session_starts_from_the_other_clients_work(machine, store, earl
     stored = store.everything_stored()
     for ours in ("# Handoff", "Last session:", "[memory 1]", HISTORY_NOTICE):
         assert ours not in stored
+
+
+@pytest.mark.parametrize(("earlier", "later"), [(Codex, Claude), (Claude, Codex)])
+def test_a_pasted_bridge_prompt_reaches_the_model_and_is_not_stored_again(machine, store, earlier, later):
+    session = earlier(machine).ask(REQUEST, REPORT).session
+    prompt = machine.run("memcore", "sessions", "bridge", session).strip()
+    assert REQUEST in prompt
+    assert REPORT in prompt
+    assert prompt in later(machine).ask(f"{prompt}\nGo on.", "Going on.").opening
+
+    machine.run("memcore", "ingest")
+    said = [text for (text,) in store.sql("SELECT text FROM turns WHERE text <> '' ORDER BY at")]
+    assert said == [REQUEST, REPORT, "[pasted from Memory Core] \nGo on.", "Going on."]
+    assert HISTORY_NOTICE not in store.everything_stored()
+
+
+@pytest.mark.parametrize("kind", [Claude, Codex])
+def test_the_first_query_in_a_new_repository_keeps_to_it(machine, kind):
+    clients = {each: each(machine) for each in (Claude, Codex)}
+    machine.run("memcore", "setup", "--yes")
+    clients[Codex].configure_memcore()
+    depot = repository(machine.home / "depot")
+    machine.run("memcore", "memory", "add", "Weigh the pallets in stones.", "--project", str(depot))
+    here = memcore("temporal_query", query_string="weigh the pallets")
+    everywhere = memcore("temporal_query", query_string="weigh the pallets", project="all")
+    first = clients[kind].ask("What do we know?", here, everywhere, "Nothing yet.")
+    assert "in stones" not in first.result(here)
+    assert "in stones" in first.result(everywhere)
 
 
 def test_claude_code_does_not_forget_unasked_even_where_the_whole_server_is_allowed(machine, store):

@@ -9,10 +9,12 @@ import sqlite3
 import time
 from contextlib import closing
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
 import pytest
 import zstandard
 
+from tests.support.browsing import browsing, link_of
 from tests.support.clients.api import Reasoned
 from tests.support.clients.codex import Codex, RpcError
 from tests.support.clients.machine import scratch_machine
@@ -172,6 +174,28 @@ def test_threads_hidden_by_a_switch_come_back_with_retag(codex, threads, memcore
     assert "--strip-encrypted" in memcore("retag", "--all", "--apply")
     assert all(SECRET in request for request in assert_usable(codex, threads, provider).values())
     assert_usable(codex, threads, provider)
+
+
+def rescue_all_from_the_page(user, source):
+    with browsing(link_of(user)) as page:
+        page.goto(f"/rescue?{urlencode({'source': source})}")
+        page.get_by_label("Select all").check()
+        page.get_by_role("button", name="See the dry run").click()
+        page.get_by_role("button", name="Back up and apply").click()
+        page.get_by_text("Restart Codex to see them, except 1 ").wait_for()
+
+
+def test_threads_retagged_from_the_page_resume_even_if_the_index_had_lost_one(user, codex, threads):
+    codex.use_provider(SHORTER)
+    sql(codex.home, f"DELETE FROM threads WHERE id = '{threads['plain'].id}'")
+    rescue_all_from_the_page(user.configure(CODEX_HOME=codex.home), codex.home)
+    assert_usable(codex, threads, SHORTER)
+
+
+def test_threads_restored_from_the_page_resume(user, codex, other, threads):
+    (user.root / ".codex-old").symlink_to(codex.home)
+    rescue_all_from_the_page(user.configure(CODEX_HOME=other.home), codex.home)
+    assert_usable(other, threads, LONGER)
 
 
 def test_a_retag_outlasts_a_rebuild_of_the_index(codex, threads, memcore):

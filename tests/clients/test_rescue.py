@@ -213,7 +213,8 @@ def test_rollback_never_points_the_index_away_from_later_turns(user, home):
 def test_reindex_says_when_the_file_that_it_turns_away_from_has_more(user, home):
     other = shutil.copytree(home, user.root / "other")
     add_turn(rollout(home, PLAIN))
-    assert list(user.json("codex", "reindex", "--home", other)["warnings"].values()) == [[PLAIN]]
+    warnings = user.json("codex", "reindex", "--home", other)["warnings"]
+    assert [threads for warning, threads in warnings.items() if "longer file" in warning] == [[PLAIN]]
 
 
 def test_of_two_files_of_one_thread_the_indexed_one_counts(user, home):

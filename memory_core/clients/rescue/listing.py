@@ -1,15 +1,16 @@
 """Codex's threads as sessions, with the columns that only Codex has."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 
 from msgspec import Struct
 
 from ingest.masking import redact
+from memory_core.clients.rescue import rows as index_rows
 from memory_core.clients.rescue import threads
-from memory_core.clients.rescue.homes import Home
+from memory_core.clients.rescue.homes import Home, Refusal
 from memory_core.clients.rescue.threads import Inventory, Thread
 from memory_core.core import Core
 from memory_core.history import reading
@@ -18,7 +19,7 @@ from memory_core.memories.native.findings import codex_memories
 from memory_core.recall.search import history
 from memory_core.recall.search.scope import Filters
 
-_masked_folder = lru_cache(1024)(redact)
+_masked = lru_cache(4096)(redact)
 
 
 class Listed(Struct):
@@ -35,10 +36,23 @@ class Listed(Struct):
     match: str | None = None
 
 
+class Compared(Struct):
+    """A thread of one home, and how it stands in another."""
+
+    thread: Listed
+    missing: bool
+    hidden: list[str]
+    stored: bool
+
+
+def _is_read(core: Core, home: Home) -> bool:
+    return home.path in [path.resolve() for path in core.settings.client_homes["codex"]]
+
+
 def include(core: Core, homes: Sequence[Home]) -> None:
     """Make the session commands read these homes too."""
     for home in homes:
-        if home.path not in [path.resolve() for path in core.settings.client_homes["codex"]]:
+        if not _is_read(core, home):
             core.also_read({"CLAUDE_CONFIG_DIR": os.environ.get("CLAUDE_CONFIG_DIR"), "CODEX_HOME": str(home.path)})
     core.refresh()
 
@@ -50,33 +64,71 @@ def listed(
     text: str | None = None,
     provider: str | None = None,
     folder: str | None = None,
-    inventories: Mapping[Home, Inventory] | None = None,
 ) -> list[Listed]:
     """The latest first. `text` is looked for in the id, title, provider, folder, native memory and conversation."""
     include(core, homes)
     catch_up(core)
+    found = [row for home in homes for row in _described(core, threads.scan(home))]
+    return _filtered(core, [row for row in found if (folder or "").casefold() in row.cwd.casefold()], text, provider)
+
+
+def compared(
+    core: Core, source: Inventory, target: Inventory, *, text: str | None, provider: str | None
+) -> list[Compared]:
+    """The source's threads, the latest first. Looking at a home does not make the store read it."""
+    catch_up(core)
+    stored, found = _stored_titles(core), []
+    for row in _filtered(core, _described(core, source), text, provider):
+        there = target.threads.get(row.id)
+        found.append(Compared(row, there is None, there.hidden if there else [], row.id in stored))
+    return found
+
+
+def _stored_titles(core: Core) -> dict[str, str]:
     with core.db.begin() as tx:
-        titles = {session.name: session.title for session in reading.where(tx, "source = 'codex'")}
-    found = []
-    for home in homes:
-        native = codex_memories(home.path)
-        for thread in (inventories[home] if inventories else threads.scan(home)).threads.values():
-            row = _describe(thread, titles)
-            if memory := native.get(thread.id):
-                row.native_summary, row.native_memory = memory.summary, memory.memory
-            if provider in (None, row.provider) and (folder or "").casefold() in row.cwd.casefold():
-                found.append(row)
+        return {session.name: session.title for session in reading.where(tx, "source = 'codex'")}
+
+
+def titles(core: Core, wanted: Iterable[Thread]) -> dict[str, str]:
+    """By id. Where the store reads the home, what it lacks was forgotten or excluded, and is not shown."""
+    stored, found = _stored_titles(core), {}
+    is_read = cache(partial(_is_read, core))
+    for thread in wanted:
+        if thread.row and thread.row.get("name"):
+            found[thread.id] = _masked(thread.row["name"])
+        elif thread.id in stored or is_read(thread.home):
+            found[thread.id] = stored.get(thread.id, "")
+        else:
+            found[thread.id] = _masked(_own_title(thread))
+    return found
+
+
+def _own_title(thread: Thread) -> str:
+    try:
+        return (thread.row and thread.row.get("title")) or index_rows.first_prompt(thread)
+    except Refusal:
+        return ""
+
+
+def _described(core: Core, inventory: Inventory) -> list[Listed]:
+    named, native = titles(core, inventory.threads.values()), codex_memories(inventory.home.path)
+    found = [_describe(thread, named[thread.id]) for thread in inventory.threads.values()]
+    for row in found:
+        if memory := native.get(row.id):
+            row.native_summary, row.native_memory = memory.summary, memory.memory
+    return found
+
+
+def _describe(thread: Thread, title: str) -> Listed:
+    cwd, updated = _masked(str(thread.current.meta.get("cwd", ""))), datetime.fromtimestamp(thread.modified, UTC)
+    model = (thread.row or {}).get("model")
+    return Listed(thread.id, title, str(thread.home.path), cwd, thread.provider, model, updated, thread.hidden)
+
+
+def _filtered(core: Core, rows: list[Listed], text: str | None, provider: str | None) -> list[Listed]:
+    found = [row for row in rows if provider in (None, row.provider)]
     found.sort(key=lambda row: row.updated_at, reverse=True)
     return _matching(core, found, text) if text else found
-
-
-def _describe(thread: Thread, titles: dict[str, str]) -> Listed:
-    row = thread.row or {}
-    title = redact(row["name"]) if row.get("name") else titles.get(thread.id, "")
-    cwd, updated = _masked_folder(str(thread.current.meta.get("cwd", ""))), datetime.fromtimestamp(thread.modified, UTC)
-    return Listed(
-        thread.id, title, str(thread.home.path), cwd, thread.provider, row.get("model"), updated, thread.hidden
-    )
 
 
 def _matching(core: Core, rows: list[Listed], text: str) -> list[Listed]:

@@ -25,7 +25,7 @@ _LONGER_ELSEWHERE = (
     "The index points to a longer file outside this home, which may hold later turns. They stay there, but leave this "
     "home's thread. To keep them here, first copy that file over this home's."
 )
-_BRIDGE = "`bridge` continues it."
+_BRIDGE = "`memcore codex bridge` continues it."
 _SUMMARY = "An encrypted summary is all that the model has of the earlier turns. If it is rejected, use `memcore codex bridge`."
 
 
@@ -53,6 +53,7 @@ class Planner:
         return locks.open_rollouts()
 
     def attempt(self, thread: Thread, planner: Callable[[Thread], list[ThreadStep]]) -> None:
+        self.plan.threads[thread.id] = thread
         try:
             steps = [step for step in planner(thread) if step.files or step.rows]
         except Refusal as refusal:
@@ -76,7 +77,7 @@ class Planner:
             raise Refusal("A running program has its file open. Close Codex, and try again.")
         if not self.options.force_active and abs(time.time() - thread.modified) < ACTIVE_SECONDS:
             raise Refusal(
-                f"It was written in the last {ACTIVE_SECONDS} s and may be active. Wait, or pass --force-active."
+                f"It was written in the last {ACTIVE_SECONDS} s and may be active. Wait, or use --force-active."
             )
 
     def _files(self, thread: Thread, home: Home, provider: str) -> list[FileChange]:
@@ -102,7 +103,7 @@ class Planner:
         if survey.encrypted_summary:
             warn(_SUMMARY)
         if model and home.model and model != home.model and not self.options.model:
-            warn(f"They go on asking for the model {model}. To change that, add --model {home.model}.")
+            warn(f"They go on asking for the model {model}. To change that, give {home.model} as --model.")
         if provider not in home.providers:
             warn(f"The provider {provider} is not in {home.path / 'config.toml'}; define it before resuming.")
 
@@ -112,33 +113,37 @@ class Planner:
             tags["model"] = self.options.model
         return tags
 
-    def _corrections(self, thread: Thread, wanted: CodexRow) -> list[RowChange]:
+    def _warn_if_unlisted(self, thread: Thread, home: Home, provider: str) -> None:
+        if reason := _why_unlisted(thread, home, provider):
+            self.plan.unlisted.add(thread.id)
+            self.plan.warn(thread.id, reason)
+
+    def _repairs(self, thread: Thread, tags: CodexRow) -> list[RowChange]:
         for row in filter(None, thread.rows.values()):
             indexed, ours = Path(row["rollout_path"]), thread.current.path
             if indexed.name == ours.name and os.path.isfile(indexed) and indexed.stat().st_size > ours.stat().st_size:
                 self.plan.warn(thread.id, _LONGER_ELSEWHERE)
-        return list(rows.corrections(thread, wanted))
+        return rows.repairs(thread, tags)
 
     def retag(self, thread: Thread) -> list[ThreadStep]:
         tags = self._tags(thread.home)
         summary = f"{thread.provider or 'no provider'} -> {', '.join(tags.values())}"
         files = self._files(thread, thread.home, tags["model_provider"])
-        step = ThreadStep(thread, thread.home, "retag", summary, files, self._corrections(thread, tags), thread.size)
+        step = ThreadStep(thread, thread.home, "retag", summary, files, self._repairs(thread, tags), thread.size)
         if step.files or step.rows:
             self.require_idle(thread)
+        self._warn_if_unlisted(thread, thread.home, tags["model_provider"])
         return [step]
 
     def reindex(self, thread: Thread) -> list[ThreadStep]:
         if thread.current.bare:
             return []
-        wanted: CodexRow = {"archived": int(thread.archived), "model_provider": thread.provider or thread.home.provider}
-        if any(row and row.get("preview") == "" for row in thread.rows.values()):
-            wanted["preview"] = rows.first_prompt(thread)
-        changes = self._corrections(thread, wanted)
-        repaired = sorted({name for change in changes for name in change.after[0]})
-        changes += [rows.addition(thread, database, wanted) for database, row in thread.rows.items() if row is None]
+        provider = thread.provider or thread.home.provider
+        changes = self._repairs(thread, {"model_provider": provider})
+        repaired = sorted({name for change in changes for name in change.before or ()})
         if changes:
             self.require_idle(thread)
+            self._warn_if_unlisted(thread, thread.home, provider)
         summary = f"repair {', '.join(repaired)}" if repaired else "add its missing row"
         return [ThreadStep(thread, thread.home, "reindex", summary, rows=changes, size=thread.size)]
 
@@ -154,11 +159,11 @@ class Planner:
             if ours[: len(theirs)] != theirs[: len(ours)]:
                 raise Refusal(
                     f"It has diverged from its copy in {target.home.path}, which is never overwritten. "
-                    "`retag` that copy, or `bridge` this one."
+                    "Retag that copy, or continue this one with `memcore codex bridge`."
                 )
             if len(ours) > len(theirs):
-                behind = f"The copy in {target.home.path} is behind, and was not overwritten. `bridge` has all turns."
-                self.plan.warn(thread.id, behind)
+                behind = f"The copy in {target.home.path} is behind, and was not overwritten."
+                self.plan.warn(thread.id, f"{behind} `memcore codex bridge` has all turns.")
         return self.retag(there)
 
     def _ancestors(self, thread: Thread, source: Inventory, target: Inventory, depth: int = 0) -> list[ThreadStep]:
@@ -183,6 +188,7 @@ class Planner:
 
     def _copy(self, thread: Thread, target: Inventory) -> ThreadStep:
         home = target.home
+        self.plan.threads[thread.id] = thread
         self.require_idle(thread)
         tags = self._tags(home)
         try:
@@ -202,6 +208,7 @@ class Planner:
         for shown in thread.home.databases("thread_history")[:1]:
             for database in self._databases(step, thread, "thread_history", create=thread.current.paginated):
                 step.rows += rows.displayed_history(thread, shown, home.require_inside(database))
+        self._warn_if_unlisted(thread, home, tags["model_provider"])
         return step
 
     def _databases(self, step: ThreadStep, thread: Thread, stem: str, *, create: bool) -> list[Path]:
@@ -212,6 +219,21 @@ class Planner:
         new = step.home.require_inside(step.home.database_folders[0] / models[0].name)
         step.new_databases[str(new)] = str(models[0])
         return [new]
+
+
+def _why_unlisted(thread: Thread, home: Home, provider: str) -> str | None:
+    """What keeps a thread out of Codex's list even when its files and rows are in order."""
+    if thread.is_subagent:
+        return "Codex never lists a subagent's thread."
+    if thread.archived:
+        return "Codex lists an archived thread only among the archived ones. Unarchive it there."
+    if thread.is_headless:
+        return "Codex's list leaves out a thread of `codex exec`. Continue it with `codex exec resume` and its id."
+    if provider != home.provider:
+        return f"Codex lists only the threads of {home.provider}. Retag to that, or switch Codex to {provider}."
+    if not ((thread.row and thread.row.get("preview")) or rows.first_prompt(thread)):
+        return "Codex may not list a thread that has no prompt of its own."
+    return None
 
 
 def _chosen(inventories: list[Inventory], ids: Sequence[str]) -> list[Thread]:
@@ -233,10 +255,12 @@ def in_place(command: str, homes: Sequence[Home], options: Options) -> Plan:
 
 
 def restore(sources: Sequence[Home], target_home: Home, options: Options) -> Plan:
+    """With no ids, it takes the threads of the sources, and leaves the target's others alone."""
     target, planner = threads.scan(target_home), Planner("restore", options)
     target.require_known_schema()
     inventories = {home: threads.scan(home) for home in sources if home.path != target_home.path}
-    inventories[target_home] = target
+    if options.ids or any(home.path == target_home.path for home in sources):
+        inventories[target_home] = target
     # The last copy of a thread wins: the largest one from another home.
     copies = sorted(_chosen(list(inventories.values()), options.ids), key=lambda t: (t.home != target_home, t.size))
     for thread in {thread.id: thread for thread in copies}.values():

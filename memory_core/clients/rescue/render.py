@@ -80,6 +80,16 @@ def native_text(thread: Listed) -> str:
     )
 
 
+def outlook(plan: Plan) -> str:
+    """What Codex will show once the plan is carried out."""
+    unlisted = sum(step.thread.id in plan.unlisted for step in plan.steps)
+    if unlisted == len(plan.steps):
+        return "Codex's list will not show them; the warnings say why."
+    if unlisted:
+        return f"Restart Codex to see them, except {unlisted:,} that the warnings explain."
+    return "Restart Codex to see them."
+
+
 def plan_text(plan: Plan, backup: Backup | None, *, applied: bool) -> str:
     rows = [
         f"{step.action} {step.thread.id}: {line(step.summary, 300)} ({count(len(step.files), 'file')} in {step.home.path})"
@@ -91,7 +101,7 @@ def plan_text(plan: Plan, backup: Backup | None, *, applied: bool) -> str:
     rows += [f"Warning for {_ids(list(ids))}: {warning}" for warning, ids in plan.warnings.items()]
     totals = f"{count(len(plan.steps), 'thread')} {'changed' if applied else 'to change'}, "
     totals += f"{plan.unchanged:,} already right, {len(plan.refused):,} refused."
-    closing = f"Restart Codex to see them. To undo: memcore codex rollback {backup.id} --apply" if backup else ""
+    closing = f"{outlook(plan)} To undo: memcore codex rollback {backup.id} --apply" if backup else ""
     return "\n".join([*rows, totals, closing if applied else DRY_RUN]).rstrip()
 
 

@@ -13,12 +13,21 @@ from memory_core.clients.rescue.threads import Thread
 _NOT_COPIED = ("thread_section_id", "section_position", "section_entered_at_ms", "project_id")
 
 
-def corrections(thread: Thread, wanted: CodexRow) -> Iterator[RowChange]:
+def _corrections(thread: Thread, wanted: CodexRow) -> Iterator[RowChange]:
     """The updates that give the thread's rows the wanted values, and the path of its current file."""
     for database, row in thread.rows.items():
         if row:
             place = {} if thread.is_at(row["rollout_path"]) else {"rollout_path": str(thread.current.plain_path)}
             yield from _update(database, row, wanted | place)
+
+
+def repairs(thread: Thread, tags: CodexRow) -> list[RowChange]:
+    """What gives the thread a row with these tags in every index, and one that Codex can list."""
+    wanted = tags | {"archived": int(thread.archived)}
+    if any(row and row.get("preview") == "" for row in thread.rows.values()):
+        wanted["preview"] = first_prompt(thread)
+    missing = [addition(thread, database, wanted) for database, row in thread.rows.items() if row is None]
+    return [*_corrections(thread, wanted), *missing]
 
 
 def _update(database: Path, row: CodexRow, wanted: CodexRow) -> Iterator[RowChange]:

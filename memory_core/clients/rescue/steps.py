@@ -41,6 +41,10 @@ class Plan(Struct):
     warnings: dict[str, dict[str, None]] = {}
     """Each warning, with the threads that it is about as an ordered set."""
     unchanged: int = 0
+    threads: dict[str, Thread] = {}
+    """Every thread that the plan may speak of."""
+    unlisted: set[str] = set()
+    """Those that Codex's list will still leave out. A warning says why."""
 
     def warn(self, thread_id: str, warning: str) -> None:
         self.warnings.setdefault(warning, {})[thread_id] = None

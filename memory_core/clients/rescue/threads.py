@@ -54,6 +54,10 @@ class Thread(Struct, dict=True):
         return isinstance(source := self.current.meta.get("source"), dict) and "subagent" in source
 
     @property
+    def is_headless(self) -> bool:
+        return self.current.meta.get("source") == "exec"
+
+    @property
     def archived(self) -> bool:
         return self.current.path.parts[len(self.home.path.parts)] == "archived_sessions"
 
@@ -82,7 +86,7 @@ class Thread(Struct, dict=True):
             "the index points elsewhere; `reindex` fixes it": any(not self.is_at(row["rollout_path"]) for row in rows),
             "its preview is empty; `reindex` fixes it": any(row.get("preview") == "" for row in rows),
             "it is archived": self.archived,
-            "it is from `codex exec`": self.current.meta.get("source") == "exec",
+            "it is from `codex exec`": self.is_headless,
         }
         return [reason for reason, holds in reasons.items() if holds]
 
@@ -130,9 +134,7 @@ def scan(home: Home) -> Inventory:
         its_rows = {database: found.get(thread_id) for database, found in rows.items()}
         inventory.threads[thread_id] = Thread(thread_id, home, segments, its_rows)
     if orphans := {thread_id for found in rows.values() for thread_id in found} - inventory.threads.keys():
-        inventory.problems.append(
-            f"{len(orphans):,} index rows have no file in this home; `restore` brings it from another."
-        )
+        inventory.problems.append(f"{len(orphans):,} index rows have no file in this home; restore them from another.")
     return inventory
 
 

@@ -20,6 +20,10 @@ from memory_core.clients.rescue.threads import Thread
 from memory_core.core import Core
 
 
+class AlreadyUndone(MemcoreError):
+    pass
+
+
 class Undo(Struct):
     entry: Entry
     thread: Thread | None
@@ -105,7 +109,7 @@ def roll_back(core: Core, name: str | None, *, apply: bool, force_active: bool =
         saved = Journal(core.settings.home)
         backup = saved.find(name)
         if backup.state == "undone":
-            raise MemcoreError(f"The backup {backup.id} is already rolled back.")
+            raise AlreadyUndone(f"The backup {backup.id} is already rolled back.")
         for later in (other for other in saved.all() if other.id > backup.id and other.state == "applied"):
             if {(e.home, e.thread) for e in later.entries} & {(e.home, e.thread) for e in backup.entries}:
                 raise MemcoreError(
@@ -188,16 +192,21 @@ def _put_back(file: FileEntry, folder: Path) -> None:
         os.replace(journal.staged(path), path)
 
 
+def _tags_only(change: RowChange, entry: Entry) -> RowChange:
+    """A thread that was used since keeps its row and its path, which lead to the later turns."""
+    before = change.before
+    if before is None:
+        before = {"model_provider": entry.provider_before} if entry.provider_before else {}
+    return structs.replace(change, before={name: before[name] for name in before.keys() & {"model_provider", "model"}})
+
+
 def _undo_rows(undos: list[Undo]) -> None:
     rows: dict[str, list[RowChange]] = defaultdict(list)
     for undo in undos:
         if undo.how == "keep":
             continue
         for change in undo.entry.rows:
-            if undo.how == "retag" and change.before:  # Its later turns are in this home's file, so the path stays.
-                before = {name: value for name, value in change.before.items() if name != "rollout_path"}
-                change = structs.replace(change, before=before)
-            rows[change.database].append(change)
+            rows[change.database].append(_tags_only(change, undo.entry) if undo.how == "retag" else change)
     for database, changes in rows.items():
         journal.staged(Path(database)).unlink(missing_ok=True)
         if os.path.exists(database):

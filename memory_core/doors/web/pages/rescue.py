@@ -1,9 +1,12 @@
 """Codex thread rescue."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Literal
+from urllib.parse import urlencode
 
-from fastapi import APIRouter, Form, Request
-from pydantic import BaseModel
+from fastapi import APIRouter, Form, Query, Request
+from pydantic import BaseModel, NonNegativeInt
 from starlette.responses import Response
 
 from memory_core.base.errors import MemcoreError, NotFound
@@ -16,19 +19,54 @@ from memory_core.doors.web.views import TextOrNone, page
 
 router = APIRouter()
 
-_SHOWN = 200
+_THREADS_SHOWN = 200
+_BACKUPS_SHOWN = 10
+_CONTROLS = {
+    "--force-active": "Include just-used threads",
+    "--strip-encrypted": "Drop encrypted reasoning",
+    "--model": "New model",
+}
 
 
-class Choice(BaseModel):
-    source: str
-    target: str
+class View(BaseModel):
+    """Where the user is on the page, and what they have entered. Every step hands it on."""
+
+    source: TextOrNone = None
+    target: TextOrNone = None
+    q: TextOrNone = None
+    tagged: TextOrNone = None
+    offset: NonNegativeInt = 0
+    backups_offset: NonNegativeInt = 0
     ids: list[str] = []
     everything: bool = False
     provider: TextOrNone = None
     model: TextOrNone = None
     strip: bool = False
     force: bool = False
+
+    def query(self, **changes: object) -> str:
+        given = self.model_dump(include=set(View.model_fields)) | changes
+        return urlencode({name: value for name, value in given.items() if value}, doseq=True)
+
+
+class Choice(View):
+    command: Literal["rescue", "reindex"] = "rescue"
     apply: bool = False
+
+
+def _with_controls(sentence: str) -> str:
+    for flag, label in _CONTROLS.items():
+        sentence = sentence.replace(f" {flag}", f" “{label}”")
+    return sentence
+
+
+@contextmanager
+def _errors_naming_controls() -> Iterator[None]:
+    try:
+        yield
+    except MemcoreError as error:
+        error.args = (_with_controls(str(error)),)
+        raise
 
 
 def _homes(request: Request) -> list[Home]:
@@ -44,43 +82,65 @@ def _home(request: Request, path: str | None) -> Home:
 
 
 @router.get("/rescue")
-def choose(
-    request: Request,
-    source: TextOrNone = None,
-    target: TextOrNone = None,
-    q: TextOrNone = None,
-    provider: TextOrNone = None,
-) -> Response:
+def choose(request: Request, view: Annotated[View, Query()]) -> Response:
     with core().lock("rescue"):
         recovered = undoing.recover(core())
-    chosen = _home(request, source), _home(request, target)
-    inventories = {home: threads.scan(home) for home in set(chosen)}
-    found = listing.listed(core(), chosen[:1], text=q, provider=provider, inventories=inventories)
+    source, target = _home(request, view.source), _home(request, view.target)
+    inventories = {home: threads.scan(home) for home in {source, target}}
+    found = listing.compared(core(), inventories[source], inventories[target], text=view.q, provider=view.tagged)
+    if view.offset >= len(found):  # A retag has moved them out of the filter.
+        view.offset = 0
     return page(
-        request, "rescue", homes=_homes(request), sides=[render.diagnosis(inventories[home]) for home in chosen], threads=found[:_SHOWN],
-        total=len(found), q=q, provider=provider, backups=Journal(core().settings.home).all()[:10], recovered=recovered,
-    )  # fmt: skip
+        request,
+        "rescue",
+        view=view,
+        homes=_homes(request),
+        sides=[render.diagnosis(inventories[home]) for home in (source, target)],
+        found=found,
+        threads_shown=_THREADS_SHOWN,
+        backups=Journal(core().settings.home).all(),
+        backups_shown=_BACKUPS_SHOWN,
+        recovered=recovered,
+    )
 
 
 @router.post("/rescue")
 def rescue(request: Request, form: Annotated[Choice, Form()]) -> Response:
-    if not form.ids and not form.everything:
+    if form.command == "rescue" and not form.ids and not form.everything:
         raise MemcoreError("No thread is selected. Go back, and tick one or all.")
     source, target = _home(request, form.source), _home(request, form.target)
     options = planning.Options(() if form.everything else form.ids, form.provider, form.model, form.strip, form.force)
 
     def make_plan() -> Plan:
-        return (
-            planning.in_place("retag", [source], options)
-            if source == target
-            else planning.restore([source], target, options)
-        )
+        if form.command == "reindex":
+            return planning.in_place("reindex", [target], options)
+        if source == target:
+            return planning.in_place("retag", [target], options)
+        return planning.restore([source], target, options)
 
-    plan, backup = writing.apply(core(), make_plan) if form.apply else (make_plan(), None)
-    return page(request, "plan", plan=plan, backup=backup, form=form)
+    with _errors_naming_controls():
+        plan = writing.apply(core(), make_plan)[0] if form.apply else make_plan()
+    titles = listing.titles(core(), plan.threads.values())
+    return page(
+        request, "plan", plan=plan, form=form, titles=titles, outlook=render.outlook(plan), worded=_with_controls
+    )
 
 
 @router.post("/rescue/rollback")
-def rollback(request: Request, name: Annotated[str, Form()], apply: Annotated[bool, Form()] = False) -> Response:
-    backup, undos = undoing.roll_back(core(), name, apply=apply)
-    return page(request, "rollback", backup=backup, undos=undos, applied=apply, outcomes=render.UNDOS)
+def rollback(
+    request: Request,
+    view: Annotated[View, Query()],
+    name: Annotated[str, Form()],
+    apply: Annotated[bool, Form()] = False,
+    force: Annotated[bool, Form()] = False,
+) -> Response:
+    try:
+        with _errors_naming_controls():
+            # The preview writes nothing, and is where just-used threads can be included.
+            undos = undoing.roll_back(core(), name, apply=apply, force_active=force or not apply)[1]
+    except undoing.AlreadyUndone:
+        undos, apply = [], True
+    titles = listing.titles(core(), [undo.thread for undo in undos if undo.thread])
+    return page(
+        request, "rollback", view=view, name=name, undos=undos, titles=titles, applied=apply, outcomes=render.UNDOS
+    )

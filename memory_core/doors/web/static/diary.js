@@ -110,7 +110,7 @@ for (const select of all("[data-on-change] select")) select.addEventListener("ch
 for (const master of all("[data-select-all]")) {
   const boxes = all("[name=ids]", master.form);
   master.addEventListener("change", () => boxes.forEach((box) => (box.checked = master.checked)));
-  boxes.forEach((box) => box.addEventListener("change", () => (master.checked = boxes.every((each) => each.checked))));
+  boxes.forEach((box) => box.addEventListener("change", () => (master.checked &&= box.checked)));
 }
 
 for (const button of all("[data-copy]")) {
