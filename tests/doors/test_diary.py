@@ -194,6 +194,7 @@ def test_near_twins_are_settled_side_by_side(embedding_user):
         embedding_user.cli("memory", "add", content)
     with browsing(link_of(embedding_user)) as page:
         page.goto("/memory")
+        expect(page.locator(".twins")).to_contain_text(re.compile(r"all projects\s*Commit.*all projects\s*Keep", re.S))
         press(page, "The newer replaces it")
     assert holding(embedding_user) == ["Keep commit subjects short and in the imperative."]
 

@@ -185,3 +185,28 @@ def test_a_page_explains_an_error_without_tools_commands_or_parameters(user):
             [message] = re.findall(r'role="alert"[^>]*>(.*)</p>', page.text)
             assert not re.search(r"<code>|_|--", message), message
         assert "review_long_term_memory" in client.get("/api/memories/9").json()["detail"]
+
+
+def test_an_action_far_down_a_later_page_leads_back_there_and_every_receipt_can_be_reached(user):
+    tell(user, "Always use uv.")
+    with client_of(user) as api, browsing(link_of(user)) as page:
+        api.get("/api/candidates")
+        with user.core.db.begin() as tx:
+            tx.run(
+                """INSERT INTO candidates SELECT copy.* FROM candidates c, generate_series(101, 129) n,
+                   jsonb_populate_record(c, jsonb_build_object('id', n, 'key', n, 'description', 'Rule ' || n)) copy"""
+            )
+        page.goto("/inbox?offset=20")
+        reject = page.get_by_role("button", name="Reject").nth(6)
+        reject.scroll_into_view_if_needed()
+        top = page.evaluate("scrollY")
+        with page.expect_navigation():
+            reject.click()
+        assert top > 0
+        assert (page.url.endswith("/inbox?offset=20"), page.evaluate("scrollY")) == (True, top)
+        for candidate in api.get("/api/candidates?limit=20").json():
+            api.post(f"/api/candidates/{candidate['id']}/resolve", json={"decision": "reject"})
+        page.goto("/inbox")
+        press(page, "All receipts", "link")
+        press(page, "Older →", "link")
+        expect(page.locator(".history li")).to_have_count(1)

@@ -101,8 +101,8 @@ def decided(tx: Tx, limit: int, offset: int = 0) -> list[Candidate]:
     """The latest decision first."""
     return where(
         tx,
-        "status <> 'pending' ORDER BY (SELECT at FROM receipts WHERE candidate_id = c.id) DESC, c.id DESC "
-        "LIMIT %(limit)s OFFSET %(offset)s",
+        """status <> 'pending' ORDER BY (SELECT at FROM receipts WHERE candidate_id = c.id) DESC, c.id DESC
+           LIMIT %(limit)s OFFSET %(offset)s""",
         limit=limit,
         offset=offset,
     )

@@ -7,10 +7,11 @@ document.addEventListener("click", (event) => {
   if (!event.detail) return; // Pressed with a key.
   const last = JSON.parse(sessionStorage.getItem("click"));
   const near = last && Math.hypot(event.clientX - last.x, event.clientY - last.y) <= DOUBLE_CLICK.pixels;
-  if (near && (event.detail === 2 || Date.now() - last.at < DOUBLE_CLICK.milliseconds)) {
+  const submits = event.target.closest("form[method=post] button");
+  if ((near && Date.now() - last.at < DOUBLE_CLICK.milliseconds) || ((near || submits) && event.detail === 2)) {
     event.preventDefault();
     event.stopPropagation();
-  } else if (event.target.closest("form[method=post] button")) {
+  } else if (submits) {
     sessionStorage.setItem("click", JSON.stringify({ x: event.clientX, y: event.clientY, at: Date.now() }));
   }
 }, true);
