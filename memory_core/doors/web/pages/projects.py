@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 from starlette.responses import Response
 
 from memory_core.doors.caller import core
-from memory_core.doors.web.views import Id, Offset, TextOrNone, go, page
+from memory_core.doors.web.views import Id, Offset, TextOrNone, back, go, page
 from memory_core.projects import registry
 from memory_core.projects.notes import browsing, checkpoints, revising, store, writes
 from memory_core.projects.notes.render import author, checkpoint_line
@@ -53,15 +53,15 @@ def add_note(project_id: Id, note_type: Annotated[str, Form()], content: Annotat
 
 
 @router.post("/projects/{project_id}/checkpoints")
-def add_checkpoint(project_id: Id, name: Annotated[TextOrNone, Form()] = None) -> Response:
+def add_checkpoint(request: Request, project_id: Id, name: Annotated[TextOrNone, Form()] = None) -> Response:
     checkpoints.create(core(), registry.name_of(core(), project_id), None, name)
-    return go(f"/projects/{project_id}", "checkpoints")
+    return back(request, f"/projects/{project_id}", "checkpoints")
 
 
 @router.post("/projects/{project_id}/lessons/{lesson_id}/dismiss")
-def dismiss_lesson(project_id: Id, lesson_id: str) -> Response:
+def dismiss_lesson(request: Request, project_id: Id, lesson_id: str) -> Response:
     lessons.dismiss(core(), registry.name_of(core(), project_id), None, lesson_id)
-    return go(f"/projects/{project_id}", "lessons")
+    return back(request, f"/projects/{project_id}", "lessons")
 
 
 @router.get("/note/{note_id}")
