@@ -93,7 +93,7 @@ class Journal:
             if backup.id == name or (name is None and backup.state != "undone"):
                 return backup
         wanted = f"backup {name[:60]!r}" if name else "change to roll back"
-        raise NotFound(f"There is no {wanted}. `memcore codex backups` lists them.")
+        raise NotFound(f"There is no {wanted}.", for_callers="`memcore codex backups` lists them.")
 
 
 def digest(path: Path) -> str | None:

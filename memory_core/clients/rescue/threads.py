@@ -171,7 +171,8 @@ def choose(threads: Sequence[Thread], prefixes: Sequence[str]) -> list[Thread]:
         ids = sorted({thread.id for thread in matching})
         if not ids:
             raise NotFound(
-                f"No thread's id starts with {prefix[:60]!r}. `memcore codex list` gives the ids; --home adds a home."
+                f"No thread's id starts with {prefix[:60]!r}.",
+                for_callers="`memcore codex list` gives the ids; --home adds a home.",
             )
         if len(ids) > 1:
             raise MemcoreError(f"{prefix!r} starts several ids: {', '.join(ids[:6])}. Give more of it.")

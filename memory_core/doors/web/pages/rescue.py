@@ -65,7 +65,7 @@ def _errors_naming_controls() -> Iterator[None]:
     try:
         yield
     except MemcoreError as error:
-        error.args = (_with_controls(str(error)),)
+        error.plain = _with_controls(error.plain)
         raise
 
 
