@@ -13,6 +13,8 @@ document.addEventListener("click", (event) => {
     event.stopPropagation();
   } else if (submits) {
     sessionStorage.setItem("click", JSON.stringify({ x: event.clientX, y: event.clientY, at: Date.now() }));
+  } else {
+    sessionStorage.removeItem("click"); // Another click has come between, so the next is no second half.
   }
 }, true);
 
