@@ -7,17 +7,12 @@ import httpx2
 from playwright.sync_api import expect
 
 from memory_core.doors.web import access
-from tests.support.browsing import browsing, client_of, link_of, serious_findings
+from tests.support.browsing import browsing, client_of, link_of, press, serious_findings
 from tests.support.chats import tell
 from tests.support.harness import repository
 from tests.support.memories import holding
 
 RULES = ("Always use uv.", "Always write docstrings.", "Never push to main.")
-
-
-def press(page, name, role="button"):
-    with page.expect_navigation():
-        page.get_by_role(role, name=name, exact=True).first.click()
 
 
 def shows(page, text):

@@ -8,13 +8,8 @@ from functools import partial
 from playwright.sync_api import expect
 
 from memory_core.projects.notes import checkpoints, store
-from tests.support.browsing import browsing, link_of
+from tests.support.browsing import browsing, link_of, press
 from tests.support.harness import MONDAY, commit, git, repository
-
-
-def press(page, name, role="button", within=None):
-    with page.expect_navigation():
-        (within or page).get_by_role(role, name=name, exact=True).first.click()
 
 
 def test_days_weeks_and_the_heat_map_add_up_and_lead_both_ways(user):

@@ -54,3 +54,10 @@ def serious_findings(page):
             if found["impact"] in ("serious", "critical")
         ]
     return findings
+
+
+def press(page, name, role="button", within=None):
+    """One deliberate press, which a quick machine must not turn into half of a double click."""
+    page.evaluate("sessionStorage.removeItem('click')")
+    with page.expect_navigation():
+        (within or page).get_by_role(role, name=name, exact=True).first.click()
