@@ -10,6 +10,7 @@ from functools import cache
 
 from eval.audit import deeds, transcripts
 from eval.inputs import ROOT, Inputs, json_lines
+from eval.metrics import holds_answer
 from eval.packs import RELEASED, other_build
 from eval.questions import TUNED_ON
 from eval.results import PRODUCT, Figure, share
@@ -44,18 +45,13 @@ def run(inputs: Inputs) -> Iterator[Figure]:
         yield from _figures(group, scores)
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
 def _score_days(history: History, builds: dict[str, Callable[..., str]], inputs: Inputs, scores: Scores) -> None:
     path = NEEDS / f"{history.home.name}.jsonl"
     for row in json_lines(path.read_bytes()) if path.exists() else []:
         cards = {name: command("card", row["day"]) for name, command in builds.items()}
         scores.sizes.append({name: len(card) for name, card in cards.items()})
         for need in row["needs"]:
-            answers = [_plain(answer) for answer in need["answers"]]
-            scores.needs.append({name: any(each in _plain(card) for each in answers) for name, card in cards.items()})
+            scores.needs.append({name: holds_answer(card, need["answers"]) for name, card in cards.items()})
         for name, card in cards.items():
             if inputs.texts:
                 (folder := inputs.texts / ("new" if name == PRODUCT else "old")).mkdir(parents=True, exist_ok=True)

@@ -14,5 +14,15 @@ def ahead(ranking: Sequence[int], item: int, rivals: Collection[int]) -> bool:
     return item in ranking and not set(rivals).intersection(ranking[: ranking.index(item)])
 
 
+def holds_answer(text: str, answers: Iterable[str]) -> bool:
+    """One of the answer strings is in the text, whatever their case and spacing."""
+    plain = _plain(text)
+    return any(_plain(answer) in plain for answer in answers)
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
 def percent(scores: Iterable[float]) -> float:
     return round(100 * fmean(scores), 1)

@@ -15,7 +15,7 @@ from statistics import median
 from eval import pack_checks
 from eval.audit import transcripts
 from eval.inputs import ROOT, Inputs, json_lines
-from eval.metrics import percent
+from eval.metrics import holds_answer, percent
 from eval.past import MAIN
 from eval.replay import Replay, Session, replayed
 from eval.results import PRODUCT, Figure
@@ -140,13 +140,9 @@ def _sessions_of_turns(build: Build, replay: Replay) -> dict[int, Session]:
     return {turn["id"]: stored[turn["session_id"]] for turn in tables["turns"] if turn["session_id"] in stored}
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
 def _score(stop: Stop, pack: str, owners: dict[int, Session], replay: Replay, tally: Tally) -> None:
     if stop.needs:
-        tally.needs += [any(_plain(answer) in _plain(pack) for answer in answers) for answers in stop.needs]
+        tally.needs += [holds_answer(pack, answers) for answers in stop.needs]
         return
     past = replay.past
     cited = {turn: owners[turn] for turn in pack_checks.turns(pack) if turn in owners}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from eval.inputs import ROOT, Inputs, json_lines
+from eval.metrics import holds_answer
 from eval.peers.comparison import fresh_home, leave_network
 from eval.peers.systems import DejaVu, System, installed
 from eval.results import PRODUCT, Figure, share
@@ -26,15 +27,11 @@ class Question:
     session: str
 
     def is_answered_by(self, reply: str) -> bool:
-        return any(_plain(answer) in _plain(reply) for answer in self.answers)
+        return holds_answer(reply, self.answers)
 
 
 Asked = list[tuple[Question, dict[str, str]]]
 """Each question with each system's reply."""
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
 
 
 def about(history: History) -> tuple[str, list[Question]]:
