@@ -11,7 +11,7 @@ from functools import cache
 from eval.audit import deeds, transcripts
 from eval.inputs import ROOT, Inputs, json_lines
 from eval.metrics import holds_answer
-from eval.packs import RELEASED, other_build
+from eval.packs import RELEASED, keep_for_judging, other_build
 from eval.questions import TUNED_ON
 from eval.results import PRODUCT, Figure, share
 from eval.staged import History, histories
@@ -52,10 +52,9 @@ def _score_days(history: History, builds: dict[str, Callable[..., str]], inputs:
         scores.sizes.append({name: len(card) for name, card in cards.items()})
         for need in row["needs"]:
             scores.needs.append({name: holds_answer(card, need["answers"]) for name, card in cards.items()})
-        for name, card in cards.items():
-            if inputs.texts:
-                (folder := inputs.texts / ("new" if name == PRODUCT else "old")).mkdir(parents=True, exist_ok=True)
-                (folder / f"{history.home.name}-{row['day']}.txt").write_text(card, "utf-8")
+        if inputs.texts:
+            for name, card in cards.items():
+                keep_for_judging(inputs.texts, name, f"{history.home.name}-{row['day']}", card)
 
 
 def _pull_requests(history: History) -> dict[date, set[str]]:

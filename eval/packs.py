@@ -82,8 +82,12 @@ def _measure(history: History, inputs: Inputs, tallies: dict[str, Tally]) -> Non
             for stop in stops:
                 _score(stop, stop.packs[name], owners, replay, tallies[name])
                 if inputs.texts and stop.needs:
-                    (folder := inputs.texts / ("new" if name == PRODUCT else "old")).mkdir(parents=True, exist_ok=True)
-                    (folder / f"{history.home.name}-{stop.session.id}.txt").write_text(stop.packs[name], "utf-8")
+                    keep_for_judging(inputs.texts, name, f"{history.home.name}-{stop.session.id}", stop.packs[name])
+
+
+def keep_for_judging(texts: Path, build: str, name: str, text: str) -> None:
+    (folder := texts / ("new" if build == PRODUCT else "old")).mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.txt").write_text(text, "utf-8")
 
 
 @contextmanager
