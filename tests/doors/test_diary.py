@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from playwright.sync_api import expect
 
-from tests.support.browsing import browsing, link_of, press, serious_findings
+from tests.support.browsing import browsing, link_of, press, serious_findings, shows
 from tests.support.chats import tell
 from tests.support.codex_homes import PLAIN, fill_home, provider_of, state
 from tests.support.harness import MONDAY, repository
@@ -18,10 +18,6 @@ HOSTILE = (
 )
 PAGES = """/ /week/yesterday /month/yesterday /memory /memory/1 /inbox /search /search?q=gift /turn/1 /projects
 /projects/1 /rescue /status /forget?ref=memory+1"""
-
-
-def shows(page, text):
-    expect(page.locator("main")).to_contain_text(text)
 
 
 def test_a_days_facts_open_their_turns_and_other_days_are_a_key_away(user):

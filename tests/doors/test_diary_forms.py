@@ -7,16 +7,12 @@ import httpx2
 from playwright.sync_api import expect
 
 from memory_core.doors.web import access
-from tests.support.browsing import browsing, client_of, link_of, press, serious_findings
+from tests.support.browsing import browsing, client_of, link_of, press, serious_findings, shows
 from tests.support.chats import tell
 from tests.support.harness import repository
 from tests.support.memories import holding
 
 RULES = ("Always use uv.", "Always write docstrings.", "Never push to main.")
-
-
-def shows(page, text):
-    expect(page.locator("main")).to_contain_text(text)
 
 
 def test_a_form_that_is_sent_twice_acts_once_and_succeeds_twice(user):

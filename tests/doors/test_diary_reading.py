@@ -8,7 +8,7 @@ from functools import partial
 from playwright.sync_api import expect
 
 from memory_core.projects.notes import checkpoints, store
-from tests.support.browsing import browsing, link_of, press
+from tests.support.browsing import browsing, link_of, press, shows
 from tests.support.harness import MONDAY, commit, git, repository
 
 
@@ -129,11 +129,11 @@ def test_status_names_a_failed_download_and_drops_the_damage_of_a_deleted_transc
     user.cli("ingest")
     with browsing(link_of(user)) as page:
         page.goto("/status")
-        expect(page.locator("main")).to_contain_text("1 damaged line")
+        shows(page, "1 damaged line")
         chat.path.unlink()
         deadline = time.monotonic() + 30
         while "Could not fetch" not in page.reload().text():
             assert time.monotonic() < deadline
             page.wait_for_timeout(300)
-        expect(page.locator("main")).to_contain_text("none damaged")
+        shows(page, "none damaged")
     assert user.json("status")["skipped_lines"] == 0

@@ -8,15 +8,11 @@ from uuid import NAMESPACE_URL, uuid5
 from playwright.sync_api import expect
 
 from memory_core.upkeep.demo.writers import CodexWriter
-from tests.support.browsing import browsing, client_of, link_of, press, serious_findings
+from tests.support.browsing import browsing, client_of, link_of, press, serious_findings, shows
 from tests.support.codex_homes import PLAIN, fill_home, lines, make_home, provider_of, rollout, sql
 from tests.support.harness import MONDAY
 
 ARCHIVED, ENCRYPTED = "01a2d545-8e9a-7a72-96d3-721958170de5", "01a2d545-7e38-7443-a869-f15ce37c3d2a"
-
-
-def shows(page, text):
-    expect(page.locator("main")).to_contain_text(text)
 
 
 def idle_thread(home, request, **meta):

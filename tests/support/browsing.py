@@ -6,7 +6,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support.harness import needs
 
@@ -61,3 +61,7 @@ def press(page, name, role="button", within=None):
     page.evaluate("sessionStorage.removeItem('click')")
     with page.expect_navigation():
         (within or page).get_by_role(role, name=name, exact=True).first.click()
+
+
+def shows(page, text):
+    expect(page.locator("main")).to_contain_text(text)
