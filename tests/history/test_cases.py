@@ -1,16 +1,12 @@
 """Small transcripts in the shapes of real work, each with what must come of it."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.support.harness import git
+
 CASES = Path(__file__).parents[1] / "fixtures/cases"
-
-
-def git(folder, *arguments):
-    command = ["git", "-C", folder, "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments]
-    return subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout.strip()
 
 
 @pytest.fixture
