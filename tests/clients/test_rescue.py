@@ -11,6 +11,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.codex_homes import (
+    ARCHIVED,
+    ENCRYPTED,
     FORK,
     PLAIN,
     fill_home,
@@ -23,8 +25,7 @@ from tests.support.codex_homes import (
 )
 
 REVERTED, LEGACY = "01a2d545-83fe-79d0-ad3a-7b1d3c87b1e9", "01a2d545-4779-7e53-bbdc-35b933dcb04e"
-ARCHIVED, COMPRESSED = "01a2d545-8e9a-7a72-96d3-721958170de5", "01a2d545-8eef-7083-acab-ad36f86f75eb"
-ENCRYPTED, SUBAGENT = "01a2d545-7e38-7443-a869-f15ce37c3d2a", "01a2d545-9237-7650-81b5-da549c6563b9"
+COMPRESSED, SUBAGENT = "01a2d545-8eef-7083-acab-ad36f86f75eb", "01a2d545-9237-7650-81b5-da549c6563b9"
 
 
 @pytest.fixture

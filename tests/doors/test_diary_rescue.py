@@ -9,10 +9,8 @@ from playwright.sync_api import expect
 
 from memory_core.upkeep.demo.writers import CodexWriter
 from tests.support.browsing import browsing, client_of, link_of, press, serious_findings, shows
-from tests.support.codex_homes import PLAIN, fill_home, lines, make_home, provider_of, rollout, sql
+from tests.support.codex_homes import ARCHIVED, ENCRYPTED, PLAIN, fill_home, lines, make_home, provider_of, rollout, sql
 from tests.support.harness import MONDAY
-
-ARCHIVED, ENCRYPTED = "01a2d545-8e9a-7a72-96d3-721958170de5", "01a2d545-7e38-7443-a869-f15ce37c3d2a"
 
 
 def idle_thread(home, request, **meta):

@@ -10,6 +10,7 @@ from ingest.sources.jsonl.files import open_transcript
 from tests.support.harness import RECORDED
 
 PLAIN, FORK = "01a2d545-586d-7c13-ac91-2e02f4590e24", "01a2d545-74ba-7070-9a08-7ad2c90958b8"
+ARCHIVED, ENCRYPTED = "01a2d545-8e9a-7a72-96d3-721958170de5", "01a2d545-7e38-7443-a869-f15ce37c3d2a"
 
 
 SCHEMA = """PRAGMA journal_mode = WAL; CREATE TABLE threads (id TEXT PRIMARY KEY, rollout_path TEXT NOT NULL,
