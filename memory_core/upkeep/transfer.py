@@ -29,9 +29,10 @@ FORMAT = "memory-core-export"
 def export_lines(core: Core) -> Iterator[str]:
     with core.db.begin() as tx:
         tx.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        yield as_json({"format": FORMAT} | structs.asdict(backups.describe(tx, core)))
+        manifest = backups.describe(tx, core)
+        yield as_json({"format": FORMAT} | structs.asdict(manifest))
         rows = 0
-        for table in archive.tables(tx):
+        for table in manifest.columns:
             with tx.driver.cursor(name="export") as cursor:
                 cursor.itersize = 1_000
                 for (row,) in cursor.execute(f"SELECT row_to_json(t)::text FROM {table} t ORDER BY t".encode()):
