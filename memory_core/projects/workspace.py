@@ -77,6 +77,10 @@ class Workspace:
                 status.untracked.add(entry[2:])
         return status
 
+    @property
+    def branch(self) -> str | None:
+        return self.status.branch if self.status else None
+
     @cached_property
     def commits(self) -> list[Commit]:
         """The latest of this branch, newest first."""

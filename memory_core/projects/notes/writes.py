@@ -40,7 +40,7 @@ class Place:
 
     @property
     def branch(self) -> str | None:
-        return self.workspace.status.branch if self.workspace and self.workspace.status else None
+        return self.workspace.branch if self.workspace else None
 
 
 class Written(Struct):

@@ -29,7 +29,7 @@ def _tests(
     sessions: list[RecentSession], recorded: list[Note], workspace: Workspace | None, calendar: Calendar
 ) -> Iterator[Item]:
     """The last run, then what is still red; this branch and worktree first."""
-    root, branch = (workspace.root, workspace.status and workspace.status.branch) if workspace else (None, None)
+    root, branch = (workspace.root, workspace.branch) if workspace else (None, None)
     checkouts = {session.id: session.checkout for session in sessions}
     calls = [call for session in sessions if not session.elsewhere for call in session.calls]
 

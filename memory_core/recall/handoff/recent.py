@@ -63,7 +63,7 @@ def sessions(tx: Tx, project_id: int, workspace: Workspace | None, until: dateti
             until=until,
         )
     )
-    branch = workspace.status.branch if workspace and workspace.status else None
+    branch = workspace.branch if workspace else None
     chosen = {
         *users[:_LATEST],
         *[s for s in users if is_own(branch) and s.branch == branch][:_OF_BRANCH],

@@ -20,7 +20,7 @@ _RULES = ("ruling", "constraint", "decision", "fact", "memory")
 
 
 def of_notes(notes: list[Note], workspace: Workspace | None, calendar: Calendar) -> list[Item]:
-    branch = workspace.status.branch if workspace and workspace.status else None
+    branch = workspace.branch if workspace else None
     items = []
     for note in sorted(notes, key=lambda note: list(SECTIONS).index(note.type)):
         label, day, source = labels.of_note(note, workspace), calendar.day(note.created_at), author(note)
