@@ -216,13 +216,18 @@ class Workspace:
         suspects = dict.fromkeys(filter(None, [*differing.split("\0"), *self.status.dirty, *once_there]))
         return [name for name in suspects if name in placed or self._went_or_changed_inside(name, at)]
 
+    @cached_property
+    def _moves(self) -> list[tuple[str, str, str]]:
+        """When HEAD moved, to which commit and by which command, oldest first."""
+        reflog = git(self.root, "reflog", f"-{_RECENT_COMMITS}", "--date=unix", "--format=%gd %H %gs") or ""
+        return re.findall(r"^HEAD@\{(\d+)\} (\w+) (\w+)", reflog, re.MULTILINE)[::-1]
+
     def only_switched(self, at: datetime, names: list[str], edited: list[str]) -> set[str]:
         """Those of these files that git rewrote in a switch of branch since, and that are now as they were then.
 
         `edited` are known to have been edited before `at`, so a later commit of them is no change.
         """
-        reflog = git(self.root, "reflog", f"-{_RECENT_COMMITS}", "--date=unix", "--format=%gd %H %gs") or ""
-        moves = re.findall(r"^HEAD@\{(\d+)\} (\w+) (\w+)", reflog, re.MULTILINE)[::-1]
+        moves = self._moves
         past = sum(int(time) < int(at.timestamp()) for time, _, _ in moves)
         switch = next((number for number in range(past, len(moves)) if moves[number][2] == "checkout"), None)
         if not past or switch is None or self.status is None:
