@@ -1,7 +1,9 @@
 """When a file is read or edited: what the user ruled or corrected, in words that name it."""
 
 import posixpath
+from collections.abc import Callable
 from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 
 from memory_core.base.text import line, quote
@@ -31,15 +33,20 @@ class _Mention(NamedTuple):
 def lines(tx: Tx, listener: Listener, paths: list[str]) -> list[Line]:
     checkout = locate(listener.folder).checkout
     inside = [within(path, checkout) or within(path, listener.folder) for path in paths]
-    return [found for path in inside if path and (found := _line(tx, listener, checkout, path))]
+
+    @cache
+    def tracked() -> list[str]:
+        return (git(checkout, "ls-files", "-z") or "").split("\0")
+
+    return [found for path in inside if path and (found := _line(tx, listener, tracked, path))]
 
 
-def _line(tx: Tx, listener: Listener, checkout: str, path: str) -> Line | None:
+def _line(tx: Tx, listener: Listener, tracked: Callable[[], list[str]], path: str) -> Line | None:
     """The last two rulings, with what the user has said of the file since, which may have lifted them."""
     mentions = _mentions(tx, listener, _names(tx, listener.project_id, path))
     if not any(each.words.rules for each in mentions) or f"turn {mentions[0].turn}" in listener.told:
         return None
-    mentions = [each for each in mentions if _means_it(tx, checkout, each)]
+    mentions = [each for each in mentions if _means_it(tx, tracked, each)]
     rulings = [each for each in mentions if each.words.rules]
     if not rulings or (rulings[0].session == listener.session_id and rulings[0].at >= listener.since):
         return None
@@ -93,7 +100,7 @@ def _mentions(tx: Tx, listener: Listener, names: list[str]) -> list[_Mention]:
     return found
 
 
-def _means_it(tx: Tx, checkout: str, mention: _Mention) -> bool:
+def _means_it(tx: Tx, tracked: Callable[[], list[str]], mention: _Mention) -> bool:
     """Many files may be called `index.ts`. The user meant the only one, or the one that the session changed."""
     written = mention.words.written
     if written == mention.path:
@@ -102,7 +109,7 @@ def _means_it(tx: Tx, checkout: str, mention: _Mention) -> bool:
         root = tx.value("SELECT checkout FROM sessions WHERE id = %(id)s", id=mention.session)
         return within(written, root) == mention.path
     changed = tx.values("SELECT DISTINCT unnest(paths) FROM calls WHERE session_id = %(id)s", id=mention.session)
-    namesakes = _ending(changed, written) or _ending((git(checkout, "ls-files", "-z") or "").split("\0"), written)
+    namesakes = _ending(changed, written) or _ending(tracked(), written)
     return namesakes <= {mention.path}
 
 
