@@ -71,8 +71,7 @@ class Ranked(Struct, gc=False):
     """Equal for all that belongs to one exchange."""
     score: float
     """Orders the results of one query."""
-    strength: float
-    """Comparable across queries: the rarity of the query's words that it holds, where a word that occurs once is worth 1."""
+    shares_words: bool
     chunk: int | None = None
     """Its turn's chunk that is nearest in meaning, if the turn has none of the words."""
 
@@ -136,8 +135,8 @@ def rank(
             )
     order, taken = np.lexsort((-rows, -turns["minute"][rows], -scores)), Counter[int]()
     for unit in order[relevant[order]].tolist():
-        row, strength = rows[unit], float((units.counts[unit] > 0) @ words.rarity)
-        ranked = Ranked(int(turns["id"][row]), 0, int(turns["id"][units.firsts[row]]), float(scores[unit]), strength)
+        row, has_word = rows[unit], bool(units.counts[unit].any())
+        ranked = Ranked(int(turns["id"][row]), 0, int(turns["id"][units.firsts[row]]), float(scores[unit]), has_word)
         if units.is_passage[unit]:
             taken[row] += 1
             if taken[row] > (1 if query.phrases else _PASSAGES_OF_A_TURN):

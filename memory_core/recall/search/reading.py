@@ -91,7 +91,7 @@ class Reader:
                     found = self._note(each.source) if isinstance(each.source, Note) else _done(each.source)
                 if found:
                     found.hit.score, found.hit.exchange = each.score, each.exchange
-                    found.hit.shares_words = each.strength > 0
+                    found.hit.shares_words = each.shares_words
                     yield found
 
     def complete(self, found: Found) -> Found:
@@ -117,7 +117,7 @@ class Reader:
             pattern=_REVERSAL,
             **self._scope.params,
         )
-        later = [Ranked(turn_id, 0, turn_id, decision.score, 0)] if turn_id else []
+        later = [Ranked(turn_id, 0, turn_id, decision.score, shares_words=False)] if turn_id else []
         return next(self.read(later), None)
 
     def _place(self, session_id: int) -> tuple[str | None, str | None, str | None, str]:
