@@ -1,7 +1,7 @@
 """Who is reminded, and of what."""
 
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import datetime
 
 from memory_core.base.days import Calendar
 
@@ -18,9 +18,9 @@ class Listener:
     folder: str
     since: datetime
     """When the context began. What its own session said from then on, the agent still knows."""
-    told: frozenset[str] = frozenset()
+    told: frozenset[str]
     """The keys of what this context has been given."""
-    calendar: Calendar = field(default_factory=lambda: Calendar(None, lambda: datetime.now(UTC)))
+    calendar: Calendar
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def _moments(event: Event) -> list[Moment]:
 
 
 def _text(core: Core, event: Event) -> str:
-    moments = [moment for moment in _moments(event) if moment in _LINES and getattr(core.config.reminders, moment)]
+    moments = [moment for moment in _moments(event) if getattr(core.config.reminders, moment)]
     if not (moments and event.folder):
         return ""
     with core.db.begin() as tx:
