@@ -113,7 +113,7 @@ def embed_some(embedder: Embedder, *, at_least: int = 0, batch: int = _BATCH, th
 
 
 def embed_at_full_speed(embedder: Embedder) -> int:
-    """`embed_some` on every embedder, for when the user is waiting."""
+    """`embed_some` on every core, for when the user is waiting."""
     threads = min(os.cpu_count() or 1, _MOST_THREADS)
     return embed_some(embedder, batch=_BATCH * threads, threads=threads)
 
