@@ -13,7 +13,7 @@ from typing import Any
 from ingest.activity import calls as activity
 from ingest.records import Approval, Call, Interim, Result, Revert, Rollback, SessionFacts, Title, Turn, Usage
 from ingest.sources.reader import Piece
-from memory_core.history import commits, indexing
+from memory_core.history import commits, indexing, undoing
 from memory_core.history.files import Worktrees
 from memory_core.history.ordering import Order
 from memory_core.history.rows import CallRow, HistoryRow, Merge, TurnRow, UsageRow
@@ -124,7 +124,10 @@ class Batch:
             self.sessions.save()
         self._settle()
         self._retime(self._retimed)
-        staleness.mark(self.tx, [(row.session_id, row.at) for row in touched] + self._undo())
+        undone = undoing.roll_back(self.tx, self._owned(Rollback))
+        undoing.save_reverts(self.tx, self._owned(Revert))
+        undone += undoing.apply_reverts(self.tx, self.sessions.by_id)
+        staleness.mark(self.tx, [(row.session_id, row.at) for row in touched] + undone)
         return len(self.turns) - len(self.turns.stored)
 
     def _note_progress(self) -> None:
@@ -312,54 +315,6 @@ class Batch:
                    WHERE id = ANY(%(ids)s::int[])""",
                 ids=ints(session_ids),
             )
-
-    def _undo(self) -> list[tuple[int, datetime]]:
-        undone = []
-        for session, rollback in self._owned(Rollback):
-            undone += self.tx.tuples(
-                """UPDATE turns SET undone = true WHERE session_id = %(session)s AND NOT undone
-                   AND seq BETWEEN (SELECT seq FROM turns WHERE key = %(first)s) AND (SELECT seq FROM turns WHERE key = %(last)s)
-                   RETURNING session_id, at""",
-                session=session.id,
-                first=rollback.first,
-                last=rollback.last,
-            )
-        for session, revert in self._owned(Revert):
-            self.tx.run(
-                """INSERT INTO reverts (session_id, segment, ordinal, at)
-                   VALUES (%(session)s, %(segment)s, %(ordinal)s, %(at)s) ON CONFLICT DO NOTHING""",
-                session=session.id,
-                segment=revert.segment,
-                ordinal=revert.ordinal,
-                at=revert.at,
-            )
-        reverted = self.tx.values(
-            "SELECT DISTINCT session_id FROM reverts WHERE session_id = ANY(%(ids)s::int[])",
-            ids=ints(self.sessions.by_id),
-        )
-        if not reverted:  # What follows reads all of a session's turns.
-            return undone
-        self._order_segments(reverted)
-        return undone + self.tx.tuples(
-            """UPDATE turns t SET undone = true FROM reverts r
-               WHERE r.session_id = ANY(%(ids)s::int[]) AND t.session_id = r.session_id AND NOT t.undone
-                 AND t.segment <> r.segment AND t.ordinal >= r.ordinal AND t.at <= r.at
-               RETURNING t.session_id, t.at""",
-            ids=ints(reverted),
-        )
-
-    def _order_segments(self, session_ids: list[int]) -> None:
-        """A reverted thread has several files, whose turns may have been read in any order. Gaps are kept."""
-        self.tx.run(
-            """UPDATE turns t SET seq = place FROM (
-                   SELECT id, sum(step) OVER (PARTITION BY t.session_id ORDER BY r.at NULLS FIRST, seq) AS place
-                   FROM (SELECT id, session_id, segment, seq,
-                                seq - lag(seq, 1, 0) OVER (PARTITION BY session_id ORDER BY seq) AS step
-                         FROM turns WHERE session_id = ANY(%(ids)s::int[])) t
-                   LEFT JOIN reverts r USING (session_id, segment)
-               ) ordered WHERE t.id = ordered.id AND seq <> place""",
-            ids=ints(session_ids),
-        )
 
 
 def _is_unread(session: SessionRow, record: Any) -> bool:
