@@ -22,6 +22,8 @@ from memory_core.index.packing import Packer
 from memory_core.store import staleness, tombstones
 from memory_core.store.transaction import Tx, ints
 
+_SESSION_RECORDS = (Turn, Call, Usage, Title, Rollback, Revert)
+
 
 class Batch:
     """One transaction's records. The caller holds the history lock."""
@@ -44,12 +46,13 @@ class Batch:
             source, records = piece.transcript.source, self._records
             for record in piece.records:
                 records[type(record)].append((source, record))
-        owned = [pair for kind in (Turn, Call, Usage, Title, Rollback, Revert) for pair in self._records[kind]]
-        names = {(source, record.session) for source, record in owned if record.session}
+        named = [pair for kind in _SESSION_RECORDS for pair in self._records[kind]]
+        names = {(source, record.session) for source, record in named if record.session}
         originals = {turn.copy_of for turn in self._all(Turn) if turn.copy_of}
         names |= originals
         names |= {(record.source, record.copied_from) for record in self._all(SessionFacts) if record.copied_from}
         self.sessions = Sessions(tx, places, self._all(SessionFacts), names)
+        self._owned = {kind: self._with_sessions(kind) for kind in _SESSION_RECORDS}
         for fork, original in self.sessions.unmasked_forks():
             self._hand_back(fork, original)
         self._ends = {row.id: row.last_at for row in self.sessions.by_id.values() if row.last_at}
@@ -75,7 +78,7 @@ class Batch:
     def _all(self, kind: type) -> list[Any]:
         return [record for _, record in self._records[kind]]
 
-    def _owned(self, kind: type) -> list[tuple[SessionRow, Any]]:
+    def _with_sessions(self, kind: type) -> list[tuple[SessionRow, Any]]:
         """The records of this kind, but for those whose session is kept out or that a newer reader has judged."""
         known = self.sessions.by_name
         return [
@@ -91,10 +94,10 @@ class Batch:
 
     def write(self, packer: Packer) -> int:
         """Returns how many turns are new."""
-        calls = self._owned(Call)
+        calls = self._owned[Call]
         kept_out = {call.key for session, call in calls if self.places.keeps_out(call, session)} | self._forgotten
         quotable = ({call.key for _, call in calls} | self.calls.keys()) - kept_out
-        for session, turn in self._owned(Turn):
+        for session, turn in self._owned[Turn]:
             if turn.context_call and turn.context_call not in quotable:
                 turn.context = None
             self._merge_turn(session, turn)
@@ -111,27 +114,27 @@ class Batch:
                 row.approved = approval.approved
         self._number(self.turns)
 
-        for session, title in self._owned(Title):
+        for session, title in self._owned[Title]:
             if title_key(session.key) not in self._forgotten:
                 if session.first_at and session.title != (title.text[:200] or None):  # A thread may bear it.
                     staleness.mark(self.tx, [(session.id, session.first_at)])
                 session.title = title.text[:200] or None
         self._note_progress()
         with indexing.updating(self.tx, self.turns, self.calls, packer):
-            self._merge_calls(calls, kept_out)
+            self._merge_calls(kept_out)
             self._merge_usage()
             touched: list[HistoryRow] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
             self.sessions.save()
         self._settle()
         self._retime(self._retimed)
-        undone = undoing.roll_back(self.tx, self._owned(Rollback))
-        undoing.save_reverts(self.tx, self._owned(Revert))
+        undone = undoing.roll_back(self.tx, self._owned[Rollback])
+        undoing.save_reverts(self.tx, self._owned[Revert])
         undone += undoing.apply_reverts(self.tx, self.sessions.by_id)
         staleness.mark(self.tx, [(row.session_id, row.at) for row in touched] + undone)
         return len(self.turns) - len(self.turns.stored)
 
     def _note_progress(self) -> None:
-        times = [(session, record.at) for kind in (Turn, Call, Usage) for session, record in self._owned(kind)]
+        times = [(session, record.at) for kind in (Turn, Call, Usage) for session, record in self._owned[kind]]
         for session, at in times:
             if session.reader <= session.our_reader and (session.read_until is None or at > session.read_until):
                 session.read_until = at
@@ -229,8 +232,8 @@ class Batch:
         self._retimed |= {fork.id, original.id}
         staleness.mark(self.tx, [(session.id, at) for (at,) in moved for session in (fork, original)])
 
-    def _merge_calls(self, owned: list[tuple[SessionRow, Call]], kept_out: set[int]) -> None:
-        for session, call in owned:
+    def _merge_calls(self, kept_out: set[int]) -> None:
+        for session, call in self._owned[Call]:
             if call.key in kept_out:
                 continue
             turn, row = self.turns.get(call.turn or 0), self.calls.get(call.key)
@@ -278,7 +281,7 @@ class Batch:
         )
 
     def _merge_usage(self) -> None:
-        for session, usage in self._owned(Usage):
+        for session, usage in self._owned[Usage]:
             turn, row = self.turns.get(usage.turn), self.usage.get(usage.key)
             if row is None or _replaces(session, turn, row):
                 self.usage[usage.key] = UsageRow(
