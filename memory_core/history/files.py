@@ -6,10 +6,8 @@ from functools import lru_cache
 
 from ingest.activity import shell
 from ingest.records import Rename
-from memory_core.history import work
 from memory_core.history.rows import CallRow
 from memory_core.history.sessions import Places, SessionRow
-from memory_core.store.transaction import Tx
 
 _WORKTREES = re.compile(r".*/(?:\.(?:claude|codex)/worktrees|[^/]*[._-]worktrees)/")
 _CLIENT_FILES = re.compile(r"/\.(?:claude|codex)/(?:plans|projects|todos|tasks|teams|tmp)/")
@@ -17,14 +15,6 @@ _OUTSIDE = re.compile(r"[/\\]|[A-Za-z]:|\.\./")
 _TEMPORARY = re.compile(r"(?:/private)?/(?:tmp|var/tmp|var/folders)/|.*/AppData/Local/Temp/")
 _MAX_PATH = 2_000
 """An index entry holds no more bytes."""
-
-
-def calls_that_changed(tx: Tx, project_id: int, path: str) -> list[CallRow]:
-    """The project's calls that changed the file at this path from its root, oldest first."""
-    # Release 0.1 stored whole paths, and they remain where the transcript is gone.
-    names = "%(path)s::text || ARRAY(SELECT DISTINCT checkout || '/' || %(path)s::text FROM sessions WHERE project_id = %(project)s)"
-    ours = "r.session_id IN (SELECT id FROM sessions WHERE project_id = %(project)s)"
-    return work.live_calls(tx, f"r.paths && ({names}) AND {ours} AND {work.CHANGED}", path=path, project=project_id)
 
 
 class Worktrees:

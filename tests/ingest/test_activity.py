@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ingest.activity import changes, failures, shell, verdicts
-from memory_core.history import files
+from memory_core.history import work
 from tests.support.harness import repository
 
 GREEN, RED = "ok  \tshop/cart\t0.01s", "--- FAIL: TestSum (0.00s)\nFAIL\tshop/cart\t0.01s"
@@ -87,9 +87,8 @@ def test_paths_start_at_their_own_worktree(user, tmp_path):
         ({"command": "git mv src/a.py src/b.py && go test && rm c"}, RED, True),
         ({"command": "rm src/a.py"}, "rm: no such file", True),
     )
-    [(project,)] = user.sql("SELECT project_id FROM sessions")
     with user.core.db.begin() as tx:
-        calls = files.calls_that_changed(tx, project, "src/a.py")
+        calls = work.live_calls(tx, f"'src/a.py' = ANY(r.paths) AND {work.CHANGED}")
     assert [call.paths for call in calls] == [["src/a.py"], ["src/a.py"], ["src/a.py", "src/b.py"]]
     assert [(rename.old, rename.new) for rename in calls[-1].renames] == [("src/a.py", "src/b.py")]
     assert user.sql("SELECT count(*) FROM calls WHERE paths IS NULL") == [(2,)]

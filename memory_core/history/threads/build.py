@@ -3,7 +3,6 @@
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
 from datetime import datetime
-from typing import Any
 
 from memory_core.base.text import line
 from memory_core.history import exchanges, outcomes, work
@@ -27,23 +26,11 @@ def of_sessions(tx: Tx, ids: Collection[int], until: datetime | None = None) -> 
         ids=ints(ids),
     )
     scope = "r.session_id = ANY(%(ids)s::int[]) AND r.at <= coalesce(%(until)s::timestamptz, 'infinity')"
-    return in_scope(tx, scope, ids=ints({*ids, *children}), until=until)
-
-
-def of_span(tx: Tx, starts: datetime, ends: datetime, project_id: int | None = None) -> list[Thread]:
-    """The threads of one project, or of all, as far as they lie in the span."""
-    scope = "r.at >= %(starts)s AND r.at < %(ends)s"
-    if project_id is not None:
-        scope += " AND r.session_id IN (SELECT id FROM sessions WHERE project_id = %(project)s)"
-    return in_scope(tx, scope, starts=starts, ends=ends, project=project_id)
-
-
-def in_scope(tx: Tx, scope: str, **params: Any) -> list[Thread]:
-    """The one that ended last comes last. `scope` is a condition on turns or calls, as `r`."""
-    return of_rounds(tx, rounds.read(tx, scope, **params))
+    return of_rounds(tx, rounds.read(tx, scope, ids=ints({*ids, *children}), until=until))
 
 
 def of_rounds(tx: Tx, read: list[Round]) -> list[Thread]:
+    """The one that ended last comes last."""
     overturned, steps = _overturned(read), _open_steps(tx, read)
     pieces = [piece for piece in grouping.pieces(read) if any(map(_counts, piece))]
     whole = {each.session.id for each in read if each.started == each.session.first_at}
