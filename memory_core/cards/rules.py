@@ -42,8 +42,9 @@ def of_project_span(tx: Tx, project: ProjectFacts, starts: datetime, ends: datet
     return facts
 
 
-def of_sessions(tx: Tx, ids: list[int]) -> Facts:
-    return _facts(tx, "r.session_id = ANY(%(ids)s::int[])", ids=ints(ids))
+def of_session(tx: Tx, session_id: int) -> Facts:
+    """With its subagents."""
+    return _facts(tx, "r.session_id = ANY(%(ids)s::int[])", ids=ints(reading.owners(tx, [session_id])))
 
 
 def _facts(tx: Tx, scope: str, **params: Any) -> Facts:

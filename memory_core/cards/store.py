@@ -106,11 +106,7 @@ def session_card(tx: Tx, session_id: int) -> Card:
     if row and row.facts:
         return Card(row.id, _decode(row.facts), narrative=narrative)
     may_save = tx.try_lock("history")
-    children = tx.values(
-        "SELECT c.id FROM sessions s JOIN sessions c ON (c.parent, c.source) = (s.name, s.source) WHERE s.id = %(id)s",
-        id=session_id,
-    )
-    card = Card(row.id if row else None, rules.of_sessions(tx, [session_id, *children]), narrative=narrative)
+    card = Card(row.id if row else None, rules.of_session(tx, session_id), narrative=narrative)
     return _saved(tx, card, {"session": session_id}) if may_save else card
 
 

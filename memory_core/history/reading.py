@@ -1,6 +1,7 @@
 """Lists sessions and reads their turns."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from datetime import datetime
 
 from msgspec import Struct, field
@@ -114,6 +115,16 @@ def find(tx: Tx, prefix: str) -> Session:
 def subagents(tx: Tx, session: Session) -> list[Session]:
     condition = "parent = %(name)s AND source = %(source)s AND last_at IS NOT NULL ORDER BY first_at"
     return where(tx, condition, name=session.name, source=session.source)
+
+
+def owners(tx: Tx, ids: Collection[int]) -> dict[int, int]:
+    """These sessions and their subagents, each with the one of `ids` whose work it counts as."""
+    children = tx.tuples(
+        """SELECT c.id, s.id FROM sessions s JOIN sessions c ON (c.parent, c.source) = (s.name, s.source)
+           WHERE s.id = ANY(%(ids)s::int[])""",
+        ids=ints(ids),
+    )
+    return dict(children) | {session_id: session_id for session_id in ids}
 
 
 def forked_from(tx: Tx, session: Session) -> list[Session]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 
 from memory_core.base.text import line
-from memory_core.history import exchanges, outcomes, work
+from memory_core.history import exchanges, outcomes, reading, work
 from memory_core.history.rows import CallRow
 from memory_core.history.threads import answers, grouping, prompts, rounds
 from memory_core.history.threads.model import Decision, Said, Thread
@@ -20,13 +20,8 @@ _RETRACTIONS = 20
 
 def of_sessions(tx: Tx, ids: Collection[int], until: datetime | None = None) -> list[Thread]:
     """The threads of these sessions and their subagents, as they stood at `until`."""
-    children = tx.values(
-        """SELECT c.id FROM sessions s JOIN sessions c ON (c.parent, c.source) = (s.name, s.source)
-           WHERE s.id = ANY(%(ids)s::int[])""",
-        ids=ints(ids),
-    )
     scope = "r.session_id = ANY(%(ids)s::int[]) AND r.at <= coalesce(%(until)s::timestamptz, 'infinity')"
-    return of_rounds(tx, rounds.read(tx, scope, ids=ints({*ids, *children}), until=until))
+    return of_rounds(tx, rounds.read(tx, scope, ids=ints(reading.owners(tx, ids)), until=until))
 
 
 def of_rounds(tx: Tx, read: list[Round]) -> list[Thread]:

@@ -79,13 +79,7 @@ def sessions(tx: Tx, project_id: int, workspace: Workspace | None, until: dateti
 
 def add_calls(tx: Tx, sessions: list[RecentSession], until: datetime | None, limit: int = _CALLS) -> None:
     chosen = {session.id: session for session in sessions}
-    owners = dict(
-        tx.tuples(
-            """SELECT c.id, s.id FROM sessions s JOIN sessions c ON (c.parent, c.source) = (s.name, s.source)
-               WHERE s.id = ANY(%(ids)s::int[])""",
-            ids=ints(chosen),
-        )
-    ) | {session_id: session_id for session_id in chosen}
+    owners = reading.owners(tx, chosen)
     latest = f"""r.key = ANY(ARRAY(
         SELECT key FROM unnest(%(ids)s::int[]) s, LATERAL (
             (SELECT key FROM calls WHERE session_id = s AND (paths IS NOT NULL OR command IS NOT NULL)
