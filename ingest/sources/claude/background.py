@@ -7,8 +7,7 @@ from msgspec import Struct
 
 from ingest.activity import calls as activity
 from ingest.records import Result, key_of
-from ingest.sources.claude.lines import Block, Details, Line, decode_content, text_of
-from ingest.sources.claude.tools import output_of
+from ingest.sources.claude.lines import Block, Details, Line, decode_content, output_of, text_of
 
 _STARTED = re.compile(r"Command running in background with ID: (\w+)")
 _NOTICE = re.compile(

@@ -149,3 +149,10 @@ def text_of(content: str | list[Block] | None) -> str:
     if isinstance(content, str):
         return content
     return "\n\n".join([block.text for block in content or () if block.text and block.type == "text"])
+
+
+def output_of(block: Block) -> str:
+    content = block.content or ""
+    if not isinstance(content, str):
+        content = "\n".join(part.text or "" for part in (content if isinstance(content, list) else [content]))
+    return content

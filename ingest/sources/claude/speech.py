@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from ingest.masking import redact
-from ingest.sources.claude.lines import Block, Details, Line
+from ingest.sources.claude.lines import Block, Details, Line, output_of
 from ingest.sources.fields import without_injected
 from ingest.sources.speech import Speech, answer, attribute
 
@@ -96,9 +96,7 @@ def of_result(record: Line, result: Block) -> list[Speech]:
         return _answers(details)
     if not result.is_error:
         return []
-    content = result.content or ""
-    if not isinstance(content, str):
-        content = "\n".join(part.text or "" for part in (content if isinstance(content, list) else [content]))
+    content = output_of(result)
     if not (refusal := _REFUSAL.match(content)):
         return []
     reason = typed(content[refusal.end() :].partition(_REFUSAL_CLOSING)[0])

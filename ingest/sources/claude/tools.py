@@ -8,7 +8,7 @@ from ingest.activity import calls as activity
 from ingest.activity import tickets
 from ingest.masking import redact
 from ingest.records import Call, Result
-from ingest.sources.claude.lines import Block, Details, Input, Line, decode_input
+from ingest.sources.claude.lines import Block, Details, Input, Line, decode_input, output_of
 
 # Clients before `toolDenialKind` say only in words that a call never ran.
 _NEVER_RAN = re.compile(
@@ -38,13 +38,6 @@ def describe(call: Call, block: Block, cwd: str) -> None:
         call.plan = [activity.make_step(given.subject, "pending", redact(block.id))]
     elif block.name == "TaskUpdate":
         call.plan = [activity.make_step(given.subject, given.status, redact(str(given.task_id)))]
-
-
-def output_of(block: Block) -> str:
-    content = block.content or ""
-    if not isinstance(content, str):
-        content = "\n".join(part.text or "" for part in (content if isinstance(content, list) else [content]))
-    return content
 
 
 def result_of(key: int, record: Line, block: Block) -> Result:
