@@ -19,7 +19,7 @@ NOTABLE = f"({CHANGED} OR r.suite IS NOT NULL OR r.commits IS NOT NULL OR r.plan
 _DONE = {"completed", "done", "deleted", "cancelled", "canceled"}
 _MARKUP = re.compile(r"\n(?: *+#++ .*| *+>(?= )|\|.*|-{3,}+(?!.))")
 _BULLET = re.compile(r"\n *+(?:[-*]|\d+\.) +")
-_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
+MARKDOWN_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
 _LEAD_IN = re.compile(r"([.!] )(?:Here(?:'s| is| are)|Let me (?:provide|summari[sz]e))[^.:!]{0,60}: ")
 _CHEER = re.compile(r"^(?:(?:Perfect|Excellent|Great|Done|Good|Awesome|All done|Success|Sure)[!.]\s+|[✅🎉]\s*)+")
 
@@ -114,7 +114,7 @@ def open_steps(calls: Sequence[CallRow]) -> list[OpenStep]:
 
 def gist(answer: str) -> str:
     """An answer's opening prose, without headings, code blocks and cheering."""
-    prose = _LINK.sub(r"\1", " ".join(answer.split("```")[::2])).replace("**", "")
+    prose = MARKDOWN_LINK.sub(r"\1", " ".join(answer.split("```")[::2])).replace("**", "")
     prose = _BULLET.sub(" · ", _MARKUP.sub("", "\n" + prose))
     prose = " ".join(prose.split()).replace(": · ", ": ").removeprefix("· ")
     return _LEAD_IN.sub(r"\1", prose[cheer.end() :] if (cheer := _CHEER.match(prose)) else prose) or " ".join(

@@ -3,8 +3,8 @@
 import re
 
 from memory_core.history.threads.prompts import sentences, subject
+from memory_core.history.work import MARKDOWN_LINK
 
-_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
 _MARK = re.compile(r"^(?:>\s*)?(?:[-*•]|\d+[.)])\s+|\*\*|[✅🎉✓]\s*")
 _PLEASANTRY = re.compile(
     r"(?:(?:perfect|excellent|great|(?:all )?(?:done|set|good|green)|good|awesome|success|sure|ok(?:ay)?|understood|got it"
@@ -55,7 +55,7 @@ def statements(answer: str) -> list[str]:
     """Its sentences and list items, without code, headings and pleasantries. A table's row counts as one."""
     found: list[str] = []
     in_table = False
-    for row in _LINK.sub(r"\1", _without_code(answer)).replace("’", "'").splitlines():
+    for row in MARKDOWN_LINK.sub(r"\1", _without_code(answer)).replace("’", "'").splitlines():
         row = _MARK.sub("", row.strip())
         heads_table, in_table = not in_table, row.startswith("|")
         if in_table:
