@@ -12,7 +12,6 @@ from memory_core.base.errors import MemcoreError
 from memory_core.clients.document import Document, Syntax
 
 NAME = "memcore"
-"""The saved settings that are paths. Only these go into a client's file, as the others may be secret."""
 
 
 class Server(Struct, tag=True):

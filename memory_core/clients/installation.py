@@ -24,6 +24,7 @@ class Installation:
     platform: str = sys.platform
 
     def server(self) -> dict[str, Any]:
+        # Only the settings that are paths go into a client's file, as the others may be secret.
         folders = {name: value for name, value in saved_environment().items() if name in FOLDERS}
         return {"command": str(self.executable), "args": ["mcp"], "env": {"MEMCORE_HOME": str(self.home)} | folders}
 
