@@ -185,7 +185,7 @@ def _draft(core: Core, finding: Finding, project_id: int | None) -> Offer:
     new = Offer(
         kind="preference", description=text, source=f"an import of {file}", evidence=[evidence], project_id=project_id
     )
-    if project_id is None or finding.kind in ("preference", "rule"):
+    if project_id is None or finding.kind == "preference":
         return new
     return structs.replace(new, kind="note", note_type=finding.kind)
 

@@ -14,8 +14,7 @@ from ingest.masking import redact
 from memory_core.memories.native.statements import Statement
 
 MAX_BYTES = 8 << 20
-FindingKind = Literal["preference", "rule", "fact", "failed_attempt"]
-"""A preference holds everywhere, and a rule only in its project."""
+FindingKind = Literal["preference", "fact", "failed_attempt"]
 
 
 class Origin(Struct, frozen=True):

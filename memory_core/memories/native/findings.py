@@ -76,7 +76,7 @@ def _instructions(path: Path, homes: Collection[Path], problems: list[str]) -> I
     below = within(str(folder), locate(str(folder)).checkout) if folder and path.name in _INSTRUCTIONS else None
     for item in statements(read(path, problems)):
         describes = any(map(_DESCRIBING.search, item.above)) and not is_directive(item.text)
-        kind: FindingKind = "preference" if folder is None else "fact" if describes else "rule"
+        kind: FindingKind = "fact" if folder and describes else "preference"
         placed = Statement(item.body, (f"{below}/", *item.above)) if below else item
         yield Finding(placed, kind, path, dated(path), Origin(str(folder) if folder else None))
 
@@ -103,7 +103,5 @@ def _note(path: Path, folder: Path, problems: list[str]) -> Iterator[Finding]:
     whole = note_type and (prose(body) or field(header, "description"))
     for item in [Statement(whole)] if whole and len(whole) <= _WHOLE_NOTE else statements(body):
         personal = note_type in ("user", "feedback") or (not note_type and "preference" in " ".join(item.above).lower())
-        kind: FindingKind = (
-            "preference" if personal else "rule" if not note_type and is_directive(item.text) else "fact"
-        )
+        kind: FindingKind = "preference" if personal or (not note_type and is_directive(item.text)) else "fact"
         yield Finding(item, kind, path, dated(path, field(header, "modified")), origin)
