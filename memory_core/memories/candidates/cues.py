@@ -1,4 +1,4 @@
-"""The English, Chinese and Russian words that negate an instruction, pad it, place it or give its category."""
+"""The English, Chinese and Russian words that negate an instruction, pad it or give its category."""
 
 import re
 
@@ -7,14 +7,6 @@ def _any(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(f"(?:{pattern})" for pattern in patterns), re.IGNORECASE)
 
 
-_HERE = r"\b(?:here|(?:in|for|on|across) (?:this|our) (?:repo|repository|project|codebase|code ?base|team|monorepo|org|company|shop))\b"
-
-LOCAL = _any(
-    _HERE,
-    r"\bthis (?:repo|project|codebase)\b",
-    r"这个(?:项目|仓库)|本(?:项目|仓库)|这里",
-    r"\b(?:здесь|тут|в этом (?:проекте|репо\w*))\b",
-)
 NEGATION = _any(
     r"\b(?:not|never|don'?t|no|stop|avoid|instead of|rather than|over|hate|dislike|не|вместо|хватит|без)\b",
     r"不要|不用|不是|不许|别|禁止",
@@ -24,7 +16,11 @@ FILLER = _any(
     r"\b(?:us(?:e|es|ing)|prefer|make(?: sure)?|want|need|must|told|everywhere|instead(?! of)|yes|let'?s|as well)\b",
     r"以后|今后|从现在(?:开始|起)|记住|记得|一律|统一|始终|总是|永远|我们|咱们|请|都|使用|(?<!不)用",
     r"\b(?:всегда|никогда|впредь|отныне|на будущее|запомни|больше|пожалуйста|использу\w+)\b",
-    LOCAL.pattern,
+    # Where it applies.
+    r"\b(?:here|(?:in|for|on|across) (?:this|our) (?:repo|repository|project|codebase|code ?base|team|monorepo|org|company|shop))\b",
+    r"\bthis (?:repo|project|codebase)\b",
+    r"这个(?:项目|仓库)|本(?:项目|仓库)|这里",
+    r"\b(?:здесь|тут|в этом (?:проекте|репо\w*))\b",
 )
 CATEGORIES = {
     "schedule": _any(
