@@ -159,9 +159,10 @@ def _offer(tx: Tx, core: Core, finding: Finding, project_id: int | None) -> Outc
     as_notes = [notes.import_key(project_key, kind, wording(new.description)) for kind in notes.TYPES]
     # Version 0.1 filed a project's rule under this subject.
     as_rule = structs.replace(new, project_id=None, subject=f"rule {project_key} {wording(new.description)}")
-    if offers.is_forgotten(tx, new) or offers.is_forgotten(tx, as_rule) or tombstones.among(tx, as_notes):
+    keys = offers.keys_for(tx, new)
+    if tombstones.among(tx, [*keys, *offers.keys_for(tx, as_rule), *as_notes]):
         return "forgotten"
-    earlier = offers.earlier_than(tx, new)
+    earlier = offers.earlier_than(tx, new, keys)
     # A file is one observation, however often it is saved and imported.
     if earlier and new.evidence[0].summary in [item.summary for item in earlier.evidence]:
         return "offered"

@@ -1,6 +1,7 @@
 """Adds candidates. One belongs to the project where it was said, and a decision on it silences that project alone."""
 
 import math
+from typing import NamedTuple
 
 from msgspec import Struct, field, structs
 
@@ -36,33 +37,36 @@ class Offer(Struct, kw_only=True):
     """The memory that it may replace, or that it asks about."""
 
 
-def key_for(tx: Tx, offer: Offer) -> int:
+class Keys(NamedTuple):
+    own: int
+    unplaced: int
+    """The key that it would have without a project."""
+
+
+def keys_for(tx: Tx, offer: Offer) -> Keys:
     project = tx.value("SELECT key FROM projects WHERE id = %(id)s", id=offer.project_id)
-    return _key(offer, project if project and offer.kind in ("note", "preference") else "")
+    own = _key(offer, project if project and offer.kind in ("note", "preference") else "")
+    return Keys(own, _key(offer, ""))
 
 
 def _key(offer: Offer, project: object) -> int:
     return key_of(f"{offer.kind} {project} {offer.subject or wording(offer.description)}")
 
 
-def earlier_than(tx: Tx, new: Offer) -> Candidate | None:
+def earlier_than(tx: Tx, new: Offer, keys: Keys) -> Candidate | None:
     """The latest candidate that says this in the same project, which may have had its key from another or from none."""
     found = model.where(
         tx,
         """c.key = %(key)s OR project_id = %(project)s AND kind = %(kind)s
                AND (c.key = %(unplaced)s OR kind = 'preference' AND description = %(description)s)
            ORDER BY c.id DESC LIMIT 1""",
-        key=key_for(tx, new),
-        unplaced=_key(new, ""),
+        key=keys.own,
+        unplaced=keys.unplaced,
         project=new.project_id,
         kind=new.kind,
         description=new.description,
     )
     return found[0] if found else None
-
-
-def is_forgotten(tx: Tx, new: Offer) -> bool:
-    return bool(tombstones.among(tx, [key_for(tx, new), _key(new, "")]))
 
 
 def _said_since_it_ended(tx: Tx, confirmed: Candidate, new: Offer) -> list[Evidence]:
@@ -86,11 +90,12 @@ def offer(tx: Tx, core: Core, new: Offer) -> Candidate | None:
 
     Returns it, pending or decided; None if it was forgotten. A rule's evidence replaces the earlier; any other is added.
     """
-    key, earlier = key_for(tx, new), earlier_than(tx, new)
+    keys = keys_for(tx, new)
+    key, earlier = keys.own, earlier_than(tx, new, keys)
     if earlier and (again := _said_since_it_ended(tx, earlier, new)):
         key = key_of(f"again {tx.value('SELECT key FROM candidates WHERE id = %(id)s', id=earlier.id)}")
         new, earlier = structs.replace(new, evidence=again), None
-    if (earlier and earlier.status != "pending") or is_forgotten(tx, new) or tombstones.among(tx, [key]):
+    if (earlier and earlier.status != "pending") or tombstones.among(tx, [*keys, key]):
         return earlier
     kept = earlier if not new.subject else None
     evidence = distinct((kept.evidence if kept else []) + new.evidence)
