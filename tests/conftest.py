@@ -46,8 +46,11 @@ def shared_postgres(tmp_path_factory):
     with psycopg.connect(**params, autocommit=True) as admin:
         admin.execute("CREATE DATABASE migrated TEMPLATE template0")
     template = Database(home, make_conninfo(**params | {"dbname": "migrated"}))
-    with template.begin():
-        pass
+    with template.begin() as tx:
+        # pgvector's arithmetic crashes the embedded server without AVX-512. This makes its use fail on any processor.
+        tx.run(
+            "UPDATE pg_proc SET prosrc = 'not_portable' WHERE probin ~ 'vector' AND proname ~ 'distance|product|norm'"
+        )
     template.close()
     yield params
     shut_down(home)

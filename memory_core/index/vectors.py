@@ -1,4 +1,8 @@
-"""Embeddings in pgvector. The store holds those of one model, and records which."""
+"""Embeddings in pgvector. The store holds those of one model, and records which.
+
+pgvector only stores them, and numpy compares them: the embedded server's pgvector is compiled for AVX-512, and its
+distance functions crash Postgres on any processor without it.
+"""
 
 import logging
 import secrets
@@ -143,16 +147,25 @@ def _unpack(sent: Sequence[bytes]) -> Vector:
 def between(tx: Tx, kind: Kind, refs: Iterable[int], at_least: float) -> dict[tuple[int, int], float]:
     """The pairs of these refs, lower first, whose first chunks have at least this cosine, on average over the models."""
     rows = tx.tuples(
-        """WITH chosen AS (SELECT * FROM vectors WHERE kind = %(kind)s AND ref = ANY(%(refs)s::int[]) AND chunk = 0)
-           SELECT a.ref, b.ref, cosine FROM chosen a JOIN chosen b ON a.ref < b.ref,
-               LATERAL (SELECT -((a.embedding <#> b.embedding) + coalesce(a.english <#> b.english, a.embedding <#> b.embedding)) / 2)
-               AS mean (cosine)
-           WHERE cosine >= %(at_least)s""",
+        """SELECT ref, vector_send(embedding::vector), vector_send(english::vector) FROM vectors
+           WHERE kind = %(kind)s AND ref = ANY(%(refs)s::int[]) AND chunk = 0 ORDER BY ref""",
         kind=kind.value,
         refs=ints(refs),
-        at_least=at_least,
     )
-    return {(low, high): cosine for low, high, cosine in rows}
+    if not rows:
+        return {}
+    found, embeddings, english = zip(*rows, strict=True)
+    cosines = _each_with_each(embeddings)
+    if both := [row for row, data in enumerate(english) if data]:
+        square = np.ix_(both, both)
+        cosines[square] = (cosines[square] + _each_with_each([english[row] for row in both])) / 2
+    pairs = np.argwhere(np.triu(cosines >= at_least, 1)).tolist()
+    return {(found[low], found[high]): float(cosines[low, high]) for low, high in pairs}
+
+
+def _each_with_each(sent: Sequence[bytes]) -> Vector:
+    matrix = _unpack(sent)
+    return np.asarray(np.vecdot(matrix[:, None], matrix))
 
 
 def matrix(tx: Tx, kind: Kind, refs_query: str) -> tuple[list[int], Vector]:

@@ -298,7 +298,7 @@ def test_crashed_postgres_16_is_upgraded_and_kept_until_that_succeeds(new_home, 
             embedded.start(home)
     embedded.start(home)
     assert sql(home, "show server_version").startswith("18.")
-    assert sql(home, "select vector_norm(v) from kept") == 5
+    assert sql(home, "select v::text from kept") == "[3,4]"
     assert [path.parent for path in files.folder.glob("*/PG_VERSION")] == [files.data]
 
 
