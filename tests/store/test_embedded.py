@@ -285,7 +285,8 @@ def test_crashed_postgres_16_is_upgraded_and_kept_until_that_succeeds(new_home, 
     with monkeypatch.context() as patch:
         patch.setattr(embedded, "MAJOR", 16)
         embedded.start(home)
-    sql(home, "create extension vector; create table kept as select '[3,4]'::vector as v")
+    # No pgvector: the build for Postgres 16 cannot even be created on a processor without AVX-512.
+    sql(home, "create table kept as select 'tea' as word")
     assert sql(home, "show server_version").startswith("16.")
     kill_server(home)
 
@@ -298,7 +299,7 @@ def test_crashed_postgres_16_is_upgraded_and_kept_until_that_succeeds(new_home, 
             embedded.start(home)
     embedded.start(home)
     assert sql(home, "show server_version").startswith("18.")
-    assert sql(home, "select v::text from kept") == "[3,4]"
+    assert sql(home, "select word from kept") == "tea"
     assert [path.parent for path in files.folder.glob("*/PG_VERSION")] == [files.data]
 
 
