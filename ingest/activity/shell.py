@@ -38,6 +38,7 @@ _WRAPPERS = {
     }.items()
     for name in names.split(",")
 }
+_WRAPPER_PROGRAMS = {name.split()[0] for name in _WRAPPERS}
 _ALIASES = {"py.test": "pytest", "gradlew": "gradle", "mvnw": "mvn", "gmake": "make", "gtimeout": "timeout"}
 _MAX_FOLDER = 1024
 """Without a bound, each `cd` of a long chain would cost more than the one before."""
@@ -172,8 +173,8 @@ def _unwrap(words: list[str]) -> list[str]:
             at += 1
             continue
         head = [_program(words[at]), *words[at + 1 : at + 3]]
-        wrapper = next((name for size in (1, 2, 3) if (name := " ".join(head[:size])) in _WRAPPERS), None)
-        if wrapper is None:
+        names = [" ".join(head[:size]) for size in (1, 2, 3)] if head[0] in _WRAPPER_PROGRAMS else ()
+        if not (wrapper := next(filter(_WRAPPERS.__contains__, names), None)):
             return [head[0], *words[at + 1 :]]
         at += wrapper.count(" ") + 1
         if wrapper.startswith("mise") and "--" in words[at:]:
@@ -228,12 +229,13 @@ _PROBE = re.compile(
     r"|git (?:status|diff|log|show|grep|blame|ls-files|ls-tree|rev-parse|check-ignore|describe|reflog))(?: |$)"
     r"|git (?:branch|remote|tag|stash list)(?: -[avr]+| --list| --show-current)?$|(?:\S+ ){1,4}--(?:version|help)$"
 )
+_PRINTS_TO_FILE = re.compile(r"\b(?:cat|echo|printf)\b[^\n|;&]{0,200}?(?<![2=-])>>? ?+(?!/dev/null|&)")
 _WRITES = re.compile(r"sed.* (?:-[a-zA-Z]{0,3}i|--in-place)|find.* -(?:delete|exec(?:dir)? (?!grep|ls|wc|cat|head))")
 
 
 def is_probe(command: str) -> bool:
     """Whether `command` only reads, like `grep` or `git status`, so that its failure does not count as failed work."""
-    if re.search(r"\b(?:cat|echo|printf)\b[^\n|;&]{0,200}?(?<![2=-])>>? ?+(?!/dev/null|&)", command):
+    if ">" in command and _PRINTS_TO_FILE.search(command):
         return False
     steps = [step.words for step in commands(command)]
     lines = [" ".join(["git", *(git_words(words) or words[1:])] if words[0] == "git" else words) for words in steps]

@@ -83,7 +83,9 @@ def read_ahead(starts: Sequence[Start]) -> Generator[Parsed, None, None]:
 def serve() -> None:
     """The second process. Once its parent is gone, its next write ends it."""
     gc.set_threshold(50_000)
-    for batch in read(pickle.load(sys.stdin.buffer)):
-        sys.stdout.buffer.write(pickle.dumps(batch))
-        sys.stdout.buffer.flush()
-    pickle.dump(None, sys.stdout.buffer)
+    # Not `sys.stdout.buffer`: under PYTHONUNBUFFERED, that drops the rest of a write that Ctrl-Z interrupts.
+    with open(sys.stdout.fileno(), "wb") as parent:
+        for batch in read(pickle.load(sys.stdin.buffer)):
+            parent.write(pickle.dumps(batch))
+            parent.flush()
+        pickle.dump(None, parent)

@@ -73,7 +73,11 @@ def latest_day(tx: Tx, calendar: Calendar, before: date | None = None) -> date |
 def day_card(tx: Tx, calendar: Calendar, day: date) -> Card | None:
     starts, ends = calendar.bounds(day)
     span: dict[str, object] = {"day": day, "starts": starts, "ends": ends}
-    row = tx.row("SELECT id, facts FROM cards WHERE (day, starts, ends) = (%(day)s, %(starts)s, %(ends)s)", **span)
+    row = tx.row(
+        """SELECT id, CASE WHEN (starts, ends) = (%(starts)s, %(ends)s) THEN facts END AS facts
+           FROM cards WHERE day = %(day)s""",
+        **span,
+    )
     if row and row.facts:
         return Card(row.id, _decode(row.facts), day)
     if not tx.value(first_work("at >= %(starts)s AND at < %(ends)s"), **span):
@@ -121,6 +125,17 @@ def day_cards(core: Core, since: date | None = None, until: date | None = None) 
     with core.db.begin() as tx:
         days = list(active_days(tx, core.calendar, since, until))
         return [card for day in days if (card := day_card(tx, core.calendar, day))]
+
+
+def add_days(core: Core) -> None:
+    """Give each day with work a card, still empty: a read or the nightly job fills it."""
+    with core.db.begin() as tx:
+        tx.lock("history")
+        tx.run(
+            """INSERT INTO cards (day) SELECT day FROM unnest(%(days)s::date[]) day
+               WHERE NOT EXISTS (SELECT FROM cards WHERE cards.day = day.day) ORDER BY day""",
+            days=list(active_days(tx, core.calendar)),
+        )
 
 
 def build_days(core: Core) -> int:

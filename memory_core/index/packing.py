@@ -110,7 +110,7 @@ def second_process() -> Iterator[Packer]:
 
 if __name__ == "__main__":
     gc.disable()  # Packing makes no cycles.
-    with suppress(EOFError):
+    with suppress(EOFError), open(sys.stdout.fileno(), "wb") as parent:  # Buffered, so that no write is partial.
         while True:
-            pickle.dump(tuple(pack(Portion._make(pickle.load(sys.stdin.buffer)))), sys.stdout.buffer)
-            sys.stdout.buffer.flush()
+            pickle.dump(tuple(pack(Portion._make(pickle.load(sys.stdin.buffer)))), parent)
+            parent.flush()

@@ -45,7 +45,7 @@ class ClaudeCalls(ClaudeTurns):
 
     def _result(self, record: Line, block: Block, at: datetime) -> None:
         key = self._key(block.tool_use_id, at)
-        self.ended(tools.result_of(key, record, block))
+        self.ended(tools.result_of(key, record, block, self._earlier.calls.get(block.tool_use_id)))
         for result in self.state.background.answered(key, record, block):
             self.ended(result)
         spoken = speech.of_result(record, block)

@@ -40,8 +40,10 @@ def describe(call: Call, block: Block, cwd: str) -> None:
         call.plan = [activity.make_step(given.subject, given.status, redact(str(given.task_id)))]
 
 
-def result_of(key: int, record: Line, block: Block) -> Result:
-    content = output_of(block)
+def result_of(key: int, record: Line, block: Block, call: Block | None) -> Result:
+    """`call` is the result's call, if that is at hand. Most output is of tools such as Read, and tells nothing."""
+    may_tell = call is None or block.is_error or call.name in _SHELL_TOOLS or tickets.is_tracker_tool(call.name)
+    content = output_of(block) if may_tell else ""
     result = Result(key, not block.is_error, activity.trim_output(content))
     if block.is_error:
         if record.tool_denial_kind or _NEVER_RAN.match(content):

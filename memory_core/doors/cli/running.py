@@ -8,7 +8,7 @@ import typer
 
 from memory_core.base.paths import default_home
 from memory_core.base.text import count, listing
-from memory_core.cards.store import build_days
+from memory_core.cards.store import add_days
 from memory_core.doors import control, link
 from memory_core.doors import hook as hooks
 from memory_core.doors.cli.console import AsJson, core, invoke, progress, say, show
@@ -30,12 +30,12 @@ def ingest(
     file: Annotated[Path | None, typer.Option(help="Read only this transcript, wherever it is.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Read what is new in the transcripts, and write the cards of its days."""
+    """Read what is new in the transcripts."""
     with progress("Reading transcripts") as advance:
         report = read_new(core(), full=full, file=file, progress=advance)
     with progress("Upgrading the store") as advance:
         upgrading.run(core(), advance)
-    build_days(core())
+    add_days(core())
     show(report, report_text(report), as_json)
 
 

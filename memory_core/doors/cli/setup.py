@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from memory_core.base.errors import MemcoreError
-from memory_core.cards.store import build_days
+from memory_core.cards.store import add_days
 from memory_core.clients import autostart as autostarts
 from memory_core.clients import changes, health, known, shell_path
 from memory_core.clients import project as projects
@@ -119,7 +119,7 @@ def _offer_path(installation: Installation, *, ask: bool) -> list[Part]:
 
 def _first_run() -> None:
     report = read_transcripts()
-    build_days(core())
+    add_days(core())
     say(report_text(report).partition("\n")[0])
     if not core().config.auto_download:
         return
