@@ -38,9 +38,7 @@ def find_changes(steps: Iterable[shell.Command]) -> Changes:
         words, folder = step.words, step.folder
         written = [_path(word, folder) for word in step.writes]
         if git := shell.git_words(words):
-            if "-C" in words[: -len(git)]:
-                folder = shell.resolve(words[words.index("-C") + 1], folder)
-            words = _as_plain_command(git)
+            words, folder = _as_plain_command(git), shell.git_folder(step)
         if any(word.startswith("docker") for word in step.given[: -len(step.words)]):
             words = []  # Its paths are a container's.
         if words and words[0] in ("mv", "cp", "ln"):

@@ -46,7 +46,9 @@ def read_line(command: str, steps: list[shell.Command]) -> tuple[list[Attempt], 
             continue
         if _commits(words):
             merges = words[0] in ("merge", "pull")
-            commit = Commit(None, _subject(words, piped_messages), "--amend" in words, merges, folder=_folder(step))
+            commit = Commit(
+                None, _subject(words, piped_messages), "--amend" in words, merges, folder=shell.git_folder(step)
+            )
             attempts.append(
                 Attempt(
                     commit,
@@ -57,7 +59,7 @@ def read_line(command: str, steps: list[shell.Command]) -> tuple[list[Attempt], 
                 )
             )
         elif (target := _target(words)) is not None:
-            moves.append(Move(target, _folder(step), len(attempts)))
+            moves.append(Move(target, shell.git_folder(step), len(attempts)))
     return attempts, moves
 
 
@@ -72,14 +74,6 @@ def decides_status(steps: list[shell.Command], at: int) -> bool:
 def _commits(words: list[str]) -> bool:
     copies = words[0] in ("revert", "cherry-pick") and "-n" not in words
     return (copies or words[0] in ("commit", "merge", "pull")) and _MAKES_NONE.isdisjoint(words)
-
-
-def _folder(step: shell.Command) -> str:
-    folder = step.folder
-    for option, value in pairwise(step.words[: -len(shell.git_words(step.words))]):
-        if option == "-C":
-            folder = shell.resolve(value, folder)
-    return folder
 
 
 def _target(words: list[str]) -> str | None:

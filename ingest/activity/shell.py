@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -219,6 +220,15 @@ def git_words(words: list[str]) -> list[str]:
     while at < len(words) and words[at].startswith("-"):
         at += 2 if words[at] in ("-C", "-c", "--git-dir", "--work-tree") else 1
     return words[at:] if words[0] == "git" else []
+
+
+def git_folder(step: Command) -> str:
+    """Where a git command works. Each `-C` goes on from the one before."""
+    folder = step.folder
+    for option, value in pairwise(step.words[: -len(git_words(step.words))]):
+        if option == "-C":
+            folder = resolve(value, folder)
+    return folder
 
 
 # Commands that only read

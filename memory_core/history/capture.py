@@ -22,7 +22,7 @@ from memory_core.history.failures import Failures
 from memory_core.history.sessions import Places, title_key
 from memory_core.index.packing import Packer, pack, second_process
 from memory_core.projects import joining
-from memory_core.store import tombstones
+from memory_core.store import staleness, tombstones
 from memory_core.store.transaction import ints
 
 Progress = Callable[[int, int], None]
@@ -184,13 +184,15 @@ class _Capture:
         with self.core.db.begin() as tx:
             tx.lock("history")
             untitled = tx.tuples(
-                """SELECT s.key, parts[cardinality(parts)] FROM turns t JOIN sessions s ON s.id = t.session_id
+                """SELECT s.key, s.id, s.first_at, parts[cardinality(parts)]
+                   FROM turns t JOIN sessions s ON s.id = t.session_id
                    WHERE s.title IS NULL AND parts[cardinality(parts)] = ANY(%(leaves)s::bigint[]) ORDER BY seq""",
                 leaves=ints(self.summaries),
             )
-            forgotten = tombstones.among(tx, [title_key(key) for key, _ in untitled])
-            for key, leaf in untitled:
+            forgotten = tombstones.among(tx, [title_key(key) for key, *_ in untitled])
+            for key, session_id, first_at, leaf in untitled:
                 if title_key(key) not in forgotten:
+                    staleness.mark(tx, [(session_id, first_at)])  # A thread may bear the title.
                     tx.run(
                         "UPDATE sessions SET title = %(title)s WHERE key = %(key)s", title=self.summaries[leaf], key=key
                     )

@@ -66,6 +66,7 @@ def test_a_sandboxs_refusal_is_not_red():
         ("sed -i '' 's/a/b/' a.go b.go", "a.go b.go"),
         ("cd x && perl -pi -e 's/a/b/' a", "x/a"),
         ("cat > a <<'E'\nrm b > c\nE\necho 1 | tee -a d >/dev/null 2>&1", "a d"),
+        ("git -C x -C y rm a", "x/y/a"),
         ("git -C x rm -q a; git rm --cached b; cp c.txt docs", "x/a docs/c.txt"),
         ("sed -n 1p a; echo 'x > y'; rm $F *.o; docker exec c rm a; cd $(mktemp -d) && touch a", ""),
     ],
