@@ -25,7 +25,8 @@ def session_entry(card: Card, calendar: Calendar, form: telling.Form = telling.D
     heading = f"{cite_card(card).strip() or 'Its card'}, written by rule"
     told = narrative_rows(card.narrative, calendar, full=full)
     rows = body(card.facts, calendar, form)
-    return "\n".join([heading, *rows, "", f"{overview(card.facts, calendar)} {effort(card.facts, full=full)}", *told])
+    spent = f"{overview(card.facts, calendar)} {effort(card.facts) if full else ''}".strip()
+    return "\n".join([heading, *rows, "", spent, *told])
 
 
 def narrative_rows(narrative: Narrative | None, calendar: Calendar, *, full: bool) -> list[str]:
@@ -66,17 +67,16 @@ def body(facts: Facts, calendar: Calendar, form: telling.Form) -> list[str]:
     return rows
 
 
-def effort(facts: Facts, *, full: bool) -> str:
+def effort(facts: Facts) -> str:
     calls, tokens = sum(facts.tools.values()), facts.tokens
-    if not full:
-        return f"In all, you wrote {count(facts.prompts, 'prompt')}. The agents made {count(calls, 'tool call')}."
     favourites = listing([f"{line(tool, 50)} ({uses})" for tool, uses in list(facts.tools.items())[:4]])
     tools = f" The agents made {count(calls, 'tool call')}{', mostly' if len(facts.tools) > 4 else ':'} {favourites}."
     read = tokens.input + tokens.cache_read + tokens.cache_write
     wrote = "" if tokens.output is None else f"wrote {tokens.output:,} tokens and "
     unit = "" if wrote else " tokens"
     spent = f" {'They' if calls else 'The agents'} {wrote}read {read:,}{unit} ({tokens.cache_read:,} from cache)."
-    return f"In all, you wrote {count(facts.prompts, 'prompt')}.{tools if calls else ''}{spent if read else ''}"
+    prompts = f"In all, you wrote {count(facts.prompts, 'prompt')}." if facts.prompts else ""
+    return f"{prompts}{tools if calls else ''}{spent if read else ''}".strip()
 
 
 def _setting(project: ProjectFacts) -> str:

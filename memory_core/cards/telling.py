@@ -11,7 +11,7 @@ from memory_core.cards.phrases import by_urgency, cite, describe_commit, describ
 from memory_core.history.outcomes import TicketEvent
 from memory_core.history.render import ticket_line
 from memory_core.history.threads.model import Decision, Said, Thread
-from memory_core.history.work import TestResult
+from memory_core.history.work import TestResult, left_behind
 
 S = TypeVar("S", bound=Said)
 
@@ -124,7 +124,7 @@ def _rows(thread: Thread, form: Form, calendar: Calendar) -> Iterator[_Row]:
 
 
 def _heading(thread: Thread, form: Form, calendar: Calendar) -> str:
-    where = f", on {line(thread.branch, 60)}" if thread.branch and thread.own_branch else ""
+    where = f", on {line(thread.branch or '', 60)}" if thread.own_branch and thread.branch != thread.title else ""
     days = dict.fromkeys(f"{calendar.local(at):%m-%d}" for at in (thread.started, thread.ended))
     when = f" ({' to '.join(days)})" if form.dated else ""
     opening = f"{quote(_title(thread), min(form.quoted, 240))}{where}{when}" + (
@@ -166,7 +166,7 @@ def _details(thread: Thread, form: Form) -> Iterator[tuple[int, str]]:
     if left := _left_open(thread):
         yield 2, f"Left open: {some(left, form.items, str, '; ')}."
     for rank, finding in _in_order(thread.findings[: form.items], 3):
-        yield rank, f"Earlier: {quote(finding.text, form.quoted)}{cite(finding)}"
+        yield rank, f"{thread.timing(finding)}: {quote(finding.text, form.quoted)}{cite(finding)}"
     for asked in thread.asked[:1]:
         if asked.text != _title(thread) and all(asked.turn != decision.turn for decision in decisions):
             yield 3, f"You asked: {quote(asked.text, min(form.quoted, 240))}{cite(asked)}"
@@ -208,8 +208,7 @@ def _files_and_tests(thread: Thread, form: Form) -> str:
 
 
 def _last_tests(thread: Thread) -> list[TestResult]:
-    """The last that passed, and the failures, unless both an edit and a pass came after them."""
+    """The last that passed, and the failures that the work has not left behind."""
     passed = [test for test in thread.tests if test.passed][-1:]
-    edited = max((file.at for file in thread.files), default=thread.started)
-    since = min(edited, passed[0].at) if passed else thread.started
-    return [test for test in thread.tests if not test.passed and test.at >= since] + passed
+    failed = [test for test in thread.tests if not test.passed]
+    return [test for test in failed if not left_behind(test.at, (each.at for each in passed), thread.files)] + passed

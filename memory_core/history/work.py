@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from pathlib import PureWindowsPath
 from typing import Literal
 
 from msgspec import Struct
@@ -73,6 +74,11 @@ def changed_files(calls: Iterable[CallRow], checkouts: dict[int, str]) -> list[C
     return sorted(files.values(), key=lambda file: -file.edits)
 
 
+def in_project(files: Iterable[ChangedFile]) -> list[ChangedFile]:
+    """Agents also write plans and scratch files outside it. Those keep their root, in either system's form."""
+    return [file for file in files if not PureWindowsPath(file.path).root]
+
+
 def test_results(calls: Sequence[CallRow]) -> list[TestResult]:
     """Where each suite ended up, oldest first. A green run of a wider suite settles the narrower ones in it."""
     results: dict[str, TestResult] = {}
@@ -91,6 +97,11 @@ def test_results(calls: Sequence[CallRow]) -> list[TestResult]:
             runs = sum(result.runs for result in earlier) + 1
             results[call.suite] = TestResult(call.suite, state, call.summary or "", runs, at=call.at, turn=call.turn_id)
     return list(results.values())
+
+
+def left_behind(failed: datetime, passes: Iterable[datetime], files: Iterable[ChangedFile]) -> bool:
+    """Both an edit and a passing run came after a failed one. Names alone cannot tell that `make test` covers it."""
+    return any(at > failed for at in passes) and any(file.at > failed for file in in_project(files))
 
 
 def open_steps(calls: Sequence[CallRow]) -> list[OpenStep]:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -197,7 +197,9 @@ class Workspace:
                 times.append((self._folder_time(name), 0, name))
         return times
 
-    def changed_after(self, at: datetime, once_there: Iterable[str] = ()) -> list[str] | None:
+    def changed_after(
+        self, at: datetime, once_there: Iterable[str] = (), but: Collection[str] = ()
+    ) -> list[str] | None:
         """The files written, moved or deleted since; None if that cannot be told.
 
         Git knows nothing of a deleted file that it never tracked, so `once_there` names those that may have been.
@@ -205,7 +207,7 @@ class Workspace:
         if self.files is None:
             return None
         since = at.timestamp() + _TICK
-        if written := [(time, name) for time, _, name in self._times if time > since]:
+        if written := [(time, name) for time, _, name in self._times if time > since and name not in but]:
             return [name for _, name in sorted(written, reverse=True)]
         placed = {name for _, time, name in self._times if time > since}
         if not self.status:  # Only its folder's time shows that a file was deleted or moved.
@@ -214,7 +216,7 @@ class Workspace:
         then = f"HEAD@{{{int(since) - 1} +0000}}"
         differing = git(self.root, "diff-index", "--cached", "--name-only", "-z", then, "--") or ""
         suspects = dict.fromkeys(filter(None, [*differing.split("\0"), *self.status.dirty, *once_there]))
-        return [name for name in suspects if name in placed or self._went_or_changed_inside(name, at)]
+        return [n for n in suspects if n not in but and (n in placed or self._went_or_changed_inside(n, at))]
 
     @cached_property
     def _moves(self) -> list[tuple[str, str, str]]:

@@ -1,3 +1,4 @@
+import json
 import re
 from datetime import timedelta
 
@@ -107,3 +108,68 @@ def test_the_answer_to_a_forgotten_request_is_no_outcome(user):
     assert threads(user)[0]["conclusion"]["text"] == "The staging database is deleted."
     user.cli("forget", "turn 3", "-y")
     assert threads(user)[0]["conclusion"]["text"] == "The total is rounded."
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "ok, let's commit this and open a draft PR",
+        "how would it look if one basket is fine and the other is not",
+        "error: the ledger is locked; use the replica instead",
+        "Have a look:\n\n**Totals**: the sum should be rounded instead of cut.",
+        "The basket helper reads the price twice. " * 8 + "It should read it once rather than twice.",
+    ],
+)
+def test_questions_pasted_text_and_housekeeping_decide_nothing(user, prompt):
+    session = user.claude().ask("Round the cart total").say("The total is rounded.")
+    session.ask(prompt).say("Noted.").ask("No, round half to even instead.").save()
+    assert [each["text"] for each in threads(user)[0]["decisions"]] == ["No, round half to even instead."]
+
+
+def test_housekeeping_is_not_what_was_asked(user):
+    session = user.claude(branch="vat").ask("can you write a short PR description?").say("Shipping carries VAT.")
+    session.ask("Exempt the printed books").say("Books are exempt.").save()
+    assert [each["text"] for each in threads(user)[0]["asked"]] == ["Exempt the printed books"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome"),
+    [
+        ("Your shell profile lacks an alias.", "Shipping now carries VAT."),
+        ("Shipping abroad carries no VAT.", "Shipping abroad carries no VAT."),
+    ],
+)
+def test_talk_after_the_last_change_is_the_outcome_only_if_it_is_about_the_work(user, answer, outcome):
+    session = user.claude(branch="vat").ask("Charge VAT on shipping").edit("vat.py").say("Shipping now carries VAT.")
+    session.ask("One more question").say(answer).save()
+    card = user.cli("card")
+    assert f"Outcome: “{outcome}”" in card
+    assert (f"Later: “{answer}”" in card) == (answer != outcome)
+
+
+def test_work_after_midnight_is_titled_by_the_request_of_the_evening(user):
+    session = user.claude(at=MONDAY.replace(hour=23, minute=50), branch="vat").ask("Charge VAT on shipping")
+    session.at += timedelta(minutes=20)
+    session.edit("vat.py").say("It is charged at the dearest rate.").save()
+    assert threads(user, "2026-03-03")[0]["title"] == "Charge VAT on shipping"
+    assert "0 prompts" not in user.cli("card", "2026-03-03", "--full")
+    user.cli("forget", "turn 1", "-y")
+    assert "on shipping" not in user.cli("card", "2026-03-03")
+
+
+def test_a_last_fix_on_the_side_is_not_the_outcome(user):
+    session = user.claude(branch="vat").ask("Charge VAT on shipping").edit("vat.py").commit("abc1234", "Tax shipping")
+    session.say("Shipping now carries VAT.").ask("Silence the warning").edit("log.py").say(
+        "The logger is quiet."
+    ).save()
+    assert threads(user)[0]["conclusion"]["text"] == "Shipping now carries VAT."
+
+
+def test_a_title_that_another_file_brings_later_reaches_the_stored_card(user):
+    session = user.claude().ask("Why does the export hang?").say("The lock is taken twice.").save()
+    assert threads(user)[0]["title"] == "Why does the export hang?"
+    leaf = json.loads(session.path.read_text("utf-8").splitlines()[-1])["uuid"]
+    later = user.claude(at=MONDAY + DAY)
+    later.write(type="summary", summary="Export deadlock", leafUuid=leaf)
+    later.save()
+    assert threads(user, "2026-03-02")[0]["title"] == "Export deadlock"

@@ -104,7 +104,7 @@ def test_a_change_after_a_green_test_makes_it_stale(user, shop, change):
     if change == "agent":
         user.claude(shop, now(), pace=1).ask("More").edit("cart.py").save()
     elif change == "delete and commit":
-        git(shop, "rm", "-q", "README.md")
+        git(shop, "rm", "-q", "cart.py")
     else:
         later(shop / ("tax.py" if change == "new file" else "cart.py"), "changed")
     if "commit" in change:
@@ -306,16 +306,16 @@ def test_a_change_that_leaves_no_newer_file_still_makes_a_test_stale(user, shop,
     commit(inner := repository(shop / "vendor"), "Deep")
     (inner / "deep").mkdir()
     commit(inner, "Deep", **{"deep/lib_py": "one"})
-    commit(shop, "Vendor")
+    commit(shop, "Vendor", cart_py="total = 1")
     (shop / "new.py").write_text("new", encoding="utf-8")
     user.claude(shop, now() + timedelta(milliseconds=5), pace=0).ask("Go").edit("new.py").run(
         "pytest", "3 passed"
     ).save()
     assert labelled(user)["test"].startswith("verified")
     if change == "restore a copy":
-        (user.root / "copy").replace(shop / "README.md")
+        (user.root / "copy").replace(shop / "cart.py")
     elif change == "rename and commit":
-        git(shop, "mv", "README.md", "INTRO.md")
+        git(shop, "mv", "cart.py", "basket.py")
         git(shop, "commit", "-qm", "Rename")
     elif change == "delete untracked":
         (shop / "new.py").unlink()

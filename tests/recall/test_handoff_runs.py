@@ -76,3 +76,31 @@ def test_an_edit_by_the_same_command_line_leaves_it_unverified(user, shop):
     user.claude(shop, began, pace=10).ask("Test").run("pytest && sed -i s/a/b/ README.md", "1 passed in 1s").save()
     os.utime(shop / "README.md", (0, (began + timedelta(seconds=25)).timestamp()))
     assert labelled(user)["test"] == "unverified: README.md changed while its command ran"
+
+
+def test_a_failure_is_left_behind_by_an_edit_and_a_later_pass(user, shop):
+    session = user.claude(shop, now(), pace=1).ask("Fix it").run("pytest tests/test_cart.py", "1 failed in 1s", 1)
+    session.run("make test", "9 passed in 1s").save()
+    assert "test_cart.py` failed" in user.cli("resume")
+    session.edit("cart.py").run("make test", "9 passed in 1s").save()
+    assert "failed" not in user.cli("resume")
+
+
+def test_markdown_alone_makes_a_run_neither_stale_nor_verified(user, shop):
+    (shop / "helper.py").touch()
+    run_tests(user)
+    (shop / "README.md").write_text("Changed")
+    assert labelled(user)["test"] == "unverified: README.md changed after it"
+    (shop / "helper.py").unlink()
+    assert labelled(user)["test"] == "stale: helper.py changed after it"
+
+
+def test_overlapping_sessions_both_show(user, shop):
+    began = now() - timedelta(hours=2)
+    long = user.claude(shop, began, branch="vat").ask("Charge VAT on shipping")
+    user.claude(shop, began + timedelta(minutes=30), branch="logo").ask("Which logo fits?").say("The round one.").save()
+    long.at += timedelta(hours=1)
+    long.edit("vat.py").say("Shipping now carries VAT.").save()
+    pack = user.cli("resume")
+    assert "Shipping now carries VAT." in pack and "The round one." in pack
+    assert re.search(r"Beside it: .* last asked “Which logo fits\?” \[turn \d+\]", pack)

@@ -5,9 +5,9 @@ import re
 from memory_core.history.threads.prompts import sentences, subject
 from memory_core.history.work import MARKDOWN_LINK
 
-_MARK = re.compile(r"^(?:>\s*)?(?:[-*•]|\d+[.)])\s+|\*\*|[✅🎉✓]\s*")
+_MARK = re.compile(r"^(?:>\s*)?(?:[-*•]|\d+[.)])(?:\s+|$)|[✅🎉✓]\s*")
 _PLEASANTRY = re.compile(
-    r"(?:(?:perfect|excellent|great|(?:all )?(?:done|set|good|green)|good|awesome|success|sure|ok(?:ay)?|understood|got it"
+    r"(?:(?:perfect|excellent|great|(?:all )?(?:done|set|good|green|clean)|good|awesome|success|sure|ok(?:ay)?|understood|got it"
     r"|(?:ah,? )?(?:yes|right)|exactly|agreed|fixed|found it|(?:good|great|fair|nice) (?:catch|question|point|idea|call)"
     r"|much better|(?:perfect|good|great) fix|(?:fixed and |committed and )?pushed|you'?re (?:absolutely )?right)"
     r"(?:[.!:]+\s*|\s+[-–—]\s+|—|$))+",
@@ -17,7 +17,7 @@ _PREAMBLE = re.compile(
     r"(?:now,? )?(?:i (?:now )?(?:have|see|understand|found) (?:a |the |all |enough |everything|what|it\b).{0,50}$|let me\b(?! know)"
     r"|here(?:'s| is| are)\b.{0,70}$|(?:the )?(?:summary|changes(?: made)?|what (?:changed|i \w+|it \w+)|result)s?:?$"
     r"|you (?:raise|make) an? \w+ point|(?:all|both) passing.?$"
-    r"|(?:all |both |the )?(?:\d+ )?(?:tests?|checks?|lint\w*|ci|build|everything)\b.{0,40}\b(?:pass\w*|clean|green)\b.{0,20}$)",
+    r"|(?:all |both |the )?(?:\d+ )?(?:tests?|checks?|lint\w*|ci|build|everything)\b.{0,40}\b(?:pass\w*|clean|green)\b.{0,30}$)",
     re.I,
 )
 _OFFER = re.compile(
@@ -56,7 +56,7 @@ def statements(answer: str) -> list[str]:
     found: list[str] = []
     in_table = False
     for row in MARKDOWN_LINK.sub(r"\1", _without_code(answer)).replace("’", "'").splitlines():
-        row = _MARK.sub("", row.strip())
+        row = _MARK.sub("", row.replace("**", "").strip())
         heads_table, in_table = not in_table, row.startswith("|")
         if in_table:
             row = "" if heads_table else ", ".join(filter(None, (cell.strip(" -:") for cell in row.split("|"))))

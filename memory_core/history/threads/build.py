@@ -32,7 +32,7 @@ def of_rounds(tx: Tx, read: list[Round]) -> list[Thread]:
     openers = set(
         {each.session.id: each for each in reversed(read) if each.session.id in whole and _counts(each)}.values()
     )
-    threads = [_thread(piece, overturned, steps, openers) for piece in pieces]
+    threads = [_thread(tx, piece, overturned, steps, openers) for piece in pieces]
     return sorted(threads, key=lambda thread: thread.ended)
 
 
@@ -46,14 +46,12 @@ def _awaits_answer(each: Round) -> bool:
 
 
 def _thread(
-    piece: list[Round], overturned: set[Round], steps: dict[Round, list[work.OpenStep]], openers: set[Round]
+    tx: Tx, piece: list[Round], overturned: set[Round], steps: dict[Round, list[work.OpenStep]], openers: set[Round]
 ) -> Thread:
     piece = [each for each in piece if _counts(each)]
     last = max(reversed(piece), key=lambda each: each.ended)
     calls = sorted((call for each in piece for call in each.calls), key=lambda call: call.at)
     checkouts = {call.session_id: each.session.checkout for each in piece for call in each.calls}
-    standing = [(each, answer) for each in piece if each not in overturned and (answer := _real_answer(each))]
-    standing = [pair for pair in standing if not _is_housekeeping(pair[0])] or standing
     waiting = last.request if _awaits_answer(last) and not last.answers else None
     thread = Thread(
         project_id=last.session.project_id,
@@ -69,11 +67,11 @@ def _thread(
         asked=[
             _said(each.request, prompts.own_words(each.request.text))
             for each in piece
-            if each.request and prompts.says_something(each.request.text)
+            if each.request and prompts.is_request(each.request.text)
         ],
         decisions=list({decision.text.lower(): decision for decision in _decisions(piece)}.values()),
-        conclusion=_quoted(standing[-1][1], _CONCLUSION) if standing else None,
-        findings=_findings(standing[:-1]),
+        conclusion=None,
+        findings=[],
         commits=outcomes.commits(calls),
         tickets=outcomes.tickets(calls),
         files=work.changed_files(calls, checkouts),
@@ -82,7 +80,9 @@ def _thread(
         unanswered=_said(waiting, waiting.text) if waiting else None,
         loose_ends=[_said(turn, text) for turn in last.answers[-1:] for text in answers.loose_ends(turn.text)],
     )
-    thread.title = line(next(filter(None, _titles(thread, piece, openers)), "Untitled work"), _TITLE)
+    name = next(filter(None, _names(thread, piece)), "")
+    thread.conclusion, thread.findings = _results([each for each in piece if each not in overturned], name)
+    thread.title = line(name or next(filter(None, _titles(tx, thread, piece, openers)), "Untitled work"), _TITLE)
     return thread
 
 
@@ -103,13 +103,41 @@ def _real_answer(each: Round) -> Spoken | None:
     return next((turn for turn in reversed(each.answers) if answers.is_real(turn.text)), None)
 
 
-def _findings(answered: list[tuple[Round, Spoken]]) -> list[Said]:
-    """Verdicts first, then reports of changes that no commit sums up, then the longest."""
+def _results(standing: list[Round], name: str) -> tuple[Said | None, list[Said]]:
+    """The conclusion is the last report of a change that bears on the work's name, or later talk that is still about it."""
+    answered = [(each, answer) for each in standing if (answer := _real_answer(each))]
+    answered = [pair for pair in answered if not _is_housekeeping(pair[0])] or answered
+    if not answered:
+        return None, []
+    reports = [pair for pair in answered if _changed_project(pair[0])]
+    named = [pair for pair in reports if _is_about(prompts.subject(name), prompts.subject(pair[1].text))]
+    changed, report = (named or reports or answered)[-1]
+    about = prompts.subject(report.text)
+    conclusion = next(
+        answer
+        for each, answer in reversed(answered)
+        if each is changed or _is_about(prompts.subject(answer.text[:_QUOTED]), about)
+    )
+    others = [pair for pair in answered if pair[1] is not conclusion]
+    return _quoted(conclusion, _CONCLUSION), _findings(others, last=answered[-1][1])
 
-    def weight(pair: tuple[Round, Spoken]) -> tuple[bool, bool, int]:
+
+def _changed_project(each: Round) -> bool:
+    checkouts = {call.session_id: each.session.checkout for call in each.calls}
+    return bool(work.in_project(work.changed_files(each.calls, checkouts)))
+
+
+def _is_about(claim: set[str], subject: set[str]) -> bool:
+    return 4 * len(claim & subject) >= len(claim) > 0
+
+
+def _findings(answered: list[tuple[Round, Spoken]], last: Spoken) -> list[Said]:
+    """The last word first, then verdicts, then reports of changes that no commit sums up, then the longest."""
+
+    def weight(pair: tuple[Round, Spoken]) -> tuple[bool, bool, bool, int]:
         each, answer = pair
         unsummed = any(call.changed for call in each.calls) and not any(call.commits for call in each.calls)
-        return answers.gives_verdict(answer.text), unsummed, len(answer.text)
+        return answer is last, answers.gives_verdict(answer.text), unsummed, len(answer.text)
 
     weightiest = sorted(answered, key=weight, reverse=True)[:_FINDINGS]
     return [said for _, answer in weightiest if (said := _quoted(answer, _FINDING))]
@@ -128,7 +156,7 @@ def _overturned(read: list[Round]) -> set[Round]:
         text = each.answers[-1].text
         claim = prompts.subject(text[:300]) if doubts else set()
         objected = after and after.request and prompts.objects(after.request.text)
-        if objected or any(4 * len(claim & doubt) >= len(claim) > 0 for doubt in doubts):
+        if objected or any(_is_about(claim, doubt) for doubt in doubts):
             found.add(each)
         if taken_back := answers.retraction(text):
             doubts.append(prompts.subject(taken_back))
@@ -146,7 +174,7 @@ def _decisions(piece: list[Round]) -> Iterator[Decision]:
 
 def _decision(turn: Spoken, last_answer: str | None) -> Decision | None:
     about = turn.context
-    if turn.kind == "answer" or (turn.kind in ("refusal", "comment") and prompts.subject(turn.text)):
+    if turn.kind == "answer" or (turn.kind in ("refusal", "comment") and prompts.directs(turn.text)):
         kind, text = turn.kind, turn.text
     elif (label := prompts.picked(turn.text)) and (about := answers.option(last_answer or "", label)):
         kind, text = "choice", turn.text
@@ -192,17 +220,22 @@ def _open_steps(tx: Tx, read: list[Round]) -> dict[Round, list[work.OpenStep]]:
     return {planner[session]: work.open_steps(calls) for session, calls in plans.items()}
 
 
-def _titles(thread: Thread, piece: list[Round], openers: set[Round]) -> Iterator[str | None]:
-    """The best first."""
+def _names(thread: Thread, piece: list[Round]) -> Iterator[str | None]:
+    """What the work was called in so many words, the best first."""
     yield from (event.title for event in thread.pull_requests if event.action == "opened")
     for plan in (plan for each in piece for plan in each.plans if plan.approved is not False):
         if plan.text.startswith("#"):
             yield plan.text.partition("\n")[0].lstrip("# ").removeprefix("Plan: ")
     yield from (commit.subject for commit in thread.commits if not (commit.merges or commit.reset or commit.repository))
+
+
+def _titles(tx: Tx, thread: Thread, piece: list[Round], openers: set[Round]) -> Iterator[str | None]:
+    """For work that has no name, the best first."""
     yield from (each.session.title for each in piece if each in openers)
     yield from (event.title for event in thread.pull_requests)
     if thread.asked:
         yield max(thread.asked[:3], key=lambda said: min(len(prompts.subject(said.text[:_TITLE])), 4)).text
+    yield from map(prompts.own_words, filter(prompts.is_request, rounds.asked_before(tx, piece[0])))
     yield thread.branch if thread.own_branch else None
     yield from (each.request.text for each in piece if each.request)
     yield thread.conclusion.text if thread.conclusion else None

@@ -44,7 +44,7 @@ class _Run:
             return is_own(each.branch) and not (is_own(last.branch) or self.committed or paused)
         if is_own(each.branch) or not (paused or settled) or not each.request:
             return True
-        if not prompts.says_something(each.request.text):
+        if not prompts.is_request(each.request.text):
             return True
         words = prompts.subject(each.request.text)
         return 2 * len(words & self.subject) >= len(words)

@@ -45,12 +45,12 @@ class Thread(Struct, kw_only=True):
     attended: bool
     """The user took part, and not only programs."""
     asked: list[Said]
-    """The requests that say something by themselves, unlike "yes" or "commit"."""
+    """The requests that say something by themselves, unlike "yes" or "commit this and open a PR"."""
     decisions: list[Decision]
     conclusion: Said | None
-    """The substance of the last real answer."""
+    """The substance of the last real answer about the work."""
     findings: list[Said]
-    """Earlier answers that nothing later overturned, the weightiest first."""
+    """Other answers that nothing later overturned, the weightiest first."""
     commits: list[MadeCommit]
     tickets: list[TicketEvent]
     files: list[ChangedFile]
@@ -66,6 +66,9 @@ class Thread(Struct, kw_only=True):
         """The last thing done to each."""
         pulls = [event for event in self.tickets if event.kind == "pull request"]
         return list({event.url or event.number or event.at: event for event in pulls}.values())
+
+    def timing(self, finding: Said) -> str:
+        return "Later" if self.conclusion and finding.at > self.conclusion.at else "Earlier"
 
     @property
     def worked(self) -> bool:

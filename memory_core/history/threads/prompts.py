@@ -2,7 +2,7 @@
 
 import re
 
-_OPENING = 700
+_OPENING, _TYPED = 700, 300
 _WORD = re.compile(r"[^\W\d_][\w-]{2,}")
 _IDEOGRAPH = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2}")
 _COMMON_WORDS = """
@@ -19,9 +19,8 @@ _PASTED = re.compile(
     r"```.*?(?:```|\Z)|^(?:[ \t]{2,}|\t|[❯$>│⎿⏺•]|\d\d:\d\d|=== |--- ).*?$|\[Image[^\]]{0,200}\]", re.S | re.M
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|\s*\n\s*|(?<=[。！？])")
-_START = (
-    r"(?:^|[,;:] |\s[-–—] )(?:(?:ok(?:ay)?|yes|yeah|yep|no|and|but|so|then|also|please|just|hmm+|actually|now)[,.!]? )*"
-)
+_FILLERS = r"(?:(?:ok(?:ay)?|yes|yeah|yep|no|and|but|so|then|also|please|just|hmm+|actually|now)[,.!]? )*"
+_START = rf"(?:^|[,;:] |\s[-–—] ){_FILLERS}"
 _STANDING = re.compile(
     rf"{_START}(?:never|always)\b(?! mind)|\b(?:should|must|shall|will|we|you) (?:never|always)\b|\b(?:must not|mustn't)\b"
     r"|\b(?:from now on|going forward|in (?:the )?future|as a rule|remember (?:to|that)|under no circumstances)\b"
@@ -46,7 +45,27 @@ _CHOICE = re.compile(
 _PICK = re.compile(
     r"(?:(?:ok|yes|yeah),? )?(?:(?:let'?s )?(?:do|go with|use|take) )?(?:option )?(\d|(?<= )[a-d])[.!]?", re.I
 )
-_HOUSEKEEPING = re.compile(r"\b(?:commit|push|pr|pull request|lint\w*|fmt|format\w*|ci|rebase)\b", re.I)
+_HOUSEKEEPING = re.compile(
+    r"\b(?:commit\w*|push|prs?|pull request|lint\w*|fmt|format\w*|ci|rebase|merge|branch|(?:re)?run (?:\w+ )?tests)\b",
+    re.I,
+)
+_CHORE_WORDS = """
+against amend body branches brief clean commits conflict conflicts create current description draft error errors
+failing fails failure failures feature files fmt format formatting generate git github group issues latest lint linter
+linting local logical main master meaningful message origin onto prs rebase remote rerun resolve separate short split
+squash stage staged summarize summary switch test tests title write
+"""
+_CHORES = frozenset(word[:7] for word in _CHORE_WORDS.split())
+_QUESTION = re.compile(
+    rf"{_FILLERS}(?:how(?! about)|why|(?:what|where|when|which|who) (?:is|are|was|do|does|did|would|should)"
+    r"|(?:is|are|does|did|should) (?:it|this|that|there|the|we|you)|(?:can|could) you (?:check|review|explain|summari\w+|tell|look))\b",
+    re.I,
+)
+_VOICE = re.compile(
+    rf"\b(?:i|we|you|let'?s|please|my|our)\b|{_START}(?:don'?t|do not|never|always|use|keep|leave|skip|only|no)\b",
+    re.I,
+)
+_REPORT = re.compile(r"\*\*\w|\]\(|^#+ |^(?:error|fatal|panic|warning|traceback)\b[: ]|\b(?:FAIL|ERROR|WARN)\b", re.M)
 _OBJECTION = re.compile(
     r"^(?:no|nope|wrong)\b|\bstill (?:\w+ )?(?:fail|broken|not|get|see|happen|the same|crash|error|hang)"
     r"|\b(?:did|does|do)(?:n'?t| not) (?:work|help|fix)|\bsame (?:error|issue|problem|failure)"
@@ -67,7 +86,21 @@ def says_something(text: str) -> bool:
 
 def is_housekeeping(text: str) -> bool:
     """It asks only to commit, push or tidy up what is done."""
-    return bool(_HOUSEKEEPING.search(text[:200])) and len(subject(text)) <= 3
+    return bool(_HOUSEKEEPING.search(text[:200])) and len(subject(text) - _CHORES) <= 1
+
+
+def is_request(text: str) -> bool:
+    """It tells what the work is, unlike "yes" or "commit this and open a PR"."""
+    return says_something(text) and not is_housekeeping(text)
+
+
+def only_asks(text: str) -> bool:
+    return all(sentence.endswith("?") or _QUESTION.match(sentence) for sentence in sentences(text))
+
+
+def directs(text: str) -> bool:
+    """Said in refusing a step, it tells what is wrong or what to do instead, and is not just a question."""
+    return bool(subject(text)) and (not only_asks(text) or bool(_CORRECTION.search(text)))
 
 
 def own_words(text: str) -> str:
@@ -81,14 +114,23 @@ def sentences(text: str) -> list[str]:
 
 def ruling(text: str) -> tuple[str, str] | None:
     """If a prompt rules, corrects or chooses: which, and its words from the sentence that does."""
-    said = sentences(own_words(text)[:_OPENING].replace("’", "'"))
+    typed = _before_report(_PASTED.sub("", text).strip()[:_OPENING]).replace("’", "'")
+    said = sentences(typed)
+    # A long text is often a pasted review, which says "should" and "instead" too, but in nobody's voice.
+    own = [each for each in said if not only_asks(each) and (len(typed) <= _TYPED or _VOICE.search(each))]
     for kind, pattern in (("rule", _STANDING), ("correction", _CORRECTION), ("choice", _CHOICE)):
         for place, sentence in enumerate(said):
-            if not sentence.endswith("?") and pattern.search(sentence):
+            if sentence in own and pattern.search(sentence):
                 words = " ".join(said if len(" ".join(said[:place])) < 100 else said[place:])
-                if subject(words) if kind != "choice" else says_something(words):
+                if subject(words) if kind != "choice" else is_request(words):
                     return kind, words
     return None
+
+
+def _before_report(text: str) -> str:
+    """Up to the first line that a program or an agent wrote, as its markup shows."""
+    found = _REPORT.search(text)
+    return text[: text.rfind("\n", 0, found.start()) + 1] if found else text
 
 
 def is_standing(text: str) -> bool:

@@ -86,6 +86,16 @@ def read(tx: Tx, scope: str, **params: Any) -> list[Round]:
     return sorted((each for rounds in of_session.values() for each in rounds), key=lambda each: each.started)
 
 
+def asked_before(tx: Tx, each: Round) -> list[str]:
+    """The last prompts before it in its session and on its branch, latest first. They may be of the day before."""
+    return tx.values(
+        f"""SELECT left(t.text, {_HEAD}) FROM turns here JOIN turns t USING (session_id)
+            WHERE here.id = %(id)s AND t.seq < here.seq AND t.role = 'user' AND NOT t.undone
+              AND t.branch IS NOT DISTINCT FROM here.branch ORDER BY t.seq DESC LIMIT 10""",
+        id=each.turn,
+    )
+
+
 def _origins(tx: Tx, ids: set[int]) -> dict[int, Origin]:
     rows = tx.tuples(
         """SELECT c.id, s.id, s.project_id, s.checkout, s.title, s.first_at FROM sessions c

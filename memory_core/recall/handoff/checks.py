@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import PureWindowsPath
 
 from ingest.sources.known import SOURCES
 from memory_core.base.days import Calendar
@@ -37,11 +36,11 @@ def _tests(
         return not run.elsewhere and (not branch or run.branch in (branch, None, "HEAD"))
 
     def edited(among: list[CallRow]) -> list[str]:
-        """Only the project's files: agents also write plans and scratch files outside it."""
-        return [file.path for file in work.changed_files(among, checkouts) if not PureWindowsPath(file.path).root]
+        return [file.path for file in work.in_project(work.changed_files(among, checkouts))]
 
     found = [*runs.seen(sessions), *(runs.recorded(note, root) for note in recorded)]
-    for run in runs.worth_telling(sorted(found, key=lambda run: (is_here(run), run.ended), reverse=True)):
+    found.sort(key=lambda run: (is_here(run), run.ended), reverse=True)
+    for run in runs.worth_telling(found, work.changed_files(calls, checkouts)):
         before = edited([call for call in calls if call.at <= run.ended])
         label = labels.of_test(run, before, edited([call for call in calls if call.at > run.ended]), workspace)
         remark = f"{label.name}: {label.reason}"

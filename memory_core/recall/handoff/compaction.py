@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from ingest.activity import shell
@@ -51,7 +50,7 @@ def items(tx: Tx, session: RecentSession, calendar: Calendar) -> list[Item]:
         text = f"{(commit.sha or '')[:7]} {quote(commit.subject, 100)}".strip()
         found.append(item("commit", text, commit.turn, commit.at))
     files = sorted(work.changed_files(calls, {session.id: session.checkout}), key=lambda file: file.at, reverse=True)
-    if files := [file for file in files if not PureWindowsPath(file.path).root]:
+    if files := work.in_project(files):
         found.append(item("file", first_few([file.path for file in files], _FILES, 900), files[0].turn, files[0].at))
     return found + [item("command", f"`{line(c.command or '')}`", c.turn_id, c.at) for c in _commands(calls)]
 

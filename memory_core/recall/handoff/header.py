@@ -8,7 +8,7 @@ from ingest.sources.known import SOURCES
 from memory_core.base.days import Calendar
 from memory_core.base.text import count, first_few, line, quote
 from memory_core.projects.workspace import Workspace
-from memory_core.recall.handoff.recent import RecentSession
+from memory_core.recall.handoff.recent import Prompt, RecentSession
 
 
 def git_lines(workspace: Workspace | None) -> list[str]:
@@ -24,6 +24,12 @@ def git_lines(workspace: Workspace | None) -> list[str]:
     )
     names = redact(first_few(status.dirty, 6, 300))
     return [f"{branch} {head}. " + (f"Dirty: {names}." if status.dirty else "No dirty files.")]
+
+
+def beside_line(prompt: Prompt, calendar: Calendar) -> str:
+    session = prompt.session
+    which = f"{SOURCES[session.source].label}, {calendar.stamp(session.last_at)} (session {line(session.name, 60)})"
+    return f"Beside it: {which}, last asked {quote(prompt.text, 160)} [turn {prompt.turn}]."
 
 
 def since_lines(last: RecentSession, workspace: Workspace | None, calendar: Calendar) -> list[str]:

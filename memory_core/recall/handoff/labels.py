@@ -105,10 +105,17 @@ def of_test(run: Run, before: list[str], after: list[str], workspace: Workspace 
     away = f"it ran on {line(run.branch or '', 60)}, not this branch"
     if run.elsewhere:
         return Label("stale", away) if other_branch else Label("unverified", "it ran in another worktree or clone")
-    changed = workspace.changed_after(run.ended, [*before, *run.untracked]) if workspace else None
+    once_there = [*before, *run.untracked]
+    changed = workspace.changed_after(run.ended, once_there) if workspace else None
     same = workspace.only_switched(run.ended, changed, before) if workspace and changed else set()
     if names := list(dict.fromkeys(after + [name for name in changed or () if name not in same])):
-        return Label("stale", away if other_branch else f"{first_few(names)} changed after it")
+        if other_branch:
+            return Label("stale", away)
+        code = [name for name in names if not name.lower().endswith(".md")]
+        if workspace and not code:  # A written file hides those that were moved or deleted.
+            code = workspace.changed_after(run.ended, once_there, but={*names, *same}) or []
+        # A test may read Markdown too, so the run is not verified either.
+        return Label("stale" if code else "unverified", f"{first_few(code or names)} changed after it")
     if same:
         return Label("unverified", "the branch was switched since, but the files are the same")
     if changed is None:

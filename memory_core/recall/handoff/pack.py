@@ -67,9 +67,11 @@ def gather(
             # Sessions from a wrong clock must not hide the real ones.
             sessions = recent.sessions(tx, found.id, workspace, until or core.now() + DAY)
             sessions = sessions or recent.sessions(tx, found.id, workspace, until)
-            items = _work(tx, found.id, sessions, workspace, until, calendar)
+            beside = recent.beside_last(tx, sessions, until)
+            items = _work(tx, found.id, sessions, [prompt.session for prompt in beside], workspace, until, calendar)
             if sessions:
                 top += header.since_lines(recent.last(sessions), workspace, calendar)
+                top += [header.beside_line(prompt, calendar) for prompt in beside]
         if not saved:
             items += _lessons(tx, found.id, calendar)
         kept = checkpoints.notes_of(tx, saved) if saved else notes.of_project(tx, found.id)
@@ -97,12 +99,13 @@ def _work(
     tx: Tx,
     project_id: int,
     sessions: list[RecentSession],
+    overlapping: list[RecentSession],
     workspace: Workspace | None,
     until: datetime | None,
     calendar: Calendar,
 ) -> list[Item]:
     pieces = standing.pieces(tx, sessions, workspace, until)
-    leading = standing.leading(pieces, sessions)
+    leading = standing.leading(pieces, sessions, overlapping)
     live = [piece for piece in leading if piece.state == "open" or (piece.is_here and piece.state != "merged")]
     live += [piece for piece in pieces if piece.is_here and piece.thread.tests and piece.state != "merged"][:1]
     tested = [s for s in sessions if any(s.id in piece.thread.sessions[-2:] for piece in live)]

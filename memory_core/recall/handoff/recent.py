@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from ingest.activity import shell, verdicts
 from memory_core.history import reading, work
@@ -30,6 +31,12 @@ class RecentSession:
     """It was in another worktree or clone that still exists."""
     calls: list[CallRow] = field(default_factory=list)
     """After `add_calls`: the last commands and edits, subagents' included, and all planning."""
+
+
+class Prompt(NamedTuple):
+    session: RecentSession
+    turn: int
+    text: str
 
 
 def _select(tx: Tx, condition: str, until: datetime | None, **params: object) -> list[RecentSession]:
@@ -115,3 +122,21 @@ def unresolved_failures(calls: list[CallRow]) -> list[CallRow]:
 def last(sessions: list[RecentSession]) -> RecentSession:
     """The user's latest, or a script's where the user has none."""
     return next((session for session in sessions if not session.scripted), sessions[0])
+
+
+def beside_last(tx: Tx, sessions: list[RecentSession], until: datetime | None) -> list[Prompt]:
+    """Where sessions overlap, the one active last need not be the one that started last, or that the user spoke in last.
+
+    Those are returned with their last prompts.
+    """
+    users = {session.id: session for session in sessions if not session.scripted}
+    rows = tx.rows(
+        """SELECT s.id, first_at, t.id AS turn, t.at, t.text FROM sessions s, LATERAL (
+               SELECT id, at, left(text, 1000) AS text FROM turns WHERE session_id = s.id AND role = 'user' AND NOT undone
+               AND at <= coalesce(%(until)s, at) ORDER BY seq DESC LIMIT 1) t
+           WHERE s.id = ANY(%(ids)s::int[]) ORDER BY s.id""",
+        ids=ints(users),
+        until=until,
+    )
+    latest = sorted(rows, key=lambda row: row.at)[-1:] + sorted(rows, key=lambda row: row.first_at)[-1:]
+    return [Prompt(users[row.id], row.turn, row.text) for row in dict.fromkeys(latest) if row.id != last(sessions).id]

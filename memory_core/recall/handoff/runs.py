@@ -86,8 +86,8 @@ def recorded(note: Note, root: str | None) -> Run:
     )
 
 
-def worth_telling(runs: list[Run]) -> list[Run]:
-    """The first run, and each failure that no run ahead of it has repeated or settled."""
+def worth_telling(runs: list[Run], edited: list[work.ChangedFile]) -> list[Run]:
+    """The first run, and each failure that no run ahead of it has repeated, settled or left behind."""
     standing: dict[str, Run] = {}
     unsettled = Unsettled(run.suite for run in runs if run.passed)
     for run in reversed(runs):
@@ -95,4 +95,9 @@ def worth_telling(runs: list[Run]) -> list[Run]:
             standing.pop(suite, None)
         standing[run.suite] = run
         unsettled.add(run.suite)
-    return [run for run in reversed(standing.values()) if run is runs[0] or not run.passed]
+
+    def still_fails(run: Run) -> bool:
+        there = (each for each in runs if (each.elsewhere, each.branch) == (run.elsewhere, run.branch))
+        return not (run.passed or work.left_behind(run.ended, (each.ended for each in there if each.passed), edited))
+
+    return [run for run in reversed(standing.values()) if run is runs[0] or still_fails(run)]

@@ -140,8 +140,8 @@ def _of_shared_branch(piece: Piece) -> State:
     return "committed" if last else "ended"
 
 
-def leading(found: list[Piece], sessions: list[RecentSession]) -> list[Piece]:
-    """Those told in full: this branch's own, the latest session's, and the latest work if that was only talk."""
+def leading(found: list[Piece], sessions: list[RecentSession], overlapping: list[RecentSession]) -> list[Piece]:
+    """Those told in full: this branch's own, the latest sessions', and the latest work if that was only talk."""
     if not found:
         return []
     users = [piece for piece in found if not piece.session.scripted] or found
@@ -152,6 +152,8 @@ def leading(found: list[Piece], sessions: list[RecentSession]) -> list[Piece]:
     ]
     beside = [piece for piece in users if piece.session is latest.session and piece.thread.worked]
     chosen = [*own[:1], latest, *beside[:_OF_LATEST_SESSION]]
+    for session in overlapping:
+        chosen += [piece for piece in users if session.id in piece.thread.sessions][:1]
     if not any(map(_did_work, chosen)):
         chosen += [piece for piece in [*users, *found] if _did_work(piece)][:1]
     return list(dict.fromkeys(chosen))

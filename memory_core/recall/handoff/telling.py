@@ -1,13 +1,12 @@
 """Threads in a pack's words: a few in full, the others in a line each, and what the user decided in them."""
 
 from collections.abc import Iterator
-from pathlib import PureWindowsPath
 
 from ingest.sources.known import SOURCES
 from memory_core.base.days import Calendar
 from memory_core.base.text import aside, first_few, line, quote
 from memory_core.history.threads.model import Decision, Said, Thread
-from memory_core.history.work import Fact
+from memory_core.history.work import Fact, in_project
 from memory_core.memories.candidates import instructions
 from memory_core.memories.candidates.instructions import Gist
 from memory_core.recall.handoff import labels
@@ -82,7 +81,7 @@ def in_full(piece: Piece, calendar: Calendar, *, is_first: bool) -> Iterator[Ite
             yield told("Asked" if said is thread.asked[0] else "Then asked", said)
     whole = [said for said in thread.findings if not said.text.endswith(":")]
     findings = sorted(whole, key=lambda said: said.session != piece.session.id)[: _FINDINGS if is_first else 1]
-    yield from (told("Earlier", said) for said in sorted(findings, key=lambda said: said.at, reverse=True))
+    yield from (told(thread.timing(said), said) for said in sorted(findings, key=lambda said: said.at, reverse=True))
     yield from _done(piece, calendar, heading)
 
 
@@ -101,7 +100,7 @@ def _done(piece: Piece, calendar: Calendar, heading: str) -> Iterator[Item]:
             continue  # It was rewritten on the way.
         item.remark = f"stale: {item.reason}" if item.label == "stale" else ""
         yield item
-    files = [file for file in piece.thread.files if not PureWindowsPath(file.path).root]
+    files = in_project(piece.thread.files)
     if names := [file.path for file in files]:
         lead, names = ("Not committed", piece.uncommitted) if piece.uncommitted else ("Edited", names)
         yield _item(piece, "file", f"{lead}: {first_few(names, _FILES, 400)}", files[0], calendar, heading)
@@ -127,7 +126,7 @@ def _left_a_trace(thread: Thread) -> bool:
 
 
 def _last_decisions(thread: Thread) -> list[Decision]:
-    """Without questions, and without texts too long to keep whole, which are mostly pasted."""
+    """Without those that end in a question, or are too long to keep whole."""
     told = [d for d in thread.decisions if d.standing or d.kind in _DELIBERATE or not d.text.endswith(("?", "…"))]
     return told[-_DECISIONS:]
 
