@@ -47,12 +47,6 @@ def timeline(core: Core, filters: MemoryFilters, question: str | None, limit: in
         return Timeline(memories, total, queries.replaced_by(tx, memories), pairs, strengths, exceptions, near)
 
 
-def project_names(core: Core) -> list[str]:
-    """Where a memory can be made to hold."""
-    with core.db.begin() as tx:
-        return tx.values("SELECT name FROM projects WHERE listed ORDER BY name")
-
-
 def record(core: Core, memory_id: int) -> queries.Record:
     with core.db.begin() as tx:
         return queries.record(tx, memory_id)

@@ -11,6 +11,7 @@ from memory_core.doors.web.views import IN_THE_DIARY, Id, Offset, TextOrNone, ba
 from memory_core.memories import browsing, twins, undoing, writes
 from memory_core.memories.model import CATEGORIES, Namespace, NamespaceFilter
 from memory_core.memories.recall import MemoryFilters
+from memory_core.projects import registry
 from memory_core.upkeep.forgetting import forget as forgetting
 
 router = APIRouter()
@@ -36,7 +37,7 @@ def timeline(
 ) -> Response:
     filters = MemoryFilters(namespace, project, closed=not as_of, as_of=as_of)
     found = browsing.timeline(core(), filters, q, PAGE, offset)
-    names = browsing.project_names(core())
+    names = registry.names(core())
     return page(
         request, "memory", offset=offset, size=PAGE, q=q, filters=filters, project_names=names, categories=CATEGORIES,
         **asdict(found),
@@ -60,9 +61,7 @@ def add(
 
 @router.get("/memory/{memory_id}")
 def record(request: Request, memory_id: Id) -> Response:
-    return page(
-        request, "record", record=browsing.record(core(), memory_id), project_names=browsing.project_names(core())
-    )
+    return page(request, "record", record=browsing.record(core(), memory_id), project_names=registry.names(core()))
 
 
 @router.post("/memory/{memory_id}/edit")
