@@ -60,6 +60,30 @@ def test_an_old_home_is_compared_unread_and_select_all_takes_only_its_threads(us
     assert own.read_bytes() == before
 
 
+def test_an_unread_home_shows_nothing_of_what_was_forgotten_or_is_excluded(user):
+    home, old = make_home(user.codex_home, "corp"), make_home(user.root / ".codex-old", "acme", index=False)
+    (user.home / "config.toml").write_text('exclude = ["vault"]\n', encoding="utf-8")
+    idle_thread(home, "Plum is the door code")
+    whole = idle_thread(home, "Plum is the safe's code")
+    user.cli("ingest")
+    [(turn,)] = user.sql("SELECT id FROM turns WHERE text LIKE '%%door code'")
+    for ref in (f"turn {turn}", f"session {whole}"):
+        user.cli("forget", ref, "--yes")
+    for request in ("Plum is the door code", "Plum is the safe's code", "Oil the hinge"):
+        idle_thread(old, request)
+    idle_thread(old, "Plum, as in the original", forked_from_id=whole)
+    idle_thread(old, "Plum, as briefed", source={"subagent": {"thread_spawn": {"parent_thread_id": whole}}})
+    idle_thread(old, "Plum opens the vault", cwd="/home/dev/vault")
+    with browsing(link_of(user)) as page:
+        page.goto(f"/rescue?{urlencode({'source': old})}")
+        shows(page, "6 threads")
+        listed = page.content()
+        page.get_by_label("Select all").check()
+        press(page, "See the dry run")
+        for content in (listed, page.content()):
+            assert ("Oil the hinge" in content, "Plum" in content) == (True, False)
+
+
 def test_a_thread_ends_up_listed_or_the_plan_says_why_not(user):
     home = fill_home(user)
     lost, headless = idle_thread(home, "Oil the hinge"), idle_thread(home, "Sweep the logs", source="exec")

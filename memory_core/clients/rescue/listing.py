@@ -1,7 +1,7 @@
 """Codex's threads as sessions, with the columns that only Codex has."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from functools import cache, lru_cache, partial
 
@@ -15,9 +15,12 @@ from memory_core.clients.rescue.threads import Inventory, Thread
 from memory_core.core import Core
 from memory_core.history import reading
 from memory_core.history.capture import catch_up
+from memory_core.history.sessions import session_key, title_key
 from memory_core.memories.native.findings import codex_memories
+from memory_core.projects import exclusions
 from memory_core.recall.search import history
 from memory_core.recall.search.scope import Filters
+from memory_core.store import tombstones
 
 _masked = lru_cache(4096)(redact)
 
@@ -89,12 +92,25 @@ def _stored_titles(core: Core) -> dict[str, str]:
         return {session.name: session.title for session in reading.where(tx, "source = 'codex'")}
 
 
-def titles(core: Core, wanted: Iterable[Thread]) -> dict[str, str]:
+def _withheld(core: Core, wanted: Collection[Thread]) -> set[str]:
+    """Those whose words in Codex's files may repeat something forgotten or excluded, in whichever home they lie."""
+    sessions = [(thread.id, session_key("codex", name)) for thread in wanted for name in (thread.id, *thread.origins)]
+    keys = [(thread_id, key) for thread_id, session in sessions for key in (session, title_key(session))]
+    with core.db.begin() as tx:
+        gone = tombstones.among(tx, (key for _, key in keys))
+    kept_out = exclusions.with_named_projects(core)
+    excluded = {thread.id for thread in wanted if kept_out.cover(thread.cwd)}
+    return excluded | {thread_id for thread_id, key in keys if key in gone}
+
+
+def titles(core: Core, wanted: Collection[Thread]) -> dict[str, str]:
     """By id. Where the store reads the home, what it lacks was forgotten or excluded, and is not shown."""
-    stored, found = _stored_titles(core), {}
+    stored, withheld, found = _stored_titles(core), _withheld(core, wanted), {}
     is_read = cache(partial(_is_read, core))
     for thread in wanted:
-        if thread.row and thread.row.get("name"):
+        if thread.id in withheld:
+            found[thread.id] = stored.get(thread.id, "")
+        elif thread.row and thread.row.get("name"):
             found[thread.id] = _masked(thread.row["name"])
         elif thread.id in stored or is_read(thread.home):
             found[thread.id] = stored.get(thread.id, "")
@@ -113,14 +129,15 @@ def _own_title(thread: Thread) -> str:
 def _described(core: Core, inventory: Inventory) -> list[Listed]:
     named, native = titles(core, inventory.threads.values()), codex_memories(inventory.home.path)
     found = [_describe(thread, named[thread.id]) for thread in inventory.threads.values()]
+    withheld = _withheld(core, inventory.threads.values())
     for row in found:
-        if memory := native.get(row.id):
+        if row.id not in withheld and (memory := native.get(row.id)):
             row.native_summary, row.native_memory = memory.summary, memory.memory
     return found
 
 
 def _describe(thread: Thread, title: str) -> Listed:
-    cwd, updated = _masked(str(thread.current.meta.get("cwd", ""))), datetime.fromtimestamp(thread.modified, UTC)
+    cwd, updated = _masked(thread.cwd), datetime.fromtimestamp(thread.modified, UTC)
     model = (thread.row or {}).get("model")
     return Listed(thread.id, title, str(thread.home.path), cwd, thread.provider, model, updated, thread.hidden)
 

@@ -50,6 +50,20 @@ class Thread(Struct, dict=True):
         return self.current.meta.get("model_provider")
 
     @property
+    def cwd(self) -> str:
+        return str(self.current.meta.get("cwd", ""))
+
+    @property
+    def origins(self) -> list[str]:
+        """The threads that it was forked from or started by."""
+        meta = self.segments[0].meta
+        found = [meta.get("forked_from_id"), meta.get("parent_thread_id")]
+        match meta.get("source"):
+            case {"subagent": {"thread_spawn": {"parent_thread_id": spawner}}}:
+                found.append(spawner)
+        return [str(origin) for origin in found if origin]
+
+    @property
     def is_subagent(self) -> bool:
         return isinstance(source := self.current.meta.get("source"), dict) and "subagent" in source
 
