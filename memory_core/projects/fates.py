@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from memory_core.projects.git import git
@@ -19,6 +20,7 @@ _TRUNKS = ("main", "master", "trunk", "develop")
 _LOGGED = 2_000
 _CLOCK_SLACK = 300
 _FORMAT = "--format=%x00%H %P%x01%ct%x01%B%x01"
+_ENTRY = re.compile(r"\0([0-9a-f ]+)\x01(\d+)\x01([^\0\x01]*)\x01([^\0]*)")
 _PLAIN = ("--no-renames", "--no-abbrev", "--no-color", "--no-ext-diff", "--no-textconv")
 _PLACE = re.compile(r"^refs/(?:heads|remotes/[^/]+)/")
 _RAW = re.compile(r"^:\d+ \d+ (\w+) (\w+) \w+\t(.+)$", re.MULTILINE)
@@ -53,24 +55,25 @@ class _Commit:
     patch: str = field(repr=False)
 
 
-def _log(root: str, *arguments: str, stdin: str = "") -> list[_Commit]:
+def _commits(printed: str) -> list[_Commit]:
     found = []
-    printed = git(root, "-c", "core.quotePath=false", "log", _FORMAT, *_PLAIN, *arguments, "--", stdin=stdin)
-    for hashes, time, message, diff in re.findall(
-        r"\0([0-9a-f ]+)\x01(\d+)\x01([^\0\x01]*)\x01([^\0]*)", printed or ""
-    ):
+    for hashes, time, message, diff in _ENTRY.findall(printed):
         sha, *parents = hashes.split()
         changes = {path: (old, new) for old, new, path in _RAW.findall(diff) if old != new}
         found.append(_Commit(sha, parents, int(time), message, changes, diff))
     return found
 
 
+@dataclass(init=False, unsafe_hash=True)
 class Branches:
     """A repository's branches. The trunk is the one that work is merged into."""
 
+    _listed: str
+
     def __init__(self, root: str) -> None:
         listed = git(root, "for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/heads", "refs/remotes")
-        refs = {name: (sha, target) for name, sha, target in (row.split(" ") for row in (listed or "").splitlines())}
+        self._listed = listed or ""
+        refs = {name: (sha, target) for name, sha, target in (row.split(" ") for row in self._listed.splitlines())}
         self.tips = {_PLACE.sub("", name): sha for name, (sha, _) in reversed(refs.items())}
         """A local branch goes before a remote one of its name."""
         default = _PLACE.sub("", refs.get("refs/remotes/origin/HEAD", ("", ""))[1])
@@ -86,6 +89,7 @@ class Fates:
         self._root, self._tips = root, branches.trunk_tips
         self._fates: dict[Made, Fate] = {}
         self._trunk: list[_Commit] = []
+        self.git_failed = False
         if made:
             self._start = int(min(commit.at for commit in made).timestamp()) - _CLOCK_SLACK
             self._since = f"--since={self._start} +0000"
@@ -100,19 +104,23 @@ class Fates:
     def of(self, commit: Made) -> Fate:
         return self._fates[commit]
 
+    def _log(self, *arguments: str, stdin: str = "") -> list[_Commit]:
+        printed = git(self._root, "-c", "core.quotePath=false", "log", _FORMAT, *_PLAIN, *arguments, "--", stdin=stdin)
+        if printed is None:
+            self.git_failed = True
+        return _commits(printed or "")
+
     def _judge(self, head: str, made: Sequence[Made]) -> None:
         stretch = f"-{_LOGGED}", self._since, "--date-order"
         with ThreadPoolExecutor(1) as pool:
-            of_trunk_and_head = pool.submit(_log, self._root, *stretch, "--raw", *self._tips, head)
-            logged, changes = _log(self._root, *stretch, "--branches", "--remotes", head), of_trunk_and_head.result()
+            of_trunk_and_head = pool.submit(self._log, *stretch, "--raw", *self._tips, head)
+            logged, changes = self._log(*stretch, "--branches", "--remotes", head), of_trunk_and_head.result()
         in_trunk, in_head = _ancestors(self._tips, logged), _ancestors([head], logged)
         living = {commit: _find(commit, logged, in_trunk | in_head) for commit in made}
         wanted = {living[commit] or commit.sha for commit in made if living[commit] not in in_trunk}
         wanted |= _tips_above(wanted, logged)  # What was squashed may include later commits that no session made.
         asked = "".join(f"{sha}\n" for sha in wanted if sha and re.fullmatch(r"[0-9a-f]{4,64}", sha))
-        shown = (
-            _log(self._root, "--no-walk", "--ignore-missing", "--raw", "-U0", "--stdin", stdin=asked) if asked else []
-        )
+        shown = self._log("--no-walk", "--ignore-missing", "--raw", "-U0", "--stdin", stdin=asked) if asked else []
         self._trunk = trunk = [commit for commit in changes if commit.sha in in_trunk]
         landed = _ancestors(self._landed(shown, trunk), [*shown, *logged])
         direct = _ancestors(self._tips, [replace(commit, parents=commit.parents[:1]) for commit in logged])
@@ -160,8 +168,19 @@ class Fates:
 
     def _gained(self, paths: list[str]) -> dict[str, set[str]]:
         asked = "\n".join([*self._tips, "--", *(f":(literal){path}" for path in paths), ""])
-        trunk = _log(self._root, f"-{_LOGGED}", self._since, "-U0", "--stdin", stdin=asked)
+        trunk = self._log(f"-{_LOGGED}", self._since, "-U0", "--stdin", stdin=asked)
         return _changed_lines("\n".join(commit.patch for commit in trunk))
+
+
+_remembered = lru_cache(8)(Fates)
+
+
+def judge(root: str, head: str, branches: Branches, made: Sequence[Made]) -> Fates:
+    """Git is asked again only once HEAD or a branch has moved, or if it had failed."""
+    fates = _remembered(root, head, branches, tuple(made))
+    if fates.git_failed:
+        _remembered.cache_clear()
+    return fates
 
 
 def _changed_lines(patch: str) -> dict[str, set[str]]:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memory_core.projects.fates import Branches, Fates, Made
+from memory_core.projects.fates import Branches, Made, judge
 from tests.support.harness import commit, git, repository
 
 LINES = "".join(f"line {number}\n" for number in range(20))
@@ -26,7 +26,7 @@ def made(shop):
 
 
 def states(shop, made):
-    fates = Fates(str(shop), git(shop, "rev-parse", "HEAD"), Branches(str(shop)), made)
+    fates = judge(str(shop), git(shop, "rev-parse", "HEAD"), Branches(str(shop)), made)
     return [fates.of(one).state for one in made]
 
 
@@ -57,6 +57,21 @@ def test_a_merge_is_seen_however_it_was_made_and_whatever_followed(shop, made, h
         git(shop, "branch", "-D", "coupons")
     commit(shop, "Start over", cart_py="new\n")
     assert states(shop, made) == ["merged", "merged"]
+
+
+def test_git_is_asked_again_only_after_a_failure_or_once_a_branch_has_moved(shop, made, monkeypatch):
+    def judged():
+        return judge(str(shop), head, branches, made)
+
+    head, branches = git(shop, "rev-parse", "HEAD"), Branches(str(shop))
+    with monkeypatch.context() as without_git:
+        without_git.setenv("PATH", "")
+        assert judged().of(made[0]).state == "unknown"
+    first, branches = judged(), Branches(str(shop))
+    assert (first.of(made[0]).state, judged()) == ("open", first)
+    git(shop, "branch", "-D", "coupons")
+    branches = Branches(str(shop))
+    assert judged().of(made[0]).state == "dropped"
 
 
 def test_a_commit_after_the_squash_is_open(shop, made):

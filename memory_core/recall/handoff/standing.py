@@ -8,7 +8,7 @@ from memory_core.history.outcomes import MadeCommit
 from memory_core.history.threads import build
 from memory_core.history.threads.model import Thread
 from memory_core.history.work import OpenStep
-from memory_core.projects.fates import Branches, Fate, Fates, Made
+from memory_core.projects.fates import Branches, Fate, Fates, Made, judge
 from memory_core.projects.workspace import Workspace
 from memory_core.recall.handoff import recent
 from memory_core.recall.handoff.recent import RecentSession
@@ -88,7 +88,7 @@ def _ask_git(found: list[Piece], root: str, head: str) -> None:
         if piece.thread.own_branch
     }
     made = [_made(commit) for piece in found for commit, _ in piece.commits]
-    fates = Fates(root, head, branches, [*made, *tips.values()])
+    fates = judge(root, head, branches, [*made, *tips.values()])
     for piece in found:
         piece.trunk = branches.trunk
         judged = [(commit, fates.of(_made(commit))) for commit, _ in piece.commits]
