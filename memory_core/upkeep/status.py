@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from memory_core.base.text import count
 from memory_core.core import Core
@@ -13,20 +13,23 @@ from memory_core.store.transaction import ints
 from memory_core.upkeep import upgrading
 
 
-class Status(Struct):
+class Size(Struct):
     sessions: int
     subagents: int
-    projects: int
     turns: int
-    prompts: int
     last_turn_at: datetime | None
+    database_bytes: int
+    unembedded: int
+
+
+class Status(Size):
+    projects: int
+    prompts: int
     output_tokens: int | None
     cards: int
     memories: int
     pending_candidates: int
     skipped_lines: int
-    database_bytes: int
-    unembedded: int
     model: str
     model_ready: bool
     database: str
@@ -34,26 +37,34 @@ class Status(Struct):
     upgrade: upgrading.Left
 
 
-def status(core: Core) -> Status:
-    upgrade, deleted = upgrading.left(core), Cursors(core).deleted()
+def size(core: Core) -> Size:
+    """The part of the status that needs no turn to be read."""
     with core.db.begin() as tx:
         [counts] = tx.rows(
-            f"""SELECT s.*, (SELECT count(*) FROM projects) AS projects, t.*,
+            """SELECT count(*) FILTER (WHERE parent IS NULL) AS sessions, count(parent) AS subagents,
+                      (SELECT count(*) FROM turns) AS turns, (SELECT max(at) FROM turns) AS last_turn_at,
+                      pg_database_size(current_database()) AS database_bytes
+               FROM sessions WHERE last_at IS NOT NULL"""
+        )
+        return Size(**counts._asdict(), unembedded=upkeep.waiting(tx, core.embedder))
+
+
+def status(core: Core) -> Status:
+    held, upgrade, deleted = size(core), upgrading.left(core), Cursors(core).deleted()
+    with core.db.begin() as tx:
+        [counts] = tx.rows(
+            f"""SELECT (SELECT count(*) FROM projects) AS projects,
+                      (SELECT count(*) FROM turns WHERE role = 'user') AS prompts,
                       (SELECT {OUTPUT_TOKENS} FROM usage) AS output_tokens,
                       (SELECT count(*) FROM cards WHERE day IS NOT NULL) AS cards,
                       (SELECT count(*) FROM memories WHERE valid_at IS NULL) AS memories,
                       (SELECT count(*) FROM candidates WHERE status = 'pending') AS pending_candidates,
-                      (SELECT count(*) FROM damage WHERE cursor_key <> ALL(%(deleted)s::bigint[])) AS skipped_lines,
-                      pg_database_size(current_database()) AS database_bytes
-               FROM (SELECT count(*) FILTER (WHERE parent IS NULL) AS sessions, count(parent) AS subagents
-                     FROM sessions WHERE last_at IS NOT NULL) s,
-                    (SELECT count(*) AS turns, count(*) FILTER (WHERE role = 'user') AS prompts, max(at) AS last_turn_at
-                     FROM turns) t""",
+                      (SELECT count(*) FROM damage WHERE cursor_key <> ALL(%(deleted)s::bigint[])) AS skipped_lines""",
             deleted=ints(deleted),
         )
         return Status(
             **counts._asdict(),
-            unembedded=upkeep.waiting(tx, core.embedder),
+            **structs.asdict(held),
             model=core.model.name,
             model_ready=core.model.ready,
             database="external" if core.db.url else "embedded",

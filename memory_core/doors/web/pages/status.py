@@ -10,7 +10,7 @@ from memory_core.doors import control
 from memory_core.doors.caller import core
 from memory_core.doors.web.views import page
 from memory_core.upkeep import doctor
-from memory_core.upkeep.status import status
+from memory_core.upkeep.status import size
 
 router = APIRouter()
 
@@ -20,7 +20,7 @@ def show(request: Request) -> Response:
     checks = doctor.examine(core(), control.check(core().settings.home), with_clients=not request.app.state.demo)
     totals = None
     with suppress(MemcoreError):
-        totals = status(core())
+        totals = size(core())
     return page(request, "status", checks=checks, totals=totals)
 
 
