@@ -1,9 +1,7 @@
 """Forms, signing in, the inbox and the memory pages, in headless Chromium."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
-import httpx2
 from playwright.sync_api import expect
 
 from memory_core.doors.web import access
@@ -15,15 +13,25 @@ from tests.support.memories import holding
 RULES = ("Always use uv.", "Always write docstrings.", "Never push to main.")
 
 
+def origin_of(page):
+    return {"origin": page.evaluate("location.origin")}
+
+
 def test_a_form_that_is_sent_twice_acts_once_and_succeeds_twice(user):
     user.cli("memory", "add", "Use tabs in Makefiles.")
-    with client_of(user) as client, ThreadPoolExecutor() as pool:
-        first, second = re.findall(r'name="once" value="(\w+)"', client.get("/memory").text)[:2]
-
-        def edit(mark):
-            return client.post("/memory/1/edit", data={"once": mark, "content": "Indent with spaces."}).status_code
-
-        assert [*pool.map(edit, [first] * 3), edit(first), edit(second)] == [303, 303, 303, 303, 400]
+    send_three = """async form => {
+        const send = async () => (await fetch(form.action, {method: "POST", body: new URLSearchParams(new FormData(form))})).status;
+        return Promise.all([send(), send(), send()]);
+    }"""
+    with browsing(link_of(user)) as page:
+        page.goto("/memory")
+        page.get_by_text("Edit").click()
+        page.get_by_label("New wording").fill("Indent with spaces.")
+        assert page.locator("form[action$='/edit']").evaluate(send_three) == [200] * 3
+        press(page, "Save a new version")
+        shows(page, "Replaced Use tabs in Makefiles.")
+        another = {"once": "another", "content": "Indent with dots."}
+        assert page.request.post("/memory/1/edit", form=another, headers=origin_of(page)).status == 400
     assert holding(user) == ["Indent with spaces."]
 
 
@@ -42,27 +50,21 @@ def test_a_double_click_rejects_one_candidate_even_if_the_next_has_taken_its_pla
         expect(page.locator("article")).to_have_count(2)
 
 
-def test_the_link_signs_in_from_another_sites_page(user):
-    link = link_of(user)
-    with browsing(link) as first:
+def test_the_link_signs_in_from_another_sites_page_and_stays_used_after_a_restart(user):
+    ticket = access.link(user.core, 0, single_use=True).partition("?")[2]
+    with browsing(link_of(user)) as first:
         page = first.context.browser.new_page()
-        page.route(
-            "http://localhost/", lambda route: route.fulfill(content_type="text/html", body=f'<a href="{link}">Go</a>')
-        )
+        body = f'<a href="{first.url}?{ticket}">Go</a>'
+        page.route("http://localhost/", lambda route: route.fulfill(content_type="text/html", body=body))
         page.goto("http://localhost/")
         page.get_by_role("link").click()
         expect(page.get_by_role("link", name="Inbox")).to_be_visible()
         assert "token" not in page.url
-
-
-def test_a_used_link_stays_used_after_a_restart_and_the_api_refuses_in_json(user):
-    ticket = access.link(user.core, 0, single_use=True).partition("?")[2]
-    for code in (303, 401):
-        with httpx2.Client(base_url=link_of(user).partition("?")[0], trust_env=False) as client:
-            refusal = client.get("/api/memories")
-            assert (refusal.status_code, "memcore diary" in refusal.json()["detail"]) == (401, True)
-            assert client.get(f"/?{ticket}").status_code == code
         user.process("stop")
+        base, stranger = link_of(user).partition("?")[0], first.context.browser.new_page()
+        assert stranger.goto(f"{base}?{ticket}").status == 401
+        refusal = stranger.goto(f"{base}api/memories")
+        assert (refusal.status, "memcore diary" in refusal.json()["detail"]) == (401, True)
 
 
 def test_the_api_pages_through_the_memories_that_match(user):
@@ -83,9 +85,7 @@ def test_the_bridge_button_shows_an_error_and_copies_nothing(user):
         page.goto(link_of(user).replace("/?", "/turn/1?"))
         page.evaluate("navigator.clipboard.writeText('mine')")
         name = page.locator("[data-copy]").get_attribute("data-copy").removeprefix("/bridge/")
-        page.request.post(
-            first.url + "forget", form={"ref": f"session {name}"}, headers={"origin": first.url.rstrip("/")}
-        )
+        page.request.post(first.url + "forget", form={"ref": f"session {name}"}, headers=origin_of(page))
         press(page, "Copy a bridge prompt")
         shows(page, "Not found")
         assert page.evaluate("navigator.clipboard.readText()") == "mine"
@@ -156,26 +156,33 @@ def test_a_memory_is_added_found_and_tended_from_its_record(user):
 def test_the_memory_to_replace_is_shown_with_its_text_and_scope_while_it_holds(user):
     user.cli("memory", "add", "Always use pip.")
     tell(user, "Always use uv.")
-    with client_of(user) as client:
-        client.get("/api/candidates")
-        with user.core.db.begin() as tx:
-            tx.run("UPDATE candidates SET memory_id = 1")
-        assert "memory 1</a> (all projects), “Always use pip.”" in client.get("/inbox").text
-        client.post("/memory/1/archive")
-        assert "Replace" not in client.get("/inbox").text
+    with browsing(link_of(user)) as page:
+        page.goto("/inbox")
+        user.sql("UPDATE candidates SET memory_id = 1 RETURNING id")
+        page.reload()
+        shows(page, "Replace memory 1 (all projects), “Always use pip.”")
+        press(page, "memory 1", "link")
+        press(page, "Archive")
+        press(page, "Inbox", "link")
+        shows(page, "Always use uv.")
+        expect(page.get_by_role("checkbox")).to_have_count(0)
 
 
 def test_a_page_explains_an_error_without_tools_commands_or_parameters(user):
     tell(user, "Always use uv.")
-    with client_of(user) as client:
-        [candidate] = client.get("/api/candidates").json()
-        paths = "/memory/9 /candidate/99 /note/9 /projects/99 /session/none /search?q=a&since=today&until=2020-01-01"
-        pages = [client.get(path) for path in paths.split()]
-        pages.append(client.post(f"/candidate/{candidate['id']}", data={"decision": "edit", "content": " "}))
-        for page in pages:
-            [message] = re.findall(r'role="alert"[^>]*>(.*)</p>', page.text)
-            assert not re.search(r"<code>|_|--", message), message
-        assert "review_long_term_memory" in client.get("/api/memories/9").json()["detail"]
+    paths = "/memory/9 /candidate/99 /note/9 /projects/99 /session/none /search?q=a&since=today&until=2020-01-01"
+    with browsing(link_of(user)) as first:
+        page, messages = first.context.browser.new_page(base_url=first.url), []
+        page.goto(link_of(user).replace("/?", "/inbox?"))
+        page.get_by_text("Reword", exact=True).click()
+        page.get_by_label("Your wording").fill(" ")
+        press(page, "Confirm in my words")
+        messages.append(page.get_by_role("alert").inner_html())
+        for path in paths.split():
+            page.goto(path)
+            messages.append(page.get_by_role("alert").inner_html())
+        assert [message for message in messages if re.search(r"<code>|_|--", message)] == []
+        assert "review_long_term_memory" in page.request.get("/api/memories/9").json()["detail"]
 
 
 def test_an_action_far_down_a_later_page_leads_back_there_and_every_receipt_can_be_reached(user):

@@ -43,7 +43,9 @@ def test_a_fact_opens_its_call_and_a_session_is_dated_exported_whole_and_erased_
         chat.run(f"ls part{number}")
     chat.edit("refunds.py").run("pytest", "3 passed in 0.1s").commit("4be1c07", "Refund orders").say("Done.")
     chat.at += timedelta(1)
-    chat.ask("The door code is plum").say("Noted.").save()
+    chat.ask("The door code is plum").say("Noted.").ask("Scrap the cart").save()
+    user.cli("ingest")
+    user.sql("UPDATE turns SET undone = true WHERE text = 'Scrap the cart' RETURNING id")
     with browsing(link_of(user)) as page:
         for fact in ("refunds.py", "3 passed", "Refund orders"):
             page.goto("/day/2026-03-02")
@@ -53,7 +55,9 @@ def test_a_fact_opens_its_call_and_a_session_is_dated_exported_whole_and_erased_
         expect(page.locator("main > h2")).to_have_text(["Monday, 2 March 2026", "Tuesday, 3 March 2026"])
         with page.expect_download() as download:
             page.get_by_role("link", name="Export").click()
-        assert "Looking at the cart first." in download.value.path().read_text(encoding="utf-8")
+        exported = download.value.path().read_text(encoding="utf-8")
+        assert "Looking at the cart first." in exported
+        assert ("Left out: 1 undone turn." in exported, "Scrap the cart" in exported) == (True, False)
         expect(page.locator("article", has_text="door code")).to_contain_text("turn 4")
         press(page, "Forget turn 4", "link")
         press(page, "Forget for good")
@@ -102,8 +106,9 @@ def test_notes_are_replaced_reopened_renewed_and_paged_and_checkpoints_show_comm
         press(page, "Reopen")
         expect(standing.locator(".said")).to_have_text(["Prices are in README.md."])
 
+        commit(shop, "Hide the cart")
         checkpoints.create(user.core, "shop", None, "start")
-        git(shop, "switch", "-qc", "refunds")
+        git(shop, "switch", "-qc", "refunds", "HEAD~")
         commit(shop, "List the prices", README_md="Bread 3\n")
         commit(shop, "Refund orders")
         add("task", "Write the refund mail.")
@@ -112,6 +117,7 @@ def test_notes_are_replaced_reopened_renewed_and_paged_and_checkpoints_show_comm
         page.get_by_role("button", name="Compare").click()
         differences = re.compile(r"finished\s*Write the refund mail.*Refund orders.*List the prices", re.DOTALL)
         expect(page.get_by_label("Differences")).to_contain_text(differences)
+        expect(page.locator("li", has_text="commit lost")).to_contain_text(["Hide the cart"])
         expect(page.locator("#checkpoints")).to_contain_text(re.compile("main at .* refunds at "))
 
         claim = page.locator("section", has_text="Handoff").locator("li", has_text="Prices are in")
