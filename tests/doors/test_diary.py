@@ -174,6 +174,11 @@ def test_every_page_of_the_demo_is_accessible_and_fits_a_phone(user):
         assert findings == []
         page.goto("/status")
         shows(page, "no lag")
+        page.goto("/")
+        press(page, "Pay with a gift card", "link")
+        page.get_by_text("What Memory Core told this session").click()
+        page.locator("li", has_text="Checkout must work without JavaScript.").get_by_role("link").click()
+        expect(page.locator("#lessons")).to_contain_text("What worked: uv run pytest -q")
     assert user.sql("SELECT count(*) FROM turns") == [(0,)]
 
 

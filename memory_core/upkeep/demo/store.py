@@ -16,6 +16,7 @@ from memory_core.memories.candidates import discovery, suggestions
 from memory_core.memories.model import COMMAND_LINE, Namespace
 from memory_core.projects.notes import checkpoints
 from memory_core.projects.notes import writes as notes
+from memory_core.recall import session_start
 from memory_core.store import embedded
 from memory_core.upkeep.demo import story
 
@@ -74,8 +75,22 @@ def _fill(core: Core) -> None:
         writes.remember(core, content, COMMAND_LINE, namespace=namespace, category=category, supersedes=replaces)
     _take_notes(core, clock)
     core.now = clock
+    _last_day(core)
     suggestions.refresh(core)
     discovery.discover(core)
+
+
+def _last_day(core: Core) -> None:
+    """Its first session starts with a handoff, as it would through the hook."""
+    homes, clock = core.settings.client_homes, core.now
+    morning = core.calendar.start(core.calendar.parse("yesterday")) + timedelta(hours=9.2)
+    sessions = story.last_sessions(homes["claude"][0], homes["codex"][0], morning)
+    core.now = lambda: morning
+    session_start.context(core, sessions[0].cwd, sessions[0].id, "startup", seconds=30)
+    core.now = clock
+    for session in sessions:
+        session.save()
+    catch_up(core)
 
 
 def _take_notes(core: Core, clock: Callable[[], datetime]) -> None:

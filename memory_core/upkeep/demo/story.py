@@ -1,7 +1,7 @@
 """Three months of invented work on three invented projects."""
 
 import random
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from memory_core.base.days import Calendar
@@ -54,9 +54,11 @@ _RESULTS = {
     "cargo": ("test result: FAILED. 30 passed; 1 failed; 0 ignored", "test result: ok. 31 passed; 0 failed; 0 ignored"),
     "pnpm": ("      Tests  1 failed | 22 passed (23)", "      Tests  23 passed (23)"),
 }
+_NO_PYTEST = "pytest -q", "bash: pytest: command not found", 127
 
 
 def write_history(claude: Path, codex: Path, calendar: Calendar, last_day: date) -> None:
+    """The days before the last."""
     chance = random.Random(7)
     for days_ago in range(DAYS, 0, -1):
         day = last_day - timedelta(days=days_ago)
@@ -73,27 +75,27 @@ def write_history(claude: Path, codex: Path, calendar: Calendar, last_day: date)
             for task in chance.sample(tasks, chance.randint(1, 3)):
                 _do(session, tests, task, chance)
             at = session.save().at + timedelta(hours=chance.uniform(0.5, 2.5))
-    _last_day(claude, codex, calendar, last_day)
 
 
 def _do(session: Writer, tests: str, task: tuple[str, str, str, str], chance: random.Random) -> None:
     request, path, answer, subject = task
     red, green = _RESULTS[tests.split()[0]]
     session.ask(request).run(f"rg -n TODO {path}").edit(path)
-    if chance.random() < 0.4:
+    if (luck := chance.random()) < 0.4:
+        if luck < 0.05 and tests.startswith("uv"):
+            session.run(*_NO_PYTEST)
         session.run(tests, red, 1).edit(path)
     if chance.random() < 0.92:
         session.run(tests, green)
     session.commit(f"{chance.getrandbits(28):07x}", subject).say(answer)
 
 
-def _last_day(claude: Path, codex: Path, calendar: Calendar, day: date) -> None:
-    start = calendar.start(day)
-    shop = ClaudeWriter(claude, f"{ROOT}/bakery-shop", start + timedelta(hours=9.2), branch="gift-cards", pace=170)
+def last_sessions(claude: Path, codex: Path, morning: datetime) -> list[Writer]:
+    """The last day's, not saved yet. The first begins at `morning`."""
+    shop = ClaudeWriter(claude, f"{ROOT}/bakery-shop", morning, branch="gift-cards", pace=170)
     shop.ask("Let customers pay part of an order with a gift card.")
     shop.plan({"Redeem gift cards at checkout": "in_progress", "Refund to the gift card first": "pending"})
     shop.edit("shop/gift_cards.py").edit("shop/checkout.py").edit("tests/test_gift_cards.py")
-    shop.run("pytest -q", "bash: pytest: command not found", 127)
     shop.run("uv run pytest -q", "2 failed, 50 passed in 2.0s", 1).edit("shop/checkout.py")
     shop.run("uv run pytest -q", "52 passed in 2.1s").commit("4be1c07", "Redeem gift cards at checkout")
     shop.plan({"Redeem gift cards at checkout": "completed", "Refund to the gift card first": "pending"})
@@ -103,9 +105,10 @@ def _last_day(claude: Path, codex: Path, calendar: Calendar, day: date) -> None:
     shop.ask("From now on, always keep money in integer cents, never floats.").edit("shop/gift_cards.py")
     shop.run("uv run pytest -q", "52 passed in 2.1s").commit("91fa3d2", "Keep balances in cents")
     shop.run('gh pr create --title "Pay with a gift card" --body ""', "https://git.example/demo/bakery-shop/pull/42")
-    shop.say("Gift cards pay for part or all of an order, and their balances are integer cents throughout.").save()
-    tides = CodexWriter(codex, f"{ROOT}/tide-tables", start + timedelta(hours=14.5), pace=130)
+    shop.say("Gift cards pay for part or all of an order, and their balances are integer cents throughout.")
+    tides = CodexWriter(codex, f"{ROOT}/tide-tables", morning + timedelta(hours=5.3), pace=130)
     tides.ask("Warn when a spring tide will cover the causeway.").edit("src/alerts.rs").edit("src/stations.rs")
     failure, _ = _RESULTS["cargo"]
     tides.run("cargo test", failure, 101).edit("src/alerts.rs").run("cargo test", failure, 101)
-    tides.say("The warning works, but one test still fails: two stations report heights in feet.").save()
+    tides.say("The warning works, but one test still fails: two stations report heights in feet.")
+    return [shop, tides]
