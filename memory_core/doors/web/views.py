@@ -90,10 +90,9 @@ def markdown(source: str, typed: bool = False) -> Markup:
 
 
 def _ticks(sentence: str) -> Markup:
-    """One of our own sentences, with its `code` set as such."""
-    return Markup().join(
-        Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(sentence.split("`"))
-    )
+    """A sentence with its `code` set as such. A backtick without a partner stays."""
+    parts = re.split(r"`([^`]+)`", sentence)
+    return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))
 
 
 def _linked(claim: str) -> Markup:
