@@ -31,8 +31,9 @@ _COMPLAINT = re.compile(
     r"|are ignored by|no upstream|permission denied|not permitted|\.lock|failed to sign|already in use|^usage:).*"
 )
 _LOOKED_IN_VAIN = re.compile(
-    r"(?:ls|cat|rg|grep|wc|head|tail|sed|find|stat): .*No such file|.*no matches found: [^-\[]*$"
+    r"(?:ls|cat|rg|grep|wc|head|tail|sed|nl|awk|diff|du|find|stat): .*No such file|.*no matches found: (?!-)[^\[?]*$"
 )
+"""The shell's complaint about an option, a URL or a path with brackets is a misuse: they needed quotes."""
 _RED = re.compile(r"(?m)^\W*(?:FAIL|fail\))|\d+ fail")
 
 

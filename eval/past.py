@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 MAIN = "main"
@@ -84,12 +85,21 @@ class Past:
         for name in self.files(tip):
             if (folder / name).is_file() and (folder / name).stat().st_mtime_ns >= since:
                 os.utime(folder / name, (tip.time, tip.time))
-        git(folder, "update-index", "-q", "--refresh")
+        lost = [name for name, sha in self.files(tip).items() if sha in self._lost]
+        git(folder, "update-index", "-q", "--refresh", "--assume-unchanged", "--", *lost)
+
+    @cached_property
+    def _lost(self) -> list[str]:
+        """The contents that a partial copy of a repository lacks. A clone has an empty file for each."""
+        objects = git(self.checkout, "rev-list", "--all", "--objects", "--quiet", "--missing=print")
+        return [row.removeprefix("?") for row in objects.split()]
 
     def _clone(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         git(folder, "init", "-q", "-b", MAIN)
         (folder / ".git/objects/info/alternates").write_text(f"{self.checkout}/.git/objects\n", encoding="utf-8")
+        empty = git(folder, "hash-object", "-w", "--stdin").strip()
+        git(folder, "update-ref", "--stdin", feed="".join(f"create refs/replace/{sha} {empty}\n" for sha in self._lost))
         (folder / ".git/info/exclude").write_text("*worktrees/\n", encoding="utf-8")
         remote = git(self.checkout, "config", "--default", "https://example.com/replay", "remote.origin.url")
         git(folder, "remote", "add", "origin", remote.strip())
