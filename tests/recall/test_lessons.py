@@ -10,6 +10,7 @@ from tests.support.browsing import client_of
 from tests.support.harness import MONDAY, repository
 
 WRONG, COMPLAINT, RIGHT = "shipit deploy --dry", "Error: unknown flag: --dry", "shipit deploy --dry-run"
+REFUSED = "HTTP 401: Bad credentials"
 LOCKED = "fatal: Unable to create '/srv/shop/.git/index.lock': File exists."
 
 
@@ -42,7 +43,10 @@ def told(user, command, session=None, **fields):
         ("python gen.py -v", "zsh: command not found: python", ["python3 gen.py -v"], "python3 gen.py -v"),
         ("npm run build", 'npm error Missing script: "build"', ["cd web && npm run build"], "cd web && npm run build"),
         ("grep a --include=*.c", "zsh: no matches found: --include=*.c", ["grep a --include='*.c'"], None),
-        ("git add .", LOCKED, ["rm .git/index.lock && git add -A"], "git add -A"),
+        ("git add .", LOCKED, ["rm .git/index.lock && git add -A"], None),
+        ("gh pr view 12", REFUSED, ["gh pr view 13", "env -u GH_TOKEN gh pr view 12"], None),
+        ("git commit -m 'One'", "error: gpg failed to sign the data", ["git commit --no-gpg-sign -m 'Two'"], None),
+        ("serve --port 3000", "listen :3000: address already in use", ["serve --port 3001"], None),
         (WRONG, COMPLAINT, ["shipit deploy --help", "shipit status", RIGHT], RIGHT),
     ],
 )
@@ -61,6 +65,18 @@ def test_red_tests_lint_and_failures_without_a_remedy_teach_nothing(user):
     session.run("ruff check .", "a.py:1:1: F401 unused", 1).run("ruff check . --fix")
     session.run("ls *.md", "zsh: no matches found: *.md", 1).run("ls *.txt").run(WRONG, COMPLAINT, 1).run("ls").save()
     assert user.cli("lessons").strip() == "No lessons."
+
+
+@pytest.mark.parametrize("later", ["gh pr view 13", "gh pr view 13 --comments", "gh pr diff 13 && gh pr view 13"])
+def test_other_work_that_went_well_is_no_remedy_for_a_trouble(user, later):
+    chat(user).run("gh pr view 12", REFUSED, 1).run(later).save()
+    assert user.json("lessons") == []
+
+
+def test_a_long_command_is_shortened_to_one_that_still_reads(user):
+    command = 'todo create "Treat every overdue invoice as a P2 reminder, as the accountants requested" --owner ops'
+    chat(user).run(f"{command} --dry", COMPLAINT, 1).run(f"{command} --dry-run").save()
+    assert 'What worked: `todo create "Treat every overdue…" --owner ops --dry-run`' in user.cli("lessons")
 
 
 def test_a_repair_is_told_on_failure_though_the_command_has_worked_since(user):

@@ -36,6 +36,11 @@ class Mistake:
         return f"{key_of(self.step.program + ' ' + _VARYING.sub('', self.complaint)) % 16**8:08x}"
 
     @property
+    def is_trouble(self) -> bool:
+        """The machine was at fault rather than the command."""
+        return bool(_TROUBLE.search(self.complaint))
+
+    @property
     def depends_on_folder(self) -> bool:
         """Whether what was missing is looked for in the folder where the command runs."""
         return bool(_NOT_HERE.search(self.complaint))

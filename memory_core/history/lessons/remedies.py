@@ -52,7 +52,10 @@ def find(mistake: Mistake, failed: Attempt, following: Sequence[Attempt]) -> Rem
 def _in_attempt(mistake: Mistake, failed: Attempt, attempt: Attempt, between: list[Step]) -> Iterator[Remedy]:
     wrong, tried = mistake.step, steps.of(attempt.command)
     for place, step in enumerate(tried):
-        if step != wrong:
+        if step != wrong and mistake.is_trouble and not _works_around(mistake, step):
+            if (step.program, step.subcommand) == (wrong.program, wrong.subcommand):
+                yield from _repaired(step, tried[:place], failed, attempt)
+        elif step != wrong:
             moved = attempt.folder != failed.folder or step.moves != wrong.moves
             if moved and mistake.depends_on_folder and not _has_operands_of(wrong, step):
                 continue
@@ -62,12 +65,25 @@ def _in_attempt(mistake: Mistake, failed: Attempt, attempt: Attempt, between: li
         elif attempt.folder != failed.folder:
             yield Remedy(step.text, attempt.folder or ".", 1, attempt)
         else:
-            known = steps.of(failed.command)
-            repairs = [
-                other.text for other in [*between, *tried[:place]] if other not in known and not other.only_reads
-            ]
-            if repairs:
-                yield Remedy(f"{repairs[-1]} && {step.text}", None, _ALIKE, attempt)
+            yield from _repaired(step, [*between, *tried[:place]], failed, attempt)
+
+
+def _repaired(step: Step, before: list[Step], failed: Attempt, attempt: Attempt) -> Iterator[Remedy]:
+    """The step with the last new thing that was done before it, other than more of the same."""
+    known, task = steps.of(failed.command), (step.program, step.subcommand)
+    repairs = [
+        each for each in before if not (each in known or each.only_reads or (each.program, each.subcommand) == task)
+    ]
+    if repairs:
+        yield Remedy(f"{repairs[-1].text} && {step.text}", None, _ALIKE, attempt)
+
+
+def _works_around(mistake: Mistake, step: Step) -> bool:
+    """Whether it does the same in another way. That other work went well only shows that the trouble had passed."""
+    wrong, named = mistake.step, steps.terms(mistake.complaint)
+    dropped = [word for word in wrong.words if word not in step.words and word[0] not in "-'\""]
+    added = [word for word in step.words if word not in wrong.words and word[0] not in "'\""]
+    return bool(added or step.setup != wrong.setup) and all(steps.terms(word) & named for word in dropped)
 
 
 def _has_operands_of(wrong: Step, step: Step) -> bool:

@@ -1,12 +1,15 @@
 """A lesson in words."""
 
+import re
 from difflib import SequenceMatcher
 
 from memory_core.base.days import Calendar
 from memory_core.base.text import count, line, quote
 from memory_core.history.lessons.observed import Lesson
 
-_SHORT = 60
+_SHORT, _SHORT_WORD, _OPENING = 60, 24, 3
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
+"""Quoted text is one word."""
 
 
 def lesson_text(lesson: Lesson, calendar: Calendar) -> str:
@@ -36,7 +39,7 @@ def _place(folder: str | None, limit: int = 40) -> str:
 
 def _contrasted(command: str, remedy: str) -> tuple[str, str]:
     """Without the long stretches that both have, which would push their difference off the line."""
-    old, new = command.split(), remedy.split()
+    old, new = _WORD.findall(command), _WORD.findall(remedy)
     wrong: list[str] = []
     right: list[str] = []
     for change, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
@@ -47,12 +50,17 @@ def _contrasted(command: str, remedy: str) -> tuple[str, str]:
 
 
 def _shortened(words: list[str]) -> list[str]:
-    """The longest words go first: they are paths and messages, rather than programs and options."""
-    text = " ".join(words)
-    kept = list(words)
-    for place in sorted(range(len(words)), key=lambda place: -len(words[place])):
-        if len(text) <= _SHORT:
-            break
-        kept[place] = "…"
-        text = " ".join(word for word in kept if word != "…")
-    return [word for place, word in enumerate(kept) if word != "…" or kept[place - 1 : place] != ["…"]]
+    """Paths and messages are cut first, and then the middle, so that what is left still reads as a command."""
+    if len(" ".join(words)) <= _SHORT:
+        return words
+    cut = [_cut(word) for word in words]
+    is_short = len(" ".join(cut)) <= _SHORT or len(cut) <= _OPENING + 1
+    return cut if is_short else [*cut[:_OPENING], "…", cut[-1]]
+
+
+def _cut(word: str) -> str:
+    if len(word) <= _SHORT_WORD:
+        return word
+    if word[-1] in "'\"":
+        return line(word[:-1], _SHORT_WORD) + word[-1]
+    return f"…/{word.rpartition('/')[2]}" if "/" in word and not word.startswith("-") else line(word, _SHORT_WORD)
