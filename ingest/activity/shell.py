@@ -243,6 +243,11 @@ _PRINTS_TO_FILE = re.compile(r"\b(?:cat|echo|printf)\b[^\n|;&]{0,200}?(?<![2=-])
 _WRITES = re.compile(r"sed.* (?:-[a-zA-Z]{0,3}i|--in-place)|find.* -(?:delete|exec(?:dir)? (?!grep|ls|wc|cat|head))")
 
 
+def tasks(line: str) -> list[list[str]]:
+    """The words of each step that does more than read."""
+    return [step.words for step in commands(line) if not is_probe(" ".join(step.words))]
+
+
 def is_probe(command: str) -> bool:
     """Whether `command` only reads, like `grep` or `git status`, so that its failure does not count as failed work."""
     if ">" in command and _PRINTS_TO_FILE.search(command):

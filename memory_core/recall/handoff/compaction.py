@@ -75,8 +75,8 @@ def _commands(calls: list[CallRow]) -> Iterator[CallRow]:
     for call in calls:
         command = (call.command or "").strip()
         if call.ok and call.passed is not False and not call.error and "\n" not in command and len(command) <= 200:
-            steps = [step.words for step in shell.commands(command) if step.words[0] not in _BOOKKEEPING]
-            if task := next((tuple(words[:3]) for words in steps if not shell.is_probe(" ".join(words))), None):
+            tasks = (tuple(words[:3]) for words in shell.tasks(command) if words[0] not in _BOOKKEEPING)
+            if task := next(tasks, None):
                 last[task] = call
                 uses[task] += 1
     return (last[task] for task, _ in uses.most_common(_COMMANDS))

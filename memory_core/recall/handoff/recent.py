@@ -109,8 +109,7 @@ def unresolved_failures(calls: list[CallRow]) -> list[CallRow]:
             failing.clear()
         if not call.command or call.ok is None:
             continue
-        steps = [step.words for step in shell.commands(call.command)]
-        tasks = [tuple(words[:2]) for words in steps if not shell.is_probe(" ".join(words))]
+        tasks = [tuple(words[:2]) for words in shell.tasks(call.command)]
         told_as_test = call.passed is not None or call.summary == verdicts.NONE_RAN
         for task in tasks if call.ok else tasks[:1]:
             failing.pop(task, None)

@@ -71,8 +71,7 @@ def _fate(tx: Tx, call: CallRow) -> str | None:
 
 def _task(call: CallRow) -> set[tuple[str, ...]]:
     """The programs that a command runs, each with its first argument, such as `git push`."""
-    steps = [step.words for step in shell.commands(essence(call)) if not shell.is_probe(" ".join(step.words))]
-    return {(words[0], *words[1:2]) for words in steps}
+    return {tuple(words[:2]) for words in shell.tasks(essence(call))}
 
 
 def _remedy(tx: Tx, failure: CallRow, checkout: str) -> str | None:
