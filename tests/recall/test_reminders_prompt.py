@@ -110,3 +110,17 @@ def test_a_request_is_not_reminded_that_the_like_was_asked_before(shop):
     ruling = "Never regenerate the sitemap thumbnails during opening hours, as that stalls checkout."
     chat(shop, 2).ask(ruling).save()
     assert ruling in told(shop, "Regenerate the sitemap thumbnails")
+
+
+def test_the_agents_prose_needs_more_in_common_with_a_question_about_the_present(shop):
+    prose = "The coupon export writes one row for each order."
+    chat(shop).ask("Explain the reports.").say(prose).save()
+    assert told(shop, "What does the coupon export do?") == ""
+    assert prose in told(shop, "What did the coupon export do?")
+
+
+def test_a_request_is_not_told_the_finding_that_it_was_copied_from(shop):
+    finding = "Expired vouchers pass the checkout validator silently"
+    chat(shop).ask("Review the branch.").say(f"Two findings. {finding}. The footer lacks a link.").save()
+    assert told(shop, f"Fix: {finding}") == ""
+    assert finding in told(shop, "Make the validator reject vouchers that are expired at checkout")

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from difflib import SequenceMatcher
 from itertools import islice
 
 import numpy as np
@@ -50,11 +51,14 @@ class _Bar:
     """The least weight of those words, since common ones meet by chance."""
     known: float
     """If the context has mentioned this much of the subject, the prompt continues what is going on there."""
+    prose: int
+    """How many of the subject's words the agent's prose has to hold. Two do for the user's words and for a call."""
 
 
-# Whoever asks wants to be told. A request for work is usually served by reading the code.
-_FOR_A_QUESTION = _Bar(share=0.4, strength=0.7, known=0.6)
-_FOR_A_REQUEST = _Bar(share=0.65, strength=1.3, known=0.3)
+# Only history can tell what happened. How things stand, and what a task needs, is usually best read in the code.
+_FOR_THE_PAST = _Bar(share=0.4, strength=0.7, known=0.6, prose=2)
+_FOR_THE_PRESENT = _Bar(share=0.4, strength=0.7, known=0.3, prose=4)
+_FOR_A_REQUEST = _Bar(share=0.65, strength=1.3, known=0.3, prose=4)
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ def lines(tx: Tx, listener: Listener, prompt: str, now: datetime) -> list[Line]:
     query = replace(parse(subject.text, calendar), phrases=[], spans=[])
     words = match(tx, query, scope)
     weights = Weights(subject, query.terms, words.rarity)
-    bar = _FOR_A_QUESTION if subject.is_question else _FOR_A_REQUEST
+    bar = _FOR_THE_PAST if subject.looks_back else _FOR_THE_PRESENT if subject.is_question else _FOR_A_REQUEST
     known = _in_context(tx, scope, words)
     if weights.share(known) >= bar.known or (subject.points_at_the_present and known.any()):
         return []
@@ -91,8 +95,8 @@ def lines(tx: Tx, listener: Listener, prompt: str, now: datetime) -> list[Line]:
         return np.array([term in said for term in query.terms], bool)
 
     def is_on_subject(hit: Hit) -> bool:
-        has = terms_in(hit)
-        return weights.words(has) > 1 and weights.share(has) >= bar.share and weights.strength(has) >= bar.strength
+        has, least = terms_in(hit), bar.prose if hit.role == "assistant" else 2
+        return weights.words(has) >= least and weights.share(has) >= bar.share and weights.strength(has) >= bar.strength
 
     nominees = nominate(tx, query, scope, words, None, ranking.NOMINEES)
     reader = Reader(tx, query, scope, calendar)
@@ -126,8 +130,9 @@ def _in_context(tx: Tx, scope: _OutsideContext, words: Words) -> NDArray[np.bool
 def _telling(reader: Reader, found: list[Found], subject: Subject) -> Iterator[Found]:
     """Without copies, and without what has the words but adds no fact."""
     asked, seen = set(query_terms(subject.text)), set()
+    sources = {each.hit.citation for each in found if not subject.is_question and _was_pasted(subject, each.hit)}
     for each in found:
-        if each.likeness in seen or (each.call and not subject.is_question):
+        if each.likeness in seen or each.hit.citation in sources or (each.call and not subject.is_question):
             continue
         seen.add(each.likeness)
         hit = reader.complete(each).hit
@@ -138,6 +143,13 @@ def _telling(reader: Reader, found: list[Found], subject: Subject) -> Iterator[F
         announces = hit.role == "assistant" and len(hit.text) < _BRIEF and _ANNOUNCEMENT.search(hit.text)
         if hit.citation and hit.kind != "change" and hit.role != "machine" and not (repeats_the_prompt or announces):
             yield each
+
+
+def _was_pasted(subject: Subject, hit: Hit) -> bool:
+    """Whether the user took the request from the agent's words, such as one finding of a review."""
+    asked, said = (re.findall(r"\w+", text.casefold()) for text in (subject.text, hit.text))
+    copied = SequenceMatcher(None, asked, said, autojunk=False).find_longest_match().size
+    return hit.role == "assistant" and 2 * copied >= len(asked)
 
 
 def _is_another_request(hit: Hit) -> bool:

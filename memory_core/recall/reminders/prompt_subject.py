@@ -30,6 +30,10 @@ _QUESTION = re.compile(
     r"(?:wh(?:y|at|ich|ere|en|o)|how|did|was|were|have we|remind me|(?:do you )?remember|почему|зачем|как\w*|где|что)\b"
     r"[^?]*\?\s*$|(?:为什么|怎么|什么|哪)[^?？]*[?？]\s*$"
 )
+_PAST = re.compile(
+    r"(?i)\b(?:did|was|were|had|could|have we|again|earlier|before|remind|remember|\w{2,}л[аио]?)(?:n['’]t)?\b"
+    r"|\bwh(?:at|ich|o) (?:[\w-]+ ){0,2}(?:\w+ed|made|ran|broke|wrote)\b|了|过|之前"
+)
 _PROPOSAL = re.compile(r"(?i)\b(?:what (?:if|about|would)|how about|(?:can|could) you (?!remind|tell))")
 _POINTS_AT_THE_PRESENT = re.compile(r"(?i)\b(?:this|these|those|that's|here|above|same|now|you just)\b|\[Image")
 
@@ -40,6 +44,8 @@ class Subject:
     words: list[list[str]]
     """The terms of each word. A path has many terms, and still is one word."""
     is_question: bool
+    looks_back: bool
+    """It asks what happened, which the code as it stands cannot tell."""
     points_at_the_present: bool
 
 
@@ -56,7 +62,8 @@ def subject_of(prompt: str) -> Subject | None:
     if not words:
         return None
     is_question = bool(_QUESTION.search(text)) and not _PROPOSAL.search(text)
-    return Subject(text, list(words.values()), is_question, bool(_POINTS_AT_THE_PRESENT.search(text)))
+    looks_back = is_question and bool(_PAST.search(text))
+    return Subject(text, list(words.values()), is_question, looks_back, bool(_POINTS_AT_THE_PRESENT.search(text)))
 
 
 class Weights:
