@@ -36,6 +36,11 @@ def seconds_for(event: object) -> float:
     return _TOOL_DEADLINE if event in _EVENTS["tool"] else _DEADLINE
 
 
+def wants_handoff(name: object, event: dict[str, Any]) -> bool:
+    """A subagent that was compacted starts again as a subagent."""
+    return name == "SessionStart" and not event.get("agent_id")
+
+
 def output(event: str, text: str) -> str:
     """What both clients take from a hook."""
     return text and json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
@@ -81,7 +86,7 @@ def run(command: str, find_home: Callable[[], Path]) -> None:
 
 def _hello(name: str, event: dict[str, Any], deadline: float) -> dict[str, Any]:
     folder = event.get("cwd") or (event.get("workspace_roots") or [link.project_folder()])[0]
-    if name != "SessionStart":
+    if not wants_handoff(name, event):
         return {"kind": "reminder", "folder": folder, "event": event, "deadline": deadline - TIME_TO_ANSWER}
     session, source = event.get("session_id"), event.get("source")
     return {"kind": "hook", "folder": folder, "session": session, "source": source, "deadline": deadline}

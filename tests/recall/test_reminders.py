@@ -109,6 +109,17 @@ def test_nothing_is_told_twice_in_one_context(user, shop):
     assert RULE in read(user, session_id=chat.id)
 
 
+def test_a_subagents_compaction_renews_its_own_context_only(user, shop):
+    user.cli("memory", "add", "Use tabs.")
+    assert RULE in read(user)
+    assert RULE in read(user, agent_id="a1")
+    fields = event(user, "SessionStart", agent_id="a1", source="compact")
+    for told in (user.tool("hook", **fields), user.process("hook", "session-start", stdin=json.dumps(fields)).out):
+        assert "The user prefers: “Use tabs.”" in said(told)
+    assert RULE in read(user, agent_id="a1")
+    assert read(user) == ""
+
+
 def test_what_the_handoff_or_the_user_said_in_this_context_counts_as_told(user, shop):
     assert RULE in start(user, "startup")
     assert read(user) == ""

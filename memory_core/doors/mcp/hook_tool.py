@@ -1,6 +1,7 @@
 """The tool behind `mcp_tool` hooks. It is not listed, so it costs a chat no tokens, and it never fails."""
 
 import asyncio
+from collections.abc import Mapping
 from typing import Any
 
 from mcp.types import CallToolResult, TextContent
@@ -11,8 +12,10 @@ from memory_core.recall import session_start
 from memory_core.recall.reminders import events, remind
 
 
-async def call(event: dict[str, Any]) -> CallToolResult:
-    """The arguments are the event's own fields."""
+async def call(event: dict[str, Any], meta: Mapping[str, Any]) -> CallToolResult:
+    """The arguments are the event's own fields. Codex names a subagent only as the thread that makes the request."""
+    if (thread := meta.get("threadId")) and thread != event.get("session_id"):
+        event = {"agent_id": thread} | event
     name = str(event.get("hook_event_name"))
     seconds = hook.seconds_for(name)
     running = asyncio.wrap_future(deadlines.start(lambda: _text(event, seconds - hook.TIME_TO_ANSWER)))
@@ -24,7 +27,7 @@ async def call(event: dict[str, Any]) -> CallToolResult:
 
 
 def _text(fields: dict[str, Any], seconds: float) -> str:
-    if fields.get("hook_event_name") != "SessionStart":
+    if not hook.wants_handoff(fields.get("hook_event_name"), fields):
         return remind.text(caller.core(), fields, caller.folder(), seconds)
     event = events.parse(fields, caller.folder())
     return session_start.context(caller.core(), event.folder or None, event.session, fields.get("source"), seconds)

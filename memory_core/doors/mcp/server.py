@@ -88,7 +88,7 @@ class Server(MCPServer):
             await anyio.sleep_forever()
         if name == hook.TOOL:
             with activity.call():
-                return await hook_tool.call(arguments)
+                return await hook_tool.call(arguments, (context and context.request_context.meta) or {})
         # The SDK ignores an unknown argument, so a misspelt filter would silently take its default.
         schema = next((tool.input_schema for tool in await self.list_tools() if tool.name == name), None)
         if schema and (unknown := arguments.keys() - schema["properties"].keys()):

@@ -30,6 +30,7 @@ class Event:
     """None from Codex, which does not say."""
     paths: list[str] = field(default_factory=list)
     """The files that were read or edited."""
+    follows_compaction: bool = False
 
 
 def parse(fields: Mapping[str, Any], folder: str | None) -> Event:
@@ -48,6 +49,7 @@ def parse(fields: Mapping[str, Any], folder: str | None) -> Event:
         output=output,
         failed=failed,
         paths=_paths(tool, given, command, folder)[:_MOST_PATHS],
+        follows_compaction=name == "SessionStart" and fields.get("source") == "compact",
     )
 
 

@@ -50,7 +50,7 @@ def _moments(event: Event) -> list[Moment]:
     found: list[Moment] = []
     if event.name == "UserPromptSubmit" and event.prompt.strip():
         found.append("prompt")
-    elif event.name == "SubagentStart":
+    elif event.name == "SubagentStart" or (event.name == "SessionStart" and event.agent):
         found.append("subagent")
     elif event.name in ("PostToolUse", "PostToolUseFailure"):
         if event.command and failure.may_speak(event.output, event.failed):
@@ -68,6 +68,8 @@ def _text(core: Core, event: Event) -> str:
         if (project_id := _likely_project(tx, core, event.folder)) is None:
             return ""
         now = core.now()
+        if event.follows_compaction:
+            record.add(tx, project_id, event.session, event.agent, "subagent", [], now, opens=True)
         session_id, since, told = record.context(tx, event.session, event.agent)
         listener = Listener(project_id, event.session, session_id, event.folder, since or now, told, core.calendar)
         for moment in moments:
