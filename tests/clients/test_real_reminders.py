@@ -74,6 +74,11 @@ def test_each_moment_reaches_the_model_unless_the_service_is_dead(machine, histo
     assert [REMEDY in told.conversation(number) for number in (1, 2)] == [False, True]
     assert [ABOUT_FILE in told.conversation(number) for number in (2, 3)] == [False, True]
 
+    if kind is Codex:  # It shows the prompt hook a subagent's brief, and names the subagent only as the thread.
+        errand = client.delegate("Find out: why was the courier webhook dropped?")
+        told = client.ask(QUESTION, errand, "Done.")
+        assert all(ABOUT_COURIER in each.opening.partition(HEADING)[2] for each in (told, errand))
+
     [(name, record)] = control.running(machine.memcore_home).items()
     os.kill(record["pid"], signal.SIGKILL)
     lock = eventually(lambda: control.claim(machine.memcore_home, name))  # No other can start.

@@ -109,6 +109,18 @@ def test_nothing_is_told_twice_in_one_context(user, shop):
     assert RULE in read(user, session_id=chat.id)
 
 
+def test_a_codex_subagent_is_known_by_the_thread_that_asks(user, shop):
+    def read_in(thread):
+        fields = event(user, **reading(user))
+        result = user.connected(lambda client: client.call_tool("hook", fields, meta={"threadId": thread}))
+        return said(result.content[0].text)
+
+    assert RULE in read_in("a1")
+    assert read(user, agent_id="a1") == ""
+    assert RULE in read_in("chat")
+    assert read(user) == ""
+
+
 def test_a_subagents_compaction_renews_its_own_context_only(user, shop):
     user.cli("memory", "add", "Use tabs.")
     assert RULE in read(user)

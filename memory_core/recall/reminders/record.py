@@ -27,9 +27,9 @@ def _subjects(line: Line) -> list[str]:
 
 
 def context(tx: Tx, session: str, agent: str) -> tuple[int | None, datetime | None, frozenset[str]]:
-    """The stored session, when the agent's context began if that was seen, and the keys that it has been given."""
+    """The agent's own stored session, when its context began if that was seen, and the keys that it has been given."""
     [(session_id, since, told)] = tx.tuples(
-        """WITH stored AS (SELECT id, copied_from FROM sessions WHERE name = %(session)s LIMIT 1),
+        """WITH stored AS (SELECT id, copied_from FROM sessions WHERE name = ANY(%(names)s) LIMIT 1),
                 own AS (SELECT * FROM reminders WHERE (session, agent) = (%(session)s, %(agent)s)),
                 opening AS (SELECT id, at FROM own WHERE opens ORDER BY id DESC LIMIT 1),
                 heard AS (SELECT cited FROM own WHERE id >= coalesce((SELECT id FROM opening), 0)
@@ -40,6 +40,7 @@ def context(tx: Tx, session: str, agent: str) -> tuple[int | None, datetime | No
                   ARRAY(SELECT item ->> 'ref' FROM heard, jsonb_array_elements(cited) item)""",
         session=session,
         agent=agent,
+        names=[agent, f"{session}/agent-{agent}"] if agent else [session],
     )
     return session_id, since or (None if agent else _ALWAYS), frozenset(filter(None, told))
 
