@@ -56,6 +56,12 @@ def test_only_standing_instructions_in_the_users_own_words_are_found(prompt, sen
     assert [found.text for found in instructions.find(prompt) if found.standing] == [sentence] * bool(sentence)
 
 
+def test_a_suggestion_leaves_out_the_slash_command_that_carried_it(user):
+    command = "<command-name>/ship</command-name><command-args>always run the linter first</command-args>"
+    tell(user, command, "/tmp is off limits, never write there from now on")
+    assert set(pending(user)) == {"always run the linter first", "/tmp is off limits, never write there from now on"}
+
+
 def test_repeats_group_and_the_most_said_comes_first(user):
     tell(
         user,

@@ -1,4 +1,4 @@
-"""Scores how likely a statement is a standing instruction: logistic regression over hashed words and a few signals.
+"""Scores how likely a statement is a standing instruction: logistic regression over hashed words, letters and signals.
 
 `python -m eval.train_instructions` fits the weights.
 """
@@ -16,14 +16,17 @@ import numpy as np
 from memory_core.memories.candidates import prose
 
 WEIGHTS = Path(__file__).with_name("weights.npy")
-SIZE = 1 << 15
+SIZE = 1 << 17
 
 _TOKEN = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+|[?？\":：,，/@]")
+_CODE = re.compile(r"[a-z][A-Z_]|\w\(|\d")
 _STEM = 5
 _KIN = {
     "lasting": r"\b(?:always|never|ever|from (?:now|here) on|going forward|future|next time|whenever|every time|by default"
     r"|всегда|никогда|впредь|отныне|на будущее|в следующий раз|каждый раз)\b|(?:^|[，。\s])以后|今后|永远|从现在|下次|一律|始终|每次",
     "written down": r"\b(?:(?:claude|agents)\.md|remember|rules?|conventions?|запомни|правил\w+|принято)\b|记住|记一下|规矩|约定",
+    "record": r"\b(?:add|put|note|write|document|update|mention|record|save)\b.{0,60}(?:(?:claude|agents)\.md|memory)",
+    "reproach": r"\b(?:i (?:told|said|asked|did not|didnt)|you (?:forgot|keep|should|shouldnt|need|must|dont)|dont forget)\b",
     "passing": r"\b(?:for now|this (?:time|once|one)|yet|today|пока|сейчас|сегодня)\b|这次|暂时|先不|先别|今天",
     "forbids": r"\b(?:dont|do not|never|avoid|stop|should not|shouldnt|не|хватит)\b|不要|别|禁止",
     "workflow": r"\b(?:commits?|committing|branch|push|prs?|tests?|lint\w*|changelog|worktrees?|review|comments?|docs"
@@ -61,8 +64,16 @@ def features(statement: str, setting: Setting) -> dict[int, float]:
         if found := pattern.search(text):
             values[f"{name} {'within' if found.start() else 'opens'}"] = 1
     values |= {"always on": 3, f"kind: {setting.kind}": 0.5, "sentence count": math.log(setting.sentences) / 2}
+    values["names code"] = bool(_CODE.search(statement))
     values["word count"] = math.log(max(len(tokens) / 8, 1))
-    return {zlib.crc32(name.encode(errors="replace")) % SIZE: value for name, value in values.items()}
+    return _runs(text) | {zlib.crc32(name.encode(errors="replace")) % SIZE: value for name, value in values.items()}
+
+
+def _runs(text: str) -> dict[int, float]:
+    """Each four characters in a row. Most of them survive a typo or another form of a word."""
+    data = text.encode("utf-16-le", errors="replace")
+    runs = {zlib.crc32(data[start : start + 8]) % SIZE for start in range(0, len(data) - 7, 2)}
+    return dict.fromkeys(runs, 2 / math.sqrt(len(runs) + 30))
 
 
 def score(statement: str, setting: Setting) -> float:

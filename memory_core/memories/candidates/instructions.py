@@ -10,7 +10,7 @@ from memory_core.memories.candidates import classifier, cues, prose
 from memory_core.memories.candidates.classifier import Setting
 
 EXTRA_TERMS = 2
-ENOUGH = 2.25
+ENOUGH = 1.75
 """The strength at which an instruction is offered."""
 MOST_SESSIONS = 4
 """Further sessions add no strength: what is said in each of many is as often a routine request."""
@@ -89,7 +89,8 @@ def find(
 
 
 def settings(prompt: str, kind: str | None) -> Iterator[tuple[str, Setting]]:
-    sentences = list(prose.sentences(prompt))
+    typed = prompt.partition(" ")[2] if kind == "command" else prompt  # Without the slash command's name.
+    sentences = list(prose.sentences(typed))
     for sentence in sentences:
         yield sentence, Setting(kind, len(sentences))
 
