@@ -25,7 +25,7 @@ def session_entry(card: Card, calendar: Calendar, form: telling.Form = telling.D
     heading = f"{cite_card(card).strip() or 'Its card'}, written by rule"
     told = narrative_rows(card.narrative, calendar, full=full)
     rows = body(card.facts, calendar, form)
-    spent = f"{overview(card.facts, calendar)} {effort(card.facts) if full else ''}".strip()
+    spent = f"{overview(card.facts, calendar)} {effort(card.facts, full=full)}".strip()
     return "\n".join([heading, *rows, "", spent, *told])
 
 
@@ -67,7 +67,10 @@ def body(facts: Facts, calendar: Calendar, form: telling.Form) -> list[str]:
     return rows
 
 
-def effort(facts: Facts) -> str:
+def effort(facts: Facts, *, full: bool) -> str:
+    prompts = f"In all, you wrote {count(facts.prompts, 'prompt')}." if facts.prompts else ""
+    if not full:
+        return prompts
     calls, tokens = sum(facts.tools.values()), facts.tokens
     favourites = listing([f"{line(tool, 50)} ({uses})" for tool, uses in list(facts.tools.items())[:4]])
     tools = f" The agents made {count(calls, 'tool call')}{', mostly' if len(facts.tools) > 4 else ':'} {favourites}."
@@ -75,7 +78,6 @@ def effort(facts: Facts) -> str:
     wrote = "" if tokens.output is None else f"wrote {tokens.output:,} tokens and "
     unit = "" if wrote else " tokens"
     spent = f" {'They' if calls else 'The agents'} {wrote}read {read:,}{unit} ({tokens.cache_read:,} from cache)."
-    prompts = f"In all, you wrote {count(facts.prompts, 'prompt')}." if facts.prompts else ""
     return f"{prompts}{tools if calls else ''}{spent if read else ''}".strip()
 
 

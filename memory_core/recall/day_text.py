@@ -27,7 +27,7 @@ def day_entry(entry: Entry, calendar: Calendar, *, full: bool = False) -> str:
     heading = f"{name}{cite_card(entry.card)}, written by rule from your transcripts"
     told = narrative_rows(entry.narrative, calendar, full=full)
     late = "" if entry.last_day else lateness(entry, calendar)
-    spent = " ".join(filter(None, [overview(facts, calendar), late, effort(facts) if full else ""]))
+    spent = " ".join(filter(None, [overview(facts, calendar), late, effort(facts, full=full)]))
     return "\n".join([heading, *body(facts, calendar, form), "", *_learned(entry), *_left_out(entry), spent, *told])
 
 
