@@ -95,7 +95,7 @@ def other_build(program: Path, store: Path) -> Iterator[Build]:
     """With a store of its own, and its service running, which spares each command the start."""
 
     def command(*arguments: str) -> str:
-        environment = os.environ | {"MEMCORE_HOME": str(store)}
+        environment = os.environ | {"MEMCORE_HOME": str(store), "PYTHONPATH": ""}
         return subprocess.check_output([program, *arguments], input="", env=environment, encoding="utf-8")
 
     store.mkdir()
