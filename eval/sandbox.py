@@ -20,6 +20,7 @@ from mcp.types import CallToolResult, TextContent
 
 from eval.inputs import ROOT
 from ingest.records import key_of
+from ingest.sources.known import variables
 from memory_core.base.errors import MemcoreError
 from memory_core.base.settings import DEFAULT_MODEL, load_settings
 from memory_core.core import Core
@@ -134,6 +135,6 @@ def sandbox(*, model: bool = True, home: Path | None = None) -> Iterator[Sandbox
             folders |= dict.fromkeys(("HOME", "USERPROFILE"), home)
             folders |= {"CLAUDE_CONFIG_DIR": home / ".claude", "CODEX_HOME": home / ".codex"}
         cleanup.enter_context(patch.dict(os.environ, {name: str(folder) for name, folder in folders.items()}))
-        for name in ("MEMCORE_DATABASE_URL", "CLAUDE_PROJECT_DIR"):
+        for name in {*variables(), "MEMCORE_DATABASE_URL", "CLAUDE_PROJECT_DIR"} - folders.keys():
             os.environ.pop(name, None)
         yield Sandbox(root, cleanup)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from psycopg.conninfo import make_conninfo
 
+from ingest.sources.known import variables
 from memory_core.base.settings import DEFAULT_MODEL
 from memory_core.index.embedding.model import Model
 from memory_core.store import embedded
@@ -23,6 +24,8 @@ _numbers = itertools.count()
 
 @pytest.fixture(autouse=True)
 def scratch_homes(tmp_path, monkeypatch):
+    for name in (*variables(), "MEMCORE_DATABASE_URL", "CODEX_SQLITE_HOME", "CLAUDE_PROJECT_DIR"):
+        monkeypatch.delenv(name, raising=False)
     for name in (
         "HOME",
         "USERPROFILE",
@@ -33,8 +36,6 @@ def scratch_homes(tmp_path, monkeypatch):
         "APPDATA",
     ):
         monkeypatch.setenv(name, str(tmp_path / "scratch" / name))
-    for name in ("MEMCORE_DATABASE_URL", "CODEX_SQLITE_HOME", "CLAUDE_PROJECT_DIR"):
-        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture(scope="session")

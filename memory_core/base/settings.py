@@ -162,7 +162,7 @@ def read_config(path: Path) -> Config:
         keys = ", ".join(Config.model_fields)
         raise MemcoreError(f"{path}: {explain(error)}. The keys are: {keys}.") from error
     if unknown := config.homes.keys() - SOURCES.keys():
-        raise MemcoreError(f"{path}: homes.{min(unknown)} is no known client. Use {' or '.join(SOURCES)}.")
+        raise MemcoreError(f"{path}: homes.{min(unknown)} is no known client. Use {names()}.")
     return config
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
-from ingest.sources.known import SOURCES
+from ingest.sources.known import SOURCES, names
 from memory_core.base.errors import MemcoreError, NotFound
 from memory_core.history import exchanges
 from memory_core.history.rows import CallRow, load
@@ -71,7 +71,7 @@ def source_named(name: str | None) -> str | None:
     for source in SOURCES:
         if str(name).lower().startswith(source):
             return source
-    raise MemcoreError(f"{str(name)[:40]!r} is no known client. Use {' or '.join(SOURCES)}, or leave the source out.")
+    raise MemcoreError(f"{str(name)[:40]!r} is no known client. Use {names()}, or leave the source out.")
 
 
 def where(tx: Tx, condition: str, **params: object) -> list[Session]:

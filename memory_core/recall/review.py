@@ -2,7 +2,7 @@
 
 from msgspec import Struct, structs
 
-from ingest.sources.known import SOURCES, variables
+from ingest.sources.known import ELSEWHERE, SOURCES
 from memory_core.base import deadlines
 from memory_core.base.text import HISTORY_NOTICE
 from memory_core.core import Core
@@ -75,10 +75,8 @@ def card_text(core: Core, entry: diary.Entry, *, full: bool = False) -> str:
     if entry.day:
         return day_entry(entry, core.calendar, full=full)
     homes = core.settings.client_homes
-    places = [f"- {SOURCES[source].label}: {home}" for source in homes for home in homes[source]]
-    advice = (
-        f"Set {' or '.join(variables())} if yours are elsewhere. `memcore demo` shows a review of invented history."
-    )
+    places = [f"- {SOURCES[source].label}: {', '.join(map(str, homes[source]))}" for source in homes]
+    advice = f"{ELSEWHERE} `memcore demo` shows a review of invented history."
     return "\n".join(["No transcripts with any conversation were found. Looked in:", *places, advice])
 
 

@@ -1,11 +1,12 @@
 """Checks each part that capture and recall depend on. Every finding comes with its fix."""
 
+import os
 import shutil
 import time
 from collections.abc import Iterator
 
 from ingest.sources.discovery import discover
-from ingest.sources.known import SOURCES, variables
+from ingest.sources.known import ELSEWHERE, SOURCES
 from memory_core import clients
 from memory_core.base.checks import Check
 from memory_core.base.errors import MemcoreError
@@ -91,9 +92,8 @@ def _capture(core: Core) -> Iterator[Check]:
     changed = Cursors(core).changed(transcripts)
     behind = [transcript for transcript in changed if time.time() - transcript.modified > _LAG]
     if not transcripts:
-        homes = ", ".join(str(home) for homes in core.settings.client_homes.values() for home in homes)
-        fix = f"Set {' or '.join(variables())}, or `homes` in config.toml."
-        yield Check("capture", "warning", f"no transcripts in {homes}", fix)
+        homes = [str(home) for homes in core.settings.client_homes.values() for home in homes if os.path.isdir(home)]
+        yield Check("capture", "warning", f"no transcripts in {', '.join(homes) or 'the usual folders'}", ELSEWHERE)
     elif behind:
         lag = duration(time.time() - min(transcript.modified for transcript in behind))
         yield Check(

@@ -16,6 +16,7 @@ import anyio
 import pytest
 from mcp import Client
 
+from ingest.sources.known import variables
 from memory_core.base import paths
 from memory_core.base.settings import load_settings
 from memory_core.core import Core
@@ -49,6 +50,7 @@ class User:
         self.now = None
         self._core = None
         self.env = {
+            **dict.fromkeys(variables(), ""),  # Each client then keeps to its usual place under HOME.
             "HOME": str(root),
             "MEMCORE_HOME": str(self.home),
             "CLAUDE_CONFIG_DIR": str(self.claude_home),

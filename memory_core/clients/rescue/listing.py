@@ -8,6 +8,7 @@ from functools import cache, lru_cache, partial
 from msgspec import Struct
 
 from ingest.masking import redact
+from ingest.sources.known import variables
 from memory_core.clients.rescue import rows as index_rows
 from memory_core.clients.rescue import threads
 from memory_core.clients.rescue.homes import Home, Refusal
@@ -56,7 +57,7 @@ def include(core: Core, homes: Sequence[Home]) -> None:
     """Make the session commands read these homes too."""
     for home in homes:
         if not _is_read(core, home):
-            core.also_read({"CLAUDE_CONFIG_DIR": os.environ.get("CLAUDE_CONFIG_DIR"), "CODEX_HOME": str(home.path)})
+            core.also_read({name: os.environ.get(name) for name in variables()} | {"CODEX_HOME": str(home.path)})
     core.refresh()
 
 

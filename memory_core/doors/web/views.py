@@ -19,6 +19,7 @@ from starlette.responses import HTMLResponse, RedirectResponse
 
 from ingest.sources.known import SOURCES, labels
 from memory_core.base import notices, text
+from memory_core.base.text import listing
 from memory_core.cards import phrases
 from memory_core.cards import render as cards
 from memory_core.doors.caller import core
@@ -131,6 +132,7 @@ _templates.filters |= {
     "counted": text.count,
     "long_date": cards.long_date,
     "by_urgency": phrases.by_urgency,
+    "listing": listing,
     "client": lambda source: SOURCES[source].label if source in SOURCES else source,
     "day": lambda at: core().calendar.day(at),
     "stamp": lambda at: core().calendar.stamp(at),
