@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from ingest.sources.known import SOURCES
-from ingest.sources.reader import Reader, Transcript
+from ingest.sources.reader import Reader, Transcript, UnknownFormat
 
 
 @cache
@@ -38,6 +38,8 @@ def problem(place: object, cause: Exception | str) -> str:
     """One line for a report. An unexpected error is given without its message, which may quote unmasked text."""
     if isinstance(cause, OSError) and cause.strerror:
         cause = cause.strerror
+    elif isinstance(cause, UnknownFormat):
+        cause = f"its format is unknown to this version of Memory Core ({cause})"
     elif isinstance(cause, Exception):
         frame = traceback.extract_tb(cause.__traceback__)[-1]
         cause = f"{type(cause).__name__} in {Path(frame.filename).name}, line {frame.lineno}"

@@ -10,6 +10,10 @@ from msgspec import Struct
 from ingest.records import Damage, Record
 
 
+class UnknownFormat(Exception):
+    """A reader raises it for a schema or version that it does not know. The message is shown, so it quotes no chat."""
+
+
 class Transcript(Struct, gc=False):
     """What one cursor belongs to: a file, a database, or one conversation in a database."""
 

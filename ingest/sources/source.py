@@ -19,3 +19,5 @@ class Source(NamedTuple):
     """The folders in a home where transcripts are written."""
     reader: str
     """Its `Reader`, as `module:Class`. It is imported when first needed."""
+    database_folders: tuple[str, ...] = ()
+    """The folders in a home that hold its databases. Unlike `watched`, they are watched without their subfolders."""

@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 if sys.platform == "linux":
@@ -24,7 +25,7 @@ _TRUSTED_FOR = 30
 class Changes:
     """Until `watch` is called, anything may always have changed."""
 
-    def __init__(self, folders: Callable[[], list[Path]], own_folder: Path) -> None:
+    def __init__(self, folders: Callable[[], dict[Path, bool]], own_folder: Path) -> None:
         self._folders, self._own_folder, self._watching = folders, own_folder, False
         self._lock = threading.Lock()
         self._roots: dict[Path, int] = {}
@@ -59,8 +60,10 @@ class Changes:
     def _take_events(self) -> None:
         if sys.platform != "linux":
             return
-        events = self._events.read(timeout=0)
-        roots = {root: root.stat().st_ino for root in (self._own_folder, *self._folders()) if os.path.isdir(root)}
+        # Whoever reads a SQLite database may touch its -shm file, which holds no data.
+        events = [event for event in self._events.read(timeout=0) if not event.name.endswith("-shm")]
+        is_tree = {self._own_folder: True} | self._folders()
+        roots = {root: root.stat().st_ino for root in is_tree if os.path.isdir(root)}
         if events or roots != self._roots:
             self._seen += 1
         if roots == self._roots and not any(event.mask & (flags.ISDIR | flags.Q_OVERFLOW) for event in events):
@@ -68,7 +71,7 @@ class Changes:
         self._roots = roots
         wanted = flags.CREATE | flags.MODIFY | flags.ATTRIB | flags.MOVED_TO | flags.DELETE_SELF
         try:
-            for folder in _with_subfolders(list(roots)):
+            for folder in chain(roots, _with_subfolders([root for root in roots if is_tree[root]])):
                 with suppress(FileNotFoundError, PermissionError):
                     self._events.add_watch(folder, wanted)
         except OSError as error:

@@ -110,13 +110,14 @@ class Settings(BaseModel):
     client_homes: dict[str, list[Path]]
 
     @property
-    def transcript_folders(self) -> list[Path]:
-        return [
-            home / name
+    def transcript_folders(self) -> dict[Path, bool]:
+        """Each with whether its subfolders hold transcripts too."""
+        return {
+            home / name: name in SOURCES[source].watched
             for source, homes in self.client_homes.items()
             for home in homes
-            for name in SOURCES[source].watched
-        ]
+            for name in (*SOURCES[source].watched, *SOURCES[source].database_folders)
+        }
 
 
 def load_settings(

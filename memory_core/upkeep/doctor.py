@@ -90,7 +90,8 @@ def _disk(core: Core) -> Check:
 def _capture(core: Core) -> Iterator[Check]:
     transcripts, problems = discover(core.settings.client_homes)
     changed = Cursors(core).changed(transcripts)
-    behind = [transcript for transcript in changed if time.time() - transcript.modified > _LAG]
+    failures = Failures(core)
+    behind = [each for each in changed if time.time() - each.modified > _LAG and not failures.problems([each])]
     if not transcripts:
         homes = [str(home) for homes in core.settings.client_homes.values() for home in homes if os.path.isdir(home)]
         yield Check("capture", "warning", f"no transcripts in {', '.join(homes) or 'the usual folders'}", ELSEWHERE)
@@ -104,7 +105,7 @@ def _capture(core: Core) -> Iterator[Check]:
         )
     else:
         yield Check("capture", "ok", f"{count(len(transcripts), 'transcript')}, no lag")
-    for problem in (problems + Failures(core).problems(changed))[:_SHOWN_DAMAGE]:
+    for problem in (problems + failures.problems(changed))[:_SHOWN_DAMAGE]:
         fix = "Make it readable. If it is, keep it and upgrade Memory Core. `memcore ingest` tries again."
         yield Check("capture", "warning", problem, fix)
 

@@ -1,6 +1,5 @@
 """Codex's SQLite databases. Their columns change between releases, so they are discovered."""
 
-import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -9,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ingest.sources.sqlite import read_only
 from memory_core.base.errors import MemcoreError
 
 CodexRow = dict[str, Any]
@@ -44,13 +44,10 @@ def _opened(path: Path, options: str) -> Iterator[sqlite3.Connection]:
 
 
 def reading(path: Path) -> AbstractContextManager[sqlite3.Connection]:
-    """A read-only connection that creates no files. Without a write-ahead log, the database needs no locks."""
+    """A read-only connection that creates no files."""
     if path.is_symlink() and path.resolve().suffix != ".sqlite":
         raise MemcoreError(f"{path} is a link to something that is no database. Remove the link.")
-    if not os.path.exists(f"{path.resolve()}-wal"):
-        return _opened(path, "immutable=1")
-    # A reader rewrites the -shm file unless readonly_shm is set, which works only if that file exists.
-    return _opened(path, f"mode=ro&readonly_shm={os.path.exists(f'{path.resolve()}-shm'):d}")
+    return _opened(path, read_only(path))
 
 
 def columns(connection: sqlite3.Connection, table: str) -> dict[str, sqlite3.Row]:

@@ -9,4 +9,4 @@ def _homes(environment):
     return [Path(environment.get("TOY_HOME") or Path.home() / ".toy")]
 
 
-SOURCE = Source("toy", "Toy Chat", ("TOY_HOME",), _homes, (".",), f"{__name__}.reader:ToyReader")
+SOURCE = Source("toy", "Toy Chat", ("TOY_HOME",), _homes, (), f"{__name__}.reader:ToyReader", (".",))

@@ -1,13 +1,10 @@
 """The cursor is the id of the last row that was read."""
 
-import sqlite3
-from contextlib import closing
 from datetime import datetime
-from pathlib import Path
 
 from ingest.masking import redact
 from ingest.records import SessionFacts, Turn, key_of
-from ingest.sources.files import describe
+from ingest.sources import sqlite
 from ingest.sources.reader import Piece, Reader
 
 
@@ -16,12 +13,12 @@ class ToyReader(Reader):
 
     @classmethod
     def transcripts(cls, home, unreadable):
-        return [describe("toy", home, str(path), path.name) for path in home.glob("*.db")]
+        return [sqlite.describe("toy", home, path) for path in home.glob("*.db")]
 
     @classmethod
     def read_on(cls, transcript, cursor):
         last, records, size = int(cursor or 0), [], 0
-        with closing(sqlite3.connect(f"{Path(transcript.path).as_uri()}?mode=ro", uri=True)) as database:
+        with sqlite.snapshot(transcript.path) as database:
             rows = database.execute("SELECT rowid, * FROM messages WHERE rowid > ? ORDER BY rowid", [last]).fetchall()
         for row, chat, cwd, role, at, text in rows:
             key, last, size = key_of(f"toy {chat} {row}"), row, size + len(text)
