@@ -66,3 +66,11 @@ def _user_data_dir() -> Path:
         return Path.home() / "Library" / "Application Support"
     chosen = Path(os.environ.get("XDG_DATA_HOME", ""))
     return chosen if chosen.is_absolute() else Path.home() / ".local" / "share"
+
+
+def absolute(path: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def folder_from(variable: str, default: str) -> Path:
+    return absolute(os.environ.get(variable) or default)

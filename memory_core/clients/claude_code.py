@@ -37,10 +37,15 @@ class ClaudeCode(Client):
         permissions = map(Permission, self.installation.unprompted)
         return [
             Target(str(state), "json", [Server("mcpServers", {"type": "stdio"} | self.installation.server())]),
-            Target(
-                str(self.folder / "settings.json"), "json", [Hook(self.installation.hook()), *_REMINDERS, *permissions]
-            ),
+            Target(str(self.folder / "settings.json"), "json", [self._hook(), *_REMINDERS, *permissions]),
         ]
+
+    def _hook(self) -> Hook:
+        """On Windows the shell is Git Bash or PowerShell, which quote differently. `args` needs Claude Code 2.1.139."""
+        line, (program, *args) = self.installation.hook(), self.installation.hook_words()
+        if self.installation.platform == "win32" and "'" in self.installation.hook(powershell=True):
+            return Hook(program, args)
+        return Hook(line)
 
     def checks(self) -> list[Check]:
         settings = Document(self.folder / "settings.json", "json")

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from memory_core.base.environment import FOLDERS
 from memory_core.base.errors import MemcoreError
+from memory_core.base.registration import NAME as NAME
+from memory_core.base.registration import gives_handoff
 from memory_core.clients.document import Document, Syntax
-
-NAME = "memcore"
 
 
 class Server(Struct, tag=True):
@@ -55,6 +55,8 @@ class Hook(Struct, tag=True):
     """The session-start hook. It goes last and is updated in place, since Codex trusts hooks by position."""
 
     command: str
+    args: list[str] | None = None
+    """With these, `command` is a program that Claude Code starts without a shell."""
 
     def __str__(self) -> str:
         return "the session-start hook"
@@ -62,17 +64,19 @@ class Hook(Struct, tag=True):
     @staticmethod
     def find(document: Document) -> list[str | int] | None:
         for keys in _handlers(document, "SessionStart"):
-            command = document.get([*keys, "command"], str) or ""
-            if re.search(r"""(^|[\\/'"])memcore(\.exe)?['"]? hook session-start\b""", command):
+            if gives_handoff(document.get([*keys, "command"], str), document.get([*keys, "args"], list)):
                 return keys
         return None
 
     def add(self, document: Document) -> None:
-        if keys := self.find(document):
-            document.put([*keys, "command"], self.command)
-        else:
-            handler = {"type": "command", "command": self.command, "timeout": 10}
-            document.append(["hooks", "SessionStart"], {"hooks": [handler]})
+        if not (keys := self.find(document)):
+            return document.append(["hooks", "SessionStart"], self.group())
+        document.put([*keys, "command"], self.command)
+        return document.put([*keys, "args"], self.args) if self.args else document.remove([*keys, "args"])
+
+    def group(self) -> dict[str, Any]:
+        args = {"args": self.args} if self.args else {}
+        return {"hooks": [{"type": "command", "command": self.command, **args, "timeout": 10}]}
 
     def remove(self, document: Document) -> None:
         while keys := self.find(document):
@@ -106,9 +110,11 @@ class ReminderHook(Struct, tag=True):
         if keys := self.find(document):
             document.put([*keys, "input"], self.input)
         else:
-            handler = {"type": "mcp_tool", "server": NAME, "tool": "hook", "input": self.input, "timeout": 5}
-            group = {"matcher": self.matcher} if self.matcher else {}
-            document.append(["hooks", self.event], group | {"hooks": [handler]})
+            document.append(["hooks", self.event], self.group())
+
+    def group(self, server: str = NAME) -> dict[str, Any]:
+        handler = {"type": "mcp_tool", "server": server, "tool": "hook", "input": self.input, "timeout": 5}
+        return ({"matcher": self.matcher} if self.matcher else {}) | {"hooks": [handler]}
 
     def remove(self, document: Document) -> None:
         while keys := self.find(document):
@@ -131,13 +137,14 @@ class Permission(Struct, tag=True):
     """Claude Code's rule that lets one tool run unprompted."""
 
     tool: str
+    server: str = NAME
 
     def __str__(self) -> str:
         return "permission for reads, project notes and proposals to run unprompted"
 
     @property
     def rule(self) -> str:
-        return f"mcp__{NAME}__{self.tool}"
+        return f"mcp__{self.server}__{self.tool}"
 
     def find(self, document: Document) -> list[str | int] | None:
         rules = document.get(["permissions", "allow"], list) or []

@@ -65,8 +65,9 @@ def _hook(client: Client, document: Document) -> Check:
     command = document.get([*keys, "command"], str) or ""
     if command.startswith("& "):
         command = command[2:].replace("''", "'\"'\"'")
+    args = document.get([*keys, "args"], list)
     try:
-        words = shlex.split(command)
+        words = [command, *map(str, args)] if args else shlex.split(command)
     except ValueError as error:
         return Check(name, "failed", f"Its command in {document.path} is malformed: {error}.", _fix(client))
     home = words[words.index("--home") + 1] if "--home" in words[:-1] else None

@@ -13,6 +13,8 @@ from typing import Any
 from memory_core.base import environment
 from memory_core.base.environment import FOLDERS
 from memory_core.base.errors import MemcoreError
+from memory_core.base.paths import absolute as absolute
+from memory_core.base.paths import folder_from as folder_from
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,12 @@ class Installation:
         folders = {name: value for name, value in saved_environment().items() if name in FOLDERS}
         return {"command": str(self.executable), "args": ["mcp"], "env": {"MEMCORE_HOME": str(self.home)} | folders}
 
+    def hook_words(self) -> list[str]:
+        return [self.executable.as_posix(), "hook", "session-start", "--home", self.home.as_posix()]
+
     def hook(self, *, powershell: bool = False) -> str:
         """The hook's command line. With forward slashes and no quotes, it suits every shell on Windows."""
-        words = [self.executable.as_posix(), "hook", "session-start", "--home", self.home.as_posix()]
+        words = self.hook_words()
         if not powershell:
             return shlex.join(words)
         line = " ".join(map(_powershell_word, words))
@@ -55,11 +60,3 @@ def executable() -> Path:
 
 def saved_environment() -> dict[str, str]:
     return {name: str(absolute(value)) if name in FOLDERS else value for name, value in environment.current().items()}
-
-
-def absolute(path: str) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(path)))
-
-
-def folder_from(variable: str, default: str) -> Path:
-    return absolute(os.environ.get(variable) or default)

@@ -261,6 +261,26 @@ def test_windows_hooks_are_quoted_for_powershell_only_where_needed():
     assert spaced.hook(powershell=True) == "& 'C:/it''s here/memcore.exe' hook session-start --home 'C:/m n'"
 
 
+def test_on_windows_claude_code_starts_a_path_with_a_space_without_a_shell(user):
+    def handlers(program, platform):
+        connect(user, install(user, program, platform=platform), "claude")
+        assert findings(user)["Claude Code hook"].state == "ok"
+        return [
+            each for group in data_of(user, "claude/settings.json")["hooks"]["SessionStart"] for each in group["hooks"]
+        ]
+
+    fake(user, "memcore")
+    plain, spaced = user.root / "bin/memcore", user.root / "my tools/memcore"
+    spaced.parent.symlink_to(plain.parent)
+    args, rest = ["hook", "session-start", "--home", str(user.home)], {"type": "command", "timeout": 10}
+    assert handlers(spaced, "linux") == [{"command": f"'{spaced}' {' '.join(args)}"} | rest]
+    assert handlers(spaced, "win32") == [{"command": str(spaced), "args": args} | rest]
+    assert handlers(plain, "win32") == [{"command": f"{plain} {' '.join(args)}"} | rest]
+    handlers(spaced, "win32")
+    user.cli("uninstall", "--yes")
+    assert not (user.claude_home / "settings.json").exists()
+
+
 def test_desktop_apps_are_found_in_each_systems_folders(user):
     def folders(platform):
         chosen = known.choose(install(user, platform=platform), ["vscode", "claude-desktop"])
