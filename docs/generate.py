@@ -1,4 +1,7 @@
-"""Writes the reference pages from the code, and the figures from eval/results.json. With --check, fails if any differs."""
+"""Writes the reference pages and the plugin from the code, and the figures from eval/results.json.
+
+With --check, fails if any differs.
+"""
 
 import json
 import re
@@ -10,6 +13,7 @@ from typing import Any, Literal, get_args, get_origin
 import typer
 
 from memory_core.base.settings import Config
+from memory_core.clients import plugin_files
 from memory_core.doors.cli.app import app
 from memory_core.doors.mcp import context_tools, memory_tools
 
@@ -122,9 +126,12 @@ def fill(found: re.Match[str]) -> str:
 
 
 if __name__ == "__main__":
-    pages = {page: page.read_text(encoding="utf-8") for page in sorted(DOCS.glob("*.md"))}
-    outdated = {page: new for page, text in pages.items() if (new := GENERATED.sub(fill, text)) != text}
+    wanted = {page: GENERATED.sub(fill, page.read_text(encoding="utf-8")) for page in sorted(DOCS.glob("*.md"))}
+    wanted |= {DOCS.parent / name: json.dumps(data, indent=2) + "\n" for name, data in plugin_files.files().items()}
+    outdated = [path for path, text in wanted.items() if not path.exists() or path.read_text(encoding="utf-8") != text]
     if "--check" in sys.argv and outdated:
-        sys.exit(f"Out of date: {', '.join(page.name for page in outdated)}. Run: python docs/generate.py")
-    for page, text in outdated.items():
-        page.write_text(text, encoding="utf-8")
+        names = ", ".join(str(path.relative_to(DOCS.parent)) for path in outdated)
+        sys.exit(f"Out of date: {names}. Run: python docs/generate.py")
+    for path in outdated:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(wanted[path], encoding="utf-8")

@@ -59,6 +59,14 @@ def _ask_service(arguments: list[str]) -> bool:
 def main() -> None:
     _search_pythonpath_last()
     arguments = [os.fsencode(argument).decode(errors="replace") for argument in sys.argv[1:]]
+    if arguments[:1] == ["--plugin"] and len(arguments) > 2:
+        from memory_core.base import registration
+        from memory_core.doors import standby
+
+        if arguments[1] in registration.FILES:
+            if registration.exists(arguments[1]):
+                return standby.serve() if arguments[2] == "mcp" else None
+            del arguments[:2], sys.argv[1:3]
     # For schedulers and hooks, which cannot set a variable.
     at = 2 if arguments[:2] in _HOOKS else 0
     if arguments[at : at + 1] == ["--home"] and len(arguments) > at + 1:

@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
+from memory_core.base import registration
 from memory_core.base.checks import Check
-from memory_core.clients.client import Client
+from memory_core.base.registration import NAME
 from memory_core.clients.document import Document
 from memory_core.clients.edits import Hook, Permission, ReminderHook, Server, Target
-from memory_core.clients.installation import folder_from
+from memory_core.clients.plugin import PLUGIN, SERVER, PluginHost
 
 _SAFE_DAYS = 7
 _SHELLS = "Bash|PowerShell"
 _CALL = ("agent_id", "tool_name", "tool_input")
-_REMINDERS = [
+REMINDERS = [
     ReminderHook.passing("UserPromptSubmit", "prompt"),
     ReminderHook.passing(
         "PostToolUse",
@@ -25,20 +26,28 @@ _REMINDERS = [
 ]
 
 
-class ClaudeCode(Client):
+class ClaudeCode(PluginHost):
     name, label, program = "claude", "Claude Code", "claude"
+    plugin_removal = f"claude plugin uninstall {PLUGIN}"
 
     @property
     def folder(self) -> Path:
-        return folder_from("CLAUDE_CONFIG_DIR", "~/.claude")
+        return registration.claude().hooks.parent
+
+    def has_plugin(self) -> bool:
+        return Document(self.folder / "settings.json", "json").get(["enabledPlugins", PLUGIN], object) is True
 
     def targets(self) -> list[Target]:
-        state = folder_from("CLAUDE_CONFIG_DIR", "~") / ".claude.json"
-        permissions = map(Permission, self.installation.unprompted)
+        state, table, settings = registration.claude()
+        if self.plugin_serves():  # A plugin cannot grant permissions.
+            return [Target(str(settings), "json", [*self._permissions(f"plugin_{NAME}_{SERVER}")])]
         return [
-            Target(str(state), "json", [Server("mcpServers", {"type": "stdio"} | self.installation.server())]),
-            Target(str(self.folder / "settings.json"), "json", [self._hook(), *_REMINDERS, *permissions]),
+            Target(str(state), "json", [Server(table, {"type": "stdio"} | self.installation.server())]),
+            Target(str(settings), "json", [self._hook(), *REMINDERS, *self._permissions(NAME)]),
         ]
+
+    def _permissions(self, server: str) -> list[Permission]:
+        return [Permission(tool, server) for tool in self.installation.unprompted]
 
     def _hook(self) -> Hook:
         """On Windows the shell is Git Bash or PowerShell, which quote differently. `args` needs Claude Code 2.1.139."""
@@ -49,7 +58,7 @@ class ClaudeCode(Client):
 
     def checks(self) -> list[Check]:
         settings = Document(self.folder / "settings.json", "json")
-        found = []
+        found = super().checks()
         if settings.get(["disableAllHooks"], object) is True:
             fix = f"Remove disableAllHooks from {settings.path}."
             found.append(Check(f"{self.label} hooks", "warning", "All hooks are turned off.", fix))

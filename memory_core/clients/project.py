@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from memory_core.base.errors import MemcoreError
+from memory_core.clients.codex import Codex
 from memory_core.clients.edits import Block, Server, Target
 from memory_core.clients.installation import Installation
 from memory_core.clients.ledger import Part
@@ -32,8 +33,8 @@ def part(installation: Installation, folder: Path) -> Part:
     if root.resolve() == Path.home().resolve():
         raise MemcoreError("Your home folder is no project. Run `memcore setup --project` inside a repository.")
     guidance = Block("a managed block on when to use the memory", "<!-- {} -->", _GUIDANCE)
-    targets = [
-        Target(str(root / "AGENTS.md"), "text", [guidance], 0o644),
-        Target(str(root / ".codex" / "config.toml"), "toml", [Server("mcp_servers", installation.server())], 0o644),
-    ]
+    targets = [Target(str(root / "AGENTS.md"), "text", [guidance], 0o644)]
+    if not Codex(installation).plugin_serves():
+        server = Server("mcp_servers", installation.server())
+        targets.append(Target(str(root / ".codex" / "config.toml"), "toml", [server], 0o644))
     return Part(name_of(root), f"The project in {root}", targets)

@@ -1,5 +1,7 @@
 """Commands that connect the clients, and disconnect them."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +16,7 @@ from memory_core.clients import setup as setups
 from memory_core.clients.client import Client
 from memory_core.clients.installation import Installation, executable
 from memory_core.clients.ledger import Part
+from memory_core.clients.plugin import PluginHost
 from memory_core.doors import control
 from memory_core.doors.cli.console import Yes, confirm, core, folder, progress, say, warn
 from memory_core.doors.cli.daily import read_transcripts
@@ -47,6 +50,9 @@ def setup(
     parts += [autostarts.part(installation)] if autostart else []
     plan = setups.plan(home, parts)
     _show(plan | {part.label: ["already set up"] for part in parts if part.label not in plan})
+    for host in _with_plugin(clients):
+        if host.plugin_serves():
+            say(f"In {host.label}, the plugin provides the server and the hooks.")
     if plan and not dry_run:
         confirm("Make these changes?", yes)
     parts += _offer_path(installation, ask=not (yes or dry_run)) if path else []
@@ -83,6 +89,9 @@ def uninstall(
         confirm("Take these out?", yes)
     for warning in setups.remove(home, chosen):
         warn(warning)
+    for host in _with_plugin(known.choose(Installation(Path("memcore"), home))):
+        if host.name in chosen or not chosen:
+            say(f"{host.label} still has the plugin. To take that out too, run `{host.plugin_removal}`.")
     if not chosen and control.stop(home):
         say("Stopped the service. A client that is still open will start it again, so restart those.")
     return say(f"Your data stays in {home}.")
@@ -93,6 +102,13 @@ def _tools_safe_to_allow() -> list[str]:
 
     tools = memory_tools.tools + context_tools.tools
     return [tool.name for tool in tools if tool.annotations and tool.annotations.destructive_hint is False]
+
+
+def _with_plugin(clients: list[Client]) -> Iterator[PluginHost]:
+    for client in clients:
+        with suppress(MemcoreError, OSError):  # A file that is not being changed need not be readable.
+            if isinstance(client, PluginHost) and client.has_plugin():
+                yield client
 
 
 def _show(plan: setups.Plan) -> None:
@@ -133,7 +149,7 @@ def _first_run() -> None:
 def _next_steps(clients: list[Client], *, changed: bool, project: bool) -> None:
     for check in (check for client in clients for check in health.of_client(client) if check.state != "ok"):
         say(f"{check.name}: {check.detail} {check.fix}")
-    if project:
+    if project and (projects.root_of(Path(folder() or "")) / ".codex" / "config.toml").exists():
         say("The project's .codex/config.toml holds this machine's paths, so keep it out of version control.")
     if changed and clients:
         say(f"Restart {', '.join(client.label for client in clients)} if open. Then try `memcore review`.")

@@ -3,6 +3,7 @@
 import json
 
 from tests.support.clients.api import Call, Delegation
+from tests.support.harness import ROOT
 
 
 class Claude:
@@ -26,6 +27,10 @@ class Claude:
             )
         exchange.session = json.loads(out)["session_id"]
         return exchange
+
+    def install_plugin(self):
+        self._machine.run("claude", "plugin", "marketplace", "add", str(ROOT), env=self._env)
+        self._machine.run("claude", "plugin", "install", "memcore@memory-core", env=self._env)
 
     def shell(self, command):
         return Call("Bash", {"command": command})

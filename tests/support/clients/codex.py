@@ -9,6 +9,7 @@ import tomlkit
 
 from tests.support.clients.api import Call, Delegation
 from tests.support.clients.machine import PATIENCE_SECONDS
+from tests.support.harness import ROOT
 
 
 class Codex:
@@ -58,6 +59,10 @@ class Codex:
             out = self._machine.run("codex", "exec", "--json", *options, prompt, env=self._env)
         exchange.session = json.loads(out.partition("\n")[0])["thread_id"]
         return exchange
+
+    def install_plugin(self):
+        self._machine.run("codex", "plugin", "marketplace", "add", str(ROOT), env=self._env)
+        self._machine.run("codex", "plugin", "add", "memcore@memory-core", env=self._env)
 
     def shell(self, command):
         return Call("exec_command", {"cmd": command, "yield_time_ms": 30_000})
