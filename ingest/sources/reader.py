@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from pathlib import Path
 from typing import ClassVar
 
@@ -52,6 +53,8 @@ class Piece(Struct):
 class Reader(ABC):
     version: ClassVar[int]
     """Raise it when the records or the cursor change: what an earlier version read is then read again."""
+    unseen_run: ClassVar[timedelta] = timedelta(minutes=1)
+    """How long after its time a command may have run, if its end was not recorded."""
 
     @classmethod
     @abstractmethod

@@ -77,7 +77,8 @@ def effort(facts: Facts, *, full: bool) -> str:
     read = tokens.input + tokens.cache_read + tokens.cache_write
     wrote = "" if tokens.output is None else f"wrote {tokens.output:,} tokens and "
     unit = "" if wrote else " tokens"
-    spent = f" {'They' if calls else 'The agents'} {wrote}read {read:,}{unit} ({tokens.cache_read:,} from cache)."
+    cached = f" ({tokens.cache_read:,} from cache)" if tokens.cache_read else ""
+    spent = f" {'They' if calls else 'The agents'} {wrote}read {read:,}{unit}{cached}."
     return f"{prompts}{tools if calls else ''}{spent if read else ''}".strip()
 
 

@@ -81,7 +81,7 @@ def _facts(tx: Tx, scope: str, **params: Any) -> Facts:
     ]
     prompted = [project_of[turn.session_id] for turn in sorted(turns, key=lambda t: t.at) if turn.role == "user"]
     [(fresh, cache_read, cache_write, output)] = tx.tuples(
-        f"SELECT sum(input), sum(cache_read), sum(cache_write), {reading.OUTPUT_TOKENS} FROM usage r WHERE {scope}",
+        f"SELECT {reading.INPUT_TOKENS}, {reading.OUTPUT_TOKENS} FROM usage r WHERE {scope}",
         **params,
     )
     return Facts(

@@ -1,18 +1,16 @@
 """Cursor, VS Code and Claude Desktop, which get the server and no hook."""
 
+import os
 from pathlib import Path
 
+from ingest.sources.cursor import app_data
 from memory_core.clients.client import Client
 from memory_core.clients.edits import Server, Target
 from memory_core.clients.installation import absolute, folder_from
 
 
 def _app_data(platform: str) -> Path:
-    if platform == "win32":
-        return folder_from("APPDATA", "~/AppData/Roaming")
-    if platform == "darwin":
-        return absolute("~/Library/Application Support")
-    return folder_from("XDG_CONFIG_HOME", "~/.config")
+    return absolute(str(app_data(os.environ, platform)))
 
 
 class Cursor(Client):

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from ingest.activity import tickets
 from ingest.records import Commit
+from ingest.sources.discovery import reader_of
 from memory_core.history.rows import CallRow
 from memory_core.history.sessions import Places, SessionRow
 from memory_core.projects.git import Logged, commits_since, git
@@ -15,8 +16,6 @@ from memory_core.projects.repository import Repository, within
 
 _SLACK = timedelta(seconds=2)
 """Git rounds its times down to a second."""
-_UNSEEN_RUN = timedelta(minutes=1)
-"""How long a command may have gone on, if the agent never waited for its end."""
 
 
 def complete(places: Places, owned: Iterable[tuple[SessionRow, CallRow]]) -> None:
@@ -59,7 +58,7 @@ class _Repositories:
             here, elsewhere = own, None if inside and "$" not in folder else folder
         # A folder that is gone may have been a worktree of the session's repository.
         if (not commit.sha or not commit.subject or (elsewhere and here is own)) and (
-            logged := _match(commit, call, self._log(here))
+            logged := _match(commit, call, self._log(here), reader_of(session.source).unseen_run)
         ):
             commit = structs.replace(commit, sha=commit.sha or logged.sha, subject=logged.subject)
             elsewhere = None if here is own else elsewhere
@@ -85,11 +84,11 @@ class _Repositories:
                 ]
 
 
-def _match(commit: Commit, call: CallRow, log: list[Logged]) -> Logged | None:
+def _match(commit: Commit, call: CallRow, log: list[Logged], unseen_run: timedelta) -> Logged | None:
     """The commit with this hash, or else the one like it that was made while the call ran."""
     if commit.sha:
         return next((logged for logged in log if logged.sha.startswith(commit.sha)), None)
-    first, last = (call.at - _SLACK).timestamp(), ((call.ended_at or call.at + _UNSEEN_RUN) + _SLACK).timestamp()
+    first, last = (call.at - _SLACK).timestamp(), ((call.ended_at or call.at + unseen_run) + _SLACK).timestamp()
     during = [logged for logged in log if first <= logged.committed <= last]
     if commit.subject:
         # A rebase leaves only a copy, which keeps the time of writing.

@@ -18,6 +18,11 @@ UNATTENDED = """coalesce(
 """Whether only programs prompted session `s`."""
 OUTPUT_TOKENS = "CASE WHEN bool_or(placeholder) THEN NULL ELSE coalesce(sum(output), 0) END"
 """The output of some rows of `usage`, or null if a client did not record all of it."""
+INPUT_TOKENS = ", ".join(
+    f"CASE WHEN NOT bool_or(placeholder AND input + cache_read + cache_write + output = 0) THEN sum({column}) END"
+    for column in ("input", "cache_read", "cache_write")
+)
+"""Their fresh input, cache reads and cache writes, or nulls if a client did not count a reply at all."""
 
 _OPENING = "(SELECT left(text, 200) FROM turns t WHERE t.session_id = s.id AND NOT undone {} ORDER BY seq LIMIT 1)"
 _SELECT = f"""SELECT s.id, s.name, source, p.name, cwd, parent, first_at, last_at,
@@ -203,10 +208,10 @@ def totals(tx: Tx, session_id: int) -> Totals:
     for origin, tool in tx.tuples("SELECT origin, tool FROM calls WHERE session_id = %(id)s", id=session_id):
         tools[origin][tool] += 1
     [(responses, *tokens, output)] = tx.tuples(
-        f"SELECT count(*), sum(input), sum(cache_read), sum(cache_write), {OUTPUT_TOKENS} FROM usage WHERE session_id = %(id)s",
+        f"SELECT count(*), {INPUT_TOKENS}, {OUTPUT_TOKENS} FROM usage WHERE session_id = %(id)s",
         id=session_id,
     )
-    counts = {name: total or 0 for name, total in zip(_TOKENS, tokens, strict=True)}
+    counts = {name: total if responses else 0 for name, total in zip(_TOKENS, tokens, strict=True)}
     return Totals(
         dict(tools["agent"]), dict(tools["script"]), {"responses": responses, **counts, "output_tokens": output}
     )

@@ -9,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 
 import pytest
 
+from ingest.sources.known import variables
 from memory_core.base.errors import MemcoreError
 from memory_core.clients import changes, known, shell_path
 from memory_core.clients.installation import Installation, executable
@@ -40,7 +41,8 @@ def user(user):
 def test_setup_registers_the_server_in_every_installed_client(user):
     put(user, FILES)
     user.cli("setup", "--yes")
-    env = {name: user.env[name] for name in ("MEMCORE_HOME", "MEMCORE_MODEL_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME")}
+    saved = ("MEMCORE_HOME", "MEMCORE_MODEL_DIR", *variables())
+    env = {name: os.environ[name] for name in saved if os.environ.get(name)}
     entry = {"command": str(executable()), "args": ["mcp"], "env": env}
     typed = {"type": "stdio"} | entry
     assert os.access(executable(), os.X_OK)

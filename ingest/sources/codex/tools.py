@@ -46,7 +46,7 @@ def describe(call: Call, payload: Payload, cwd: str) -> None:
     elif tickets.is_tracker_tool(call.tool):
         activity.set_tracker_call(call, arguments_of(payload))
     elif call.tool == "apply_patch":
-        call.paths = _patched(str(arguments_of(payload).get("input")), cwd)
+        call.paths = patched(str(arguments_of(payload).get("input")), cwd)
     elif call.tool == "update_plan" and isinstance(steps := arguments_of(payload).get("plan"), list):
         call.plan = [activity.make_step(s.get("step"), s.get("status")) for s in steps if isinstance(s, dict)]
 
@@ -68,7 +68,7 @@ def set_command(call: Call, command: object, cwd: str, description: object = Non
     if not isinstance(command, str):
         return
     if "*** Begin Patch" in command and "apply_patch" in command[:200]:
-        call.paths = _patched(command, cwd)
+        call.paths = patched(command, cwd)
     else:
         activity.set_command(call, command, cwd, description)
 
@@ -77,7 +77,7 @@ def _is_shell(argv: Any) -> bool:
     return str(argv[0]).lower().removesuffix(".exe").endswith(("sh", "powershell", "cmd"))
 
 
-def _patched(patch: str, cwd: str) -> list[str]:
+def patched(patch: str, cwd: str) -> list[str]:
     return [activity.absolute(path.strip(), cwd) for path in _PATCHED.findall(patch)]
 
 
