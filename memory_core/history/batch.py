@@ -71,7 +71,8 @@ class Batch:
             | {title_key(row.key) for row in self.sessions.by_id.values()},
         )
         self.turns = Merge(tx, TurnRow, turn_keys)
-        self.calls = Merge(tx, CallRow, {record.key for record in self._all(Call) + self._all(Result)})
+        quoted = {turn.context_call for turn in self._all(Turn) if turn.context_call}
+        self.calls = Merge(tx, CallRow, {record.key for record in self._all(Call) + self._all(Result)} | quoted)
         self.usage = Merge(tx, UsageRow, {record.key for record in self._all(Usage)})
         self.sessions.include(row.session_id for row in (*self.turns.values(), *self.calls.values()))
 

@@ -128,7 +128,7 @@ def _read_piece(transcript: Transcript, file: io.BufferedReader, parser: Parser[
             if not line.endswith(b"\n"):
                 piece.last, piece.waiting = True, size > 0
                 break
-            if reason := f"the line is longer than {MAX_LINE >> 20} MB" if overlong else _take(parser, line):
+            if reason := f"the line is longer than {MAX_LINE >> 20} MB" if overlong else take_line(parser, line):
                 piece.damage.append(Damage(offset, reason))
                 parser.state.unparsed += 1
             piece.size, last_line = piece.size + size, line
@@ -145,7 +145,7 @@ def _read_piece(transcript: Transcript, file: io.BufferedReader, parser: Parser[
     return piece
 
 
-def _take(parser: Parser[Any], line: bytes) -> str | None:
+def take_line(parser: Parser[Any], line: bytes) -> str | None:
     """Give the parser a line, or as much of it as can be saved. Returns why something was lost."""
     try:
         parser.take(line)
