@@ -9,6 +9,7 @@ from msgspec import structs
 from ingest.activity import tickets
 from ingest.records import Commit
 from ingest.sources.discovery import reader_of
+from ingest.sources.reader import Reader
 from memory_core.history.rows import CallRow
 from memory_core.history.sessions import Places, SessionRow
 from memory_core.projects.git import Logged, commits_since, git
@@ -88,7 +89,8 @@ def _match(commit: Commit, call: CallRow, log: list[Logged], unseen_run: timedel
     """The commit with this hash, or else the one like it that was made while the call ran."""
     if commit.sha:
         return next((logged for logged in log if logged.sha.startswith(commit.sha)), None)
-    first, last = (call.at - _SLACK).timestamp(), ((call.ended_at or call.at + unseen_run) + _SLACK).timestamp()
+    run = unseen_run if commit.subject else Reader.unseen_run  # Time alone is evidence only for a moment.
+    first, last = (call.at - _SLACK).timestamp(), ((call.ended_at or call.at + run) + _SLACK).timestamp()
     during = [logged for logged in log if first <= logged.committed <= last]
     if commit.subject:
         # A rebase leaves only a copy, which keeps the time of writing.

@@ -31,6 +31,7 @@ SOURCE = Source(
     "Cursor",
     ("CURSOR_DATA_DIR", "CURSOR_CONFIG_DIR", "XDG_CONFIG_HOME", "APPDATA"),
     _homes,
-    ("projects", "globalStorage"),
+    ("projects",),
     f"{__name__}.reader:CursorReader",
+    database_folders=("globalStorage",),
 )

@@ -19,6 +19,7 @@ _DAWN, _LATE = 5 * 60, 23 * 60
 _WINDOW = 45
 _MANY_SWITCHES = 3
 _EVERYDAY_TOOLS = {
+    *("Shell", "AwaitShell", "StrReplace", "ApplyPatch", "Delete", "ReadLints", "list_dir"),
     *(
         "Bash",
         "Read",
