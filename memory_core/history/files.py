@@ -10,7 +10,7 @@ from memory_core.history.rows import CallRow
 from memory_core.history.sessions import Places, SessionRow
 
 _WORKTREES = re.compile(r".*/(?:\.(?:claude|codex)/worktrees|[^/]*[._-]worktrees)/")
-_CLIENT_FILES = re.compile(r"/\.(?:claude|codex|gemini)/(?:plans|projects|todos|tasks|teams|tmp)/")
+_CLIENT_FILES = re.compile(r"/\.(?:claude|codex|cursor|gemini)/(?:plans|projects|todos|tasks|teams|tmp)/")
 _OUTSIDE = re.compile(r"[/\\]|[A-Za-z]:|\.\./")
 _TEMPORARY = re.compile(r"(?:/private)?/(?:tmp|var/tmp|var/folders)/|.*/AppData/Local/Temp/")
 _MAX_PATH = 2_000
