@@ -113,6 +113,14 @@ class Revert(Struct):
     at: datetime
 
 
+class Retraction(Struct):
+    """The turns later than `after`, up to `until`, were undone. For a client that deletes them."""
+
+    session: str
+    after: datetime
+    until: datetime
+
+
 class Usage(Struct, gc=False):
     """The tokens of one model response. `input` leaves out what was read from or written to the cache."""
 
@@ -276,4 +284,17 @@ class Damage(Struct):
     reason: str
 
 
-Record = SessionFacts | Title | Turn | Approval | Interim | Rollback | Revert | Usage | Call | Result | FormerKey
+Record = (
+    SessionFacts
+    | Title
+    | Turn
+    | Approval
+    | Interim
+    | Rollback
+    | Revert
+    | Retraction
+    | Usage
+    | Call
+    | Result
+    | FormerKey
+)

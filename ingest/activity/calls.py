@@ -14,6 +14,7 @@ MAX_DESCRIPTION = 300
 STOPPED = "cancelled, refused or interrupted"
 """The summary of such a command."""
 _OUTPUT_ENDS = 8_000
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+)$", re.MULTILINE)
 _OWN_READ = re.compile(r"\bmemcore(?:\.exe)?[\"']?\s+(?!test\b)[a-z-]")
 _OWN_WRITE = re.compile(r"(memcore\s+(?:remember|memory\s+(?:add|edit))\s).+", re.DOTALL)
 
@@ -81,6 +82,10 @@ def make_step(text: object, status: object, task: str | None = None) -> Step:
 
 def absolute(path: str, cwd: str) -> str:
     return redact(shell.join(path, cwd))
+
+
+def patched(patch: str, cwd: str) -> list[str]:
+    return [absolute(path.strip(), cwd) for path in _PATCHED.findall(patch)]
 
 
 def trim_output(output: str) -> str:

@@ -1,9 +1,11 @@
 """The sources. Standard library only."""
 
-from ingest.sources import claude, codex, cursor, gemini
+from ingest.sources import claude, codex, cursor, gemini, opencode
 
 # They are read in this order: Codex can hold imported copies of Claude Code's sessions.
-SOURCES = {source.name: source for source in (claude.SOURCE, codex.SOURCE, gemini.SOURCE, cursor.SOURCE)}
+SOURCES = {
+    source.name: source for source in (claude.SOURCE, codex.SOURCE, gemini.SOURCE, opencode.SOURCE, cursor.SOURCE)
+}
 ELSEWHERE = "If yours are elsewhere, set the client's own variable, such as CLAUDE_CONFIG_DIR or CODEX_HOME, or `homes` in config.toml."
 
 

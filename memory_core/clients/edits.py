@@ -1,9 +1,10 @@
 """The things that setup adds to a file. Each has `find`, `add` (safe to repeat) and `remove`."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import PureWindowsPath
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from msgspec import Struct
 
@@ -19,13 +20,17 @@ class Server(Struct, tag=True):
 
     table: str
     entry: dict[str, Any]
+    environment: ClassVar[str] = "env"
 
     def __str__(self) -> str:
         return f"the server `{NAME}`"
 
     def find(self, document: Document) -> dict[str, Any] | None:
         entry = document.get([self.table, NAME], dict)
-        return entry if entry and PureWindowsPath(str(entry.get("command"))).stem.lower() == NAME else None
+        return entry if entry and PureWindowsPath(self.program(entry)).stem.lower() == NAME else None
+
+    def program(self, entry: dict[str, Any]) -> str:
+        return str(entry.get("command"))
 
     def add(self, document: Document) -> None:
         keys = [self.table, NAME]
@@ -35,20 +40,38 @@ class Server(Struct, tag=True):
             raise MemcoreError(
                 f"{document.path} has a server named {NAME} that runs something else. Rename or remove it, and try again."
             )
+        self._put_command(document, keys)
+        if document.get([*keys, self.environment], dict) is None:
+            document.put([*keys, self.environment], self.entry[self.environment])
+        for name, value in self.entry[self.environment].items():
+            document.put([*keys, self.environment, name], value)
+        for name in set(FOLDERS) - self.entry[self.environment].keys():
+            document.remove([*keys, self.environment, name])
+        return None
+
+    def _put_command(self, document: Document, keys: list[str]) -> None:
         document.put([*keys, "command"], self.entry["command"])
         if "mcp" not in (document.get([*keys, "args"], list) or []):
             document.put([*keys, "args"], self.entry["args"])
-        if document.get([*keys, "env"], dict) is None:
-            document.put([*keys, "env"], self.entry["env"])
-        for name, value in self.entry["env"].items():
-            document.put([*keys, "env", name], value)
-        for name in set(FOLDERS) - self.entry["env"].keys():
-            document.remove([*keys, "env", name])
-        return None
 
     def remove(self, document: Document) -> None:
         if self.find(document):
             document.remove([self.table, NAME])
+
+
+class LocalServer(Server):
+    """OpenCode's entry, whose command is a list."""
+
+    environment = "environment"
+
+    def program(self, entry: dict[str, Any]) -> str:
+        return str(command[0]) if isinstance(command := entry.get("command"), list) and command else ""
+
+    def _put_command(self, document: Document, keys: list[str]) -> None:
+        if "mcp" in (document.get([*keys, "command"], list) or []):
+            document.put([*keys, "command", 0], self.entry["command"][0])
+        else:
+            document.put([*keys, "command"], self.entry["command"])
 
 
 class Hook(Struct, tag=True):
@@ -215,8 +238,26 @@ class Whole(Struct, tag=True):
             document.text = ""
 
 
+class Script(Whole):
+    """Our code in a client's plugin folder. `settings` take the place of `__SETTINGS__` in the text."""
+
+    settings: dict[str, Any]
+
+    def add(self, document: Document) -> None:
+        Whole(self.purpose, self.text.replace("__SETTINGS__", json.dumps(self.settings))).add(document)
+
+    def installed_settings(self, document: Document) -> dict[str, Any] | None:
+        """None unless the rest of the file is this version's."""
+        before, _, after = self.text.partition("__SETTINGS__")
+        try:
+            found = json.loads(document.text.removeprefix(before).removesuffix(after))
+        except ValueError:
+            return None
+        return found if isinstance(found, dict) and found.keys() == self.settings.keys() else None
+
+
 SIGNATURE = "Written by `memcore setup`; `memcore uninstall` removes it."
-Edit = Server | Hook | ReminderHook | Permission | Block | Whole
+Edit = Server | LocalServer | Hook | ReminderHook | Permission | Block | Whole | Script
 
 
 class Target(Struct):

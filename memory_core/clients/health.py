@@ -11,7 +11,7 @@ from memory_core.base.settings import Settings
 from memory_core.clients import known
 from memory_core.clients.client import Client
 from memory_core.clients.document import Document
-from memory_core.clients.edits import Hook, ReminderHook, Server
+from memory_core.clients.edits import Hook, ReminderHook, Script, Server
 from memory_core.clients.installation import Installation, absolute
 
 
@@ -37,6 +37,8 @@ def _entries(client: Client) -> Iterator[Check]:
                 yield _server(client, edit, document)
             elif isinstance(edit, Hook):
                 yield _hook(client, document)
+            elif isinstance(edit, Script):
+                yield _script(client, edit, document)
         if reminders := [edit for edit in target.edits if isinstance(edit, ReminderHook)]:
             yield _reminders(client, reminders, document)
 
@@ -54,8 +56,8 @@ def _server(client: Client, server: Server, document: Document) -> Check:
         return Check(name, "warning", f"Not registered in {document.path}.", _fix(client))
     if entry.get("enabled") is False:
         return Check(name, "warning", "It is turned off.", f"Remove its `enabled` setting from {document.path}.")
-    home = document.get([server.table, "memcore", "env", "MEMCORE_HOME"], str)
-    return _command(client, name, document, entry["command"], home)
+    home = document.get([server.table, "memcore", server.environment, "MEMCORE_HOME"], str)
+    return _command(client, name, document, server.program(entry), home)
 
 
 def _hook(client: Client, document: Document) -> Check:
@@ -72,6 +74,15 @@ def _hook(client: Client, document: Document) -> Check:
         return Check(name, "failed", f"Its command in {document.path} is malformed: {error}.", _fix(client))
     home = words[words.index("--home") + 1] if "--home" in words[:-1] else None
     return _command(client, name, document, words[0], home)
+
+
+def _script(client: Client, script: Script, document: Document) -> Check:
+    name = f"{client.label} hook"
+    if not script.find(document):
+        return Check(name, "warning", f"Not in {document.path}, so new chats start without a handoff.", _fix(client))
+    if not (settings := script.installed_settings(document)):
+        return Check(name, "warning", f"{document.path} was edited, or is of another version.", _fix(client))
+    return _command(client, name, document, str(settings["program"]), str(settings["home"]))
 
 
 def _command(client: Client, name: str, document: Document, program: str, home: str | None) -> Check:

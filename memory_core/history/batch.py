@@ -11,7 +11,19 @@ from functools import partial
 from typing import Any
 
 from ingest.activity import calls as activity
-from ingest.records import Approval, Call, Interim, Result, Revert, Rollback, SessionFacts, Title, Turn, Usage
+from ingest.records import (
+    Approval,
+    Call,
+    Interim,
+    Result,
+    Retraction,
+    Revert,
+    Rollback,
+    SessionFacts,
+    Title,
+    Turn,
+    Usage,
+)
 from ingest.sources.reader import Piece
 from memory_core.history import commits, indexing, undoing
 from memory_core.history.files import Worktrees
@@ -22,7 +34,7 @@ from memory_core.index.packing import Packer
 from memory_core.store import staleness, tombstones
 from memory_core.store.transaction import Tx, ints
 
-_SESSION_RECORDS = (Turn, Call, Usage, Title, Rollback, Revert)
+_SESSION_RECORDS = (Turn, Call, Usage, Title, Rollback, Revert, Retraction)
 
 
 class Batch:
@@ -129,6 +141,7 @@ class Batch:
         self._settle()
         self._retime(self._retimed)
         undone = undoing.roll_back(self.tx, self._owned[Rollback])
+        undone += undoing.retract(self.tx, self._owned[Retraction])
         undoing.save_reverts(self.tx, self._owned[Revert])
         undone += undoing.apply_reverts(self.tx, self.sessions.by_id)
         staleness.mark(self.tx, [(row.session_id, row.at) for row in touched] + undone)

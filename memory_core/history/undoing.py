@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from ingest.records import Revert, Rollback
+from ingest.records import Retraction, Revert, Rollback
 from memory_core.history.sessions import SessionRow
 from memory_core.store.transaction import Tx, ints
 
@@ -19,6 +19,21 @@ def roll_back(tx: Tx, rollbacks: Iterable[tuple[SessionRow, Rollback]]) -> list[
             session=session.id,
             first=rollback.first,
             last=rollback.last,
+        )
+    return undone
+
+
+def retract(tx: Tx, retractions: Iterable[tuple[SessionRow, Retraction]]) -> list[tuple[int, datetime]]:
+    """Returns the session and time of each turn that this undid."""
+    undone = []
+    for session, retraction in retractions:
+        undone += tx.tuples(
+            """UPDATE turns SET undone = true
+               WHERE session_id = %(session)s AND NOT undone AND at > %(after)s AND at <= %(until)s
+               RETURNING session_id, at""",
+            session=session.id,
+            after=retraction.after,
+            until=retraction.until,
         )
     return undone
 

@@ -13,7 +13,6 @@ from ingest.records import Call, Result
 from ingest.sources.codex.lines import Item, Payload, text_of
 
 _SHELL_TOOLS = {"shell", "shell_command", "exec_command", "local_shell", "container.exec"}
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+)$", re.MULTILINE)
 _EXITED = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.MULTILINE)
 _TRACKER_ANSWER = re.compile(r'url": ?"http|"merged": ?true')
 _ANSWER_HEAD = 2_000
@@ -46,7 +45,7 @@ def describe(call: Call, payload: Payload, cwd: str) -> None:
     elif tickets.is_tracker_tool(call.tool):
         activity.set_tracker_call(call, arguments_of(payload))
     elif call.tool == "apply_patch":
-        call.paths = patched(str(arguments_of(payload).get("input")), cwd)
+        call.paths = activity.patched(str(arguments_of(payload).get("input")), cwd)
     elif call.tool == "update_plan" and isinstance(steps := arguments_of(payload).get("plan"), list):
         call.plan = [activity.make_step(s.get("step"), s.get("status")) for s in steps if isinstance(s, dict)]
 
@@ -68,17 +67,13 @@ def set_command(call: Call, command: object, cwd: str, description: object = Non
     if not isinstance(command, str):
         return
     if "*** Begin Patch" in command and "apply_patch" in command[:200]:
-        call.paths = patched(command, cwd)
+        call.paths = activity.patched(command, cwd)
     else:
         activity.set_command(call, command, cwd, description)
 
 
 def _is_shell(argv: Any) -> bool:
     return str(argv[0]).lower().removesuffix(".exe").endswith(("sh", "powershell", "cmd"))
-
-
-def patched(patch: str, cwd: str) -> list[str]:
-    return [activity.absolute(path.strip(), cwd) for path in _PATCHED.findall(patch)]
 
 
 def output_result(key: int, payload: Payload) -> tuple[Result, str | None]:

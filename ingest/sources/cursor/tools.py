@@ -10,7 +10,7 @@ from ingest.activity import calls as activity
 from ingest.activity import tickets
 from ingest.masking import redact
 from ingest.records import Call, Result
-from ingest.sources.codex.tools import folder, patched
+from ingest.sources.codex.tools import folder
 from ingest.sources.cursor.messages import Use
 from ingest.sources.cursor.speech import answers, objects
 
@@ -63,7 +63,7 @@ def describe(call: Call, given: dict[str, Any], cwd: str) -> None:
         activity.set_command(call, command, folder(given.get("working_directory") or given.get("cwd"), cwd), purpose)
     elif call.tool in EDITS:
         named = [activity.absolute(path, cwd) for name in _PATHS if (path := given.get(name)) and isinstance(path, str)]
-        call.paths = named[:1] or patched(str(given.get("input") or given.get("patch")), cwd) or None
+        call.paths = named[:1] or activity.patched(str(given.get("input") or given.get("patch")), cwd) or None
     elif call.tool == "TodoWrite":
         todos = [todo for todo in objects(given.get("todos")) if todo.get("id") is not None or todo.get("content")]
         call.plan = [activity.make_step(t.get("content"), t.get("status"), _task(t)) for t in todos] or None

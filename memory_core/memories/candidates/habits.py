@@ -35,6 +35,7 @@ _EVERYDAY_TOOLS = {
         "TaskUpdate",
     ),
     *("shell", "shell_command", "exec", "exec_command", "write_stdin", "apply_patch", "update_plan", "tool_search"),
+    *("bash", "read", "edit", "multiedit", "write", "patch", "grep", "glob", "list", "todowrite", "todoread"),
 }
 
 

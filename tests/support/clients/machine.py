@@ -28,6 +28,7 @@ def _installed_clients():
     return {
         "claude": claude,
         "codex": _codex(modules, "@openai/codex"),
+        "opencode": max(modules.glob("opencode-*/bin/opencode"), key=lambda path: "baseline/" in str(path)),
         "codex-legacy": _codex(modules, "codex-legacy"),
     }
 
@@ -41,7 +42,7 @@ def _codex(modules, package):
 
 class Machine:
     def __init__(self, home, clients, network, api):
-        self.home, self.api, self._network = home, api, network
+        self.home, self.api, self.network = home, api, network
         self.project = repository(home / "shop")
         self.claude_home, self.codex_home, self.memcore_home = home / "claude", home / "codex", home / "memcore"
         self._bin = home / "bin"
@@ -71,7 +72,7 @@ class Machine:
         }
 
     def _launch(self, program, arguments, env):
-        command = [*self._network.enter, self._bin / program, *arguments]
+        command = [*self.network.enter, self._bin / program, *arguments]
         return {"args": command, "env": self.env | (env or {}), "cwd": self.project, "encoding": "utf-8"}
 
     def start(self, program, *arguments, env=None):
@@ -90,7 +91,7 @@ class Machine:
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):
-                if self._network.holds(process.pid) or Path(process.cwd()).is_relative_to(self.home):
+                if self.network.holds(process.pid) or Path(process.cwd()).is_relative_to(self.home):
                     found.append(process)
         return found
 

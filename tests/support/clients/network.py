@@ -15,7 +15,9 @@ SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 listener, test = socket.create_server(("127.0.0.1", 0)), socket.socket(fileno=0)
 socket.send_fds(test, [b"."], [listener.fileno()])
-test.recv(1)
+while test.recv(1):
+    with socket.socket() as spare:
+        socket.send_fds(test, [b"."], [spare.fileno()])
 """
 
 
@@ -24,6 +26,15 @@ class Network:
     listener: socket.socket
     enter: list[str]
     keeper: int | None = None
+    line: socket.socket | None = None
+
+    def connect(self, port):
+        """To a server that a client started."""
+        if self.line:
+            self.line.send(b".")
+        inside = socket.socket(fileno=socket.recv_fds(self.line, 1, 1)[1][0]) if self.line else socket.socket()
+        inside.connect(("127.0.0.1", port))
+        return inside
 
     def holds(self, pid):
         """Whether a process other than the keeper is in the namespace."""
@@ -45,4 +56,4 @@ def loopback_only():
         _, (descriptor,), _, _ = socket.recv_fds(ours, 1, 1)
         enter = ["nsenter", f"--target={keeper.pid}", "--net", *([] if root else ["--user", "--preserve-credentials"])]
         with socket.socket(fileno=descriptor) as listener:
-            yield Network(listener, enter, keeper.pid)
+            yield Network(listener, enter, keeper.pid, ours)
