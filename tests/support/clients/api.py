@@ -183,6 +183,9 @@ class ScriptedApi(ThreadingHTTPServer):
                 delegation.asked.set()
                 return "The errand is done."
             delegation.asked.wait(30)
+            # Codex asks once more if its subagent ends during the last answer.
+            if not exchange.steps and "<subagent_notification>" in json.dumps(_conversation(request)[-1]):
+                return "Noted."
         exchange.requests.append(request)
         exchange.paths.append(path)
         step = exchange.steps.popleft() if exchange.steps else "The script has ended."
