@@ -100,7 +100,7 @@ def test_only_what_is_new_is_read(user, home, files, monkeypatch):
     chats = Chats(home, files=files)
     for name in ("ses_b", "ses_a"):
         chats.prompt(chats.session(name), "Count the ropes.")
-        chats.reply(name, "rope " * 5_000)
+        chats.reply(name, "rope " * 5_000, crashes=name == "ses_a")
     user.cli("ingest")
     chats.prompt("ses_b", "Once more.")
     report = user.json("ingest")

@@ -4,6 +4,7 @@ import sqlite3
 
 import msgspec
 
+from ingest.records import key_of
 from ingest.sources.opencode.rows import Message, Place, Rule, Session, Time, message_of
 
 _PRIVATE = "(p.data LIKE '%<private%' OR p.data LIKE '%< private%')"
@@ -22,6 +23,15 @@ class Database:
                    SELECT id FROM message WHERE session_id = s.id ORDER BY time_created DESC, id DESC LIMIT 1), '')
                FROM session s ORDER BY time_created, id"""
         ).fetchall()
+
+    def tail(self, session: str, after: Place) -> int | None:
+        """A number that changes as the messages after that place grow. None if there are none."""
+        rows = self._run(
+            """SELECT id, length(data), (SELECT total(length(p.data)) FROM part p WHERE message_id = m.id)
+               FROM message m WHERE session_id = ? AND (time_created, id) > (?, ?)""",
+            [session, *after],
+        ).fetchall()
+        return key_of(str(rows)) if rows else None
 
     def has_newer_chats(self) -> bool:
         """Whether some prompts are only in the table that OpenCode 2 uses."""

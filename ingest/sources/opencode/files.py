@@ -9,7 +9,7 @@ import msgspec
 
 from ingest.sources.files import describe, walk
 from ingest.sources.opencode import SOURCE
-from ingest.sources.opencode.rows import START, Message, Place, Session, message_of, part_of
+from ingest.sources.opencode.rows import START, Message, Place, Session, Time, message_of, part_of
 from ingest.sources.reader import Transcript
 
 
@@ -56,6 +56,8 @@ class Files:
         return self.messages(session, START)
 
     def latest(self, session: str, until: Place) -> Message | None:
+        if (self._storage / "message" / session / f"{until[1]}.json").exists():  # It is empty while it is rewritten.
+            return Message("", Time(until[0]), until[1])
         return next((message for message in reversed(self._listed(session)) if message.place <= until), None)
 
     def original(self, copy: Message) -> str | None:

@@ -32,7 +32,7 @@ class OpenCodeReader(Reader):
     def read_on(cls, transcript: Transcript, cursor: bytes | None) -> Iterator[Piece]:
         reading = _Reading(transcript, cursor)
         if transcript.path.endswith(".json"):
-            reading.take(files.Files(transcript), Path(transcript.path).stem, 0)
+            reading.take(files.Files(transcript), Path(transcript.path).stem)
             yield reading.cut(last=True)
         else:
             yield from _read_database(reading, transcript.path)
@@ -43,13 +43,15 @@ class _Reading:
         self.cursor = msgspec.msgpack.decode(cursor, type=Cursor) if cursor else Cursor()
         self.piece = Piece(transcript, [], b"", 0, first=cursor is None)
 
-    def take(self, chats: Database | files.Files, name: str, stamp: int) -> None:
+    def take(self, chats: Database | files.Files, name: str) -> Mark:
+        mark = self.cursor.marks.setdefault(name, Mark(State()))
         if session := chats.session(name):
-            records, unknown = sessions.read(chats, session, self.cursor.marks.setdefault(name, Mark(State())), stamp)
+            records, unknown = sessions.read(chats, session, mark)
             self.piece.records += records
             self.piece.size += chats.size
             self.piece.unknown += unknown
             self.cursor.unparsed = 0 if Turn in map(type, records) else self.cursor.unparsed + unknown
+        return mark
 
     def cut(self, *, last: bool) -> Piece:
         piece, self.piece = self.piece, Piece(self.piece.transcript, [], b"", 0, first=False)
@@ -57,17 +59,23 @@ class _Reading:
         return piece
 
 
+def _is_due(database: Database, name: str, stamp: int, mark: Mark | None) -> bool:
+    if mark is None or mark.stamp != stamp:
+        return True
+    return mark.tail is not None and mark.tail != database.tail(name, mark.state.place)
+
+
 def _read_database(reading: _Reading, path: str) -> Iterator[Piece]:
     with sqlite.snapshot(path) as connection:
-        stamps = {name: key_of(stamp) for name, stamp in Database(connection).stamps()}
-        has_newer_chats = Database(connection).has_newer_chats()
-    marks = reading.cursor.marks = {name: mark for name, mark in reading.cursor.marks.items() if name in stamps}
-    due = [name for name in reversed(stamps) if name not in marks or marks[name].stamp != stamps[name]]
+        database = Database(connection)
+        stamps, has_newer_chats = {name: key_of(stamp) for name, stamp in database.stamps()}, database.has_newer_chats()
+        marks = reading.cursor.marks = {name: mark for name, mark in reading.cursor.marks.items() if name in stamps}
+        due = [name for name in reversed(stamps) if _is_due(database, name, stamps[name], marks.get(name))]
     while due:
         with sqlite.snapshot(path) as connection:
             while due and reading.piece.size < PIECE:
-                name = due.pop()
-                reading.take(Database(connection), name, stamps[name])
+                mark = reading.take(database := Database(connection), name := due.pop())
+                mark.stamp, mark.tail = stamps[name], database.tail(name, mark.state.place)
         if due:
             yield reading.cut(last=False)
     yield reading.cut(last=not has_newer_chats)

@@ -16,26 +16,25 @@ from ingest.sources.opencode.turns import Turns
 _UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-")
 
 
-def read(chats: Chats, session: Session, mark: Mark, stamp: int) -> tuple[list[Record], int]:
+def read(chats: Chats, session: Session, mark: Mark) -> tuple[list[Record], int]:
     """Moves the mark. Returns the records, and how many rows were not understood."""
     turns, ancestors = Turns(session, replace(mark.state)), _ancestors(chats, session)
     messages = chats.messages(session.id, mark.state.place)
     if not messages and mark.seen == START:
-        mark.stamp = stamp
         return [], 0
     for name in ancestors + ([session.id] if mark.state.has_private else []):
         for message in chats.private_messages(name):
             if name != session.id or message.place <= mark.state.place:
                 turns.learn_private(message)
     turns.records += [_facts(chats, session, ancestors, messages), *_retractions(chats, session, mark)]
-    mark.stamp = stamp if _take(turns, messages, mark) else None
+    _take(turns, messages, mark)
     if session.title and not _UNTITLED.match(session.title):
         turns.records.append(Title(turns.echoes.hide(redact(session.title)), turns.name))
     return turns.records, turns.unknown
 
 
-def _take(turns: Turns, messages: list[Message], mark: Mark) -> bool:
-    """Returns whether all are finished. A crash leaves a reply open for good, so a later one ends it too."""
+def _take(turns: Turns, messages: list[Message], mark: Mark) -> None:
+    """A crash leaves a reply open for good, so a later one ends it too."""
     replies = [each.place for each in messages if each.role != "user" and (each.parts or each.time.completed)]
     for message in messages:
         finished = bool(message.time.completed) or message.place < max(replies[-1:], default=START)
@@ -44,8 +43,7 @@ def _take(turns: Turns, messages: list[Message], mark: Mark) -> bool:
         if finished:
             mark.state = replace(turns.state, place=message.place)
         elif message.role != "user":  # Prompts that are queued behind it wait, to be stored in their order.
-            return False
-    return not messages or mark.state.place == messages[-1].place
+            break
 
 
 def _ancestors(chats: Chats, session: Session) -> list[str]:

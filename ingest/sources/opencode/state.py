@@ -29,8 +29,9 @@ class Mark(Struct, array_like=True):
     seen: Place = START
     """The last message that gave records, finished or not."""
     seen_until: float = 0
-    stamp: int | None = None
-    """None while a reply is unfinished, since its rows change with no trace in the session's."""
+    stamp: int = 0
+    tail: int | None = None
+    """Stands for the unfinished messages, if any, since their rows change with no trace in the session's."""
 
 
 class Cursor(Struct):
