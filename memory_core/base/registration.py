@@ -32,8 +32,11 @@ FILES = {"claude": claude, "codex": codex}
 
 
 def gives_handoff(command: str | None, args: list[str] | None) -> bool:
-    line = " ".join(map(str, [command, *(args or [])]))
-    return bool(re.search(r"""(^|[\\/'"])memcore(\.exe)?['"]? hook session-start\b""", line))
+    return runs_hook(" ".join(map(str, [command, *(args or [])])), "session-start")
+
+
+def runs_hook(line: str, names: str) -> bool:
+    return bool(re.search(rf"""(^|[\\/'"])memcore(\.exe)?['"]? hook ({names})\b""", line))
 
 
 def exists(client: str) -> bool:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from memory_core.base.environment import FOLDERS
 from memory_core.base.errors import MemcoreError
 from memory_core.base.registration import NAME as NAME
-from memory_core.base.registration import gives_handoff
+from memory_core.base.registration import gives_handoff, runs_hook
 from memory_core.clients.document import Document, Syntax
 
 
@@ -80,6 +80,8 @@ class Hook(Struct, tag=True):
     command: str
     args: list[str] | None = None
     """With these, `command` is a program that Claude Code starts without a shell."""
+    timeout: int = 10
+    """In the client's own unit."""
 
     def __str__(self) -> str:
         return "the session-start hook"
@@ -99,7 +101,7 @@ class Hook(Struct, tag=True):
 
     def group(self) -> dict[str, Any]:
         args = {"args": self.args} if self.args else {}
-        return {"hooks": [{"type": "command", "command": self.command, **args, "timeout": 10}]}
+        return {"hooks": [{"type": "command", "command": self.command, **args, "timeout": self.timeout}]}
 
     def remove(self, document: Document) -> None:
         while keys := self.find(document):
@@ -138,6 +140,35 @@ class ReminderHook(Struct, tag=True):
     def group(self, server: str = NAME) -> dict[str, Any]:
         handler = {"type": "mcp_tool", "server": server, "tool": "hook", "input": self.input, "timeout": 5}
         return ({"matcher": self.matcher} if self.matcher else {}) | {"hooks": [handler]}
+
+    def remove(self, document: Document) -> None:
+        while keys := self.find(document):
+            _remove_handler(document, keys)
+
+
+class CommandHook(Struct, tag=True):
+    """A hook for reminders in a client that can only run a command."""
+
+    event: str
+    command: str
+    timeout: int
+    matcher: str | None = None
+
+    def __str__(self) -> str:
+        return "the hooks for reminders"
+
+    def find(self, document: Document) -> list[str | int] | None:
+        for keys in _handlers(document, self.event):
+            if runs_hook(document.get([*keys, "command"], str) or "", "prompt|tool"):
+                return keys
+        return None
+
+    def add(self, document: Document) -> None:
+        if keys := self.find(document):
+            document.put([*keys, "command"], self.command)
+        else:
+            group = {"hooks": [{"type": "command", "command": self.command, "timeout": self.timeout}]}
+            document.append(["hooks", self.event], ({"matcher": self.matcher} if self.matcher else {}) | group)
 
     def remove(self, document: Document) -> None:
         while keys := self.find(document):
@@ -257,7 +288,7 @@ class Script(Whole):
 
 
 SIGNATURE = "Written by `memcore setup`; `memcore uninstall` removes it."
-Edit = Server | LocalServer | Hook | ReminderHook | Permission | Block | Whole | Script
+Edit = Server | LocalServer | Hook | ReminderHook | CommandHook | Permission | Block | Whole | Script
 
 
 class Target(Struct):

@@ -11,7 +11,7 @@ from memory_core.base.settings import Settings
 from memory_core.clients import known
 from memory_core.clients.client import Client
 from memory_core.clients.document import Document
-from memory_core.clients.edits import Hook, ReminderHook, Script, Server
+from memory_core.clients.edits import CommandHook, Hook, ReminderHook, Script, Server
 from memory_core.clients.installation import Installation, absolute
 
 
@@ -39,11 +39,11 @@ def _entries(client: Client) -> Iterator[Check]:
                 yield _hook(client, document)
             elif isinstance(edit, Script):
                 yield _script(client, edit, document)
-        if reminders := [edit for edit in target.edits if isinstance(edit, ReminderHook)]:
+        if reminders := [edit for edit in target.edits if isinstance(edit, ReminderHook | CommandHook)]:
             yield _reminders(client, reminders, document)
 
 
-def _reminders(client: Client, hooks: list[ReminderHook], document: Document) -> Check:
+def _reminders(client: Client, hooks: list[ReminderHook | CommandHook], document: Document) -> Check:
     name = f"{client.label} reminders"
     if missing := [hook.event for hook in hooks if not hook.find(document)]:
         return Check(name, "warning", f"{document.path} has no memcore hook for {', '.join(missing)}.", _fix(client))

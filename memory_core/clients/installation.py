@@ -30,12 +30,12 @@ class Installation:
         folders = {name: value for name, value in saved_environment().items() if name in FOLDERS}
         return {"command": str(self.executable), "args": ["mcp"], "env": {"MEMCORE_HOME": str(self.home)} | folders}
 
-    def hook_words(self) -> list[str]:
-        return [self.executable.as_posix(), "hook", "session-start", "--home", self.home.as_posix()]
+    def hook_words(self, name: str = "session-start") -> list[str]:
+        return [self.executable.as_posix(), "hook", name, "--home", self.home.as_posix()]
 
-    def hook(self, *, powershell: bool = False) -> str:
+    def hook(self, name: str = "session-start", *, powershell: bool = False) -> str:
         """The hook's command line. With forward slashes and no quotes, it suits every shell on Windows."""
-        words = self.hook_words()
+        words = self.hook_words(name)
         if not powershell:
             return shlex.join(words)
         line = " ".join(map(_powershell_word, words))

@@ -7,12 +7,13 @@ from memory_core.clients.claude_code import ClaudeCode
 from memory_core.clients.client import Client
 from memory_core.clients.codex import Codex
 from memory_core.clients.desktop_apps import ClaudeDesktop, Cursor, VSCode
+from memory_core.clients.gemini import Gemini
 from memory_core.clients.installation import Installation
 from memory_core.clients.opencode import OpenCode
 
-_KINDS: list[type[Client]] = [ClaudeCode, Codex, OpenCode, Cursor, VSCode, ClaudeDesktop]
+_KINDS: list[type[Client]] = [ClaudeCode, Codex, Gemini, OpenCode, Cursor, VSCode, ClaudeDesktop]
 CLIENTS = {kind.name: kind for kind in _KINDS}
-_ALIASES = {"claude-code": "claude", "code": "vscode", "vs-code": "vscode"}
+_ALIASES = {"claude-code": "claude", "gemini-cli": "gemini", "code": "vscode", "vs-code": "vscode"}
 
 
 def canonical(names: Sequence[str]) -> list[str]:

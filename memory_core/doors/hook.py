@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from memory_core.doors import link
+from memory_core.doors import hook_events, link
 
 QUIET = "MEMCORE_NO_HOOK"
 """Set for a client that we run ourselves."""
@@ -42,7 +42,7 @@ def wants_handoff(name: object, event: dict[str, Any]) -> bool:
 
 
 def output(event: str, text: str) -> str:
-    """What both clients take from a hook."""
+    """What the clients take from a hook."""
     return text and json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
 
 
@@ -62,11 +62,12 @@ def run(command: str, find_home: Callable[[], Path]) -> None:
 
     def fetch() -> None:
         try:
-            event = json.loads((not sys.stdin.isatty() and sys.stdin.buffer.read()) or b"{}")
+            sent = json.loads((not sys.stdin.isatty() and sys.stdin.buffer.read()) or b"{}")
+            event = hook_events.translate(sent)
             name = names[0] if command == "session-start" else event.setdefault("hook_event_name", names[0])
             if name in names:
                 answer = reach(name, event).answer()
-                outputs.append(output(name, answer.get("text", fallback)))
+                outputs.append(output(name if event is sent else sent["hook_event_name"], answer.get("text", fallback)))
         except Exception as error:
             if command == "session-start":
                 print(f"memcore: no handoff: {error}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""A model that follows a script, behind Anthropic's Messages API and OpenAI's Responses API."""
+"""A model that follows a script, behind Anthropic's Messages API, OpenAI's Responses API and the Gemini API."""
 
 import json
 import threading
@@ -69,7 +69,7 @@ class Exchange:
 
 
 def _conversation(request):
-    return request.get("messages") or request["input"]
+    return request.get("messages") or request.get("contents") or request["input"]
 
 
 def _texts(value):
@@ -79,7 +79,9 @@ def _texts(value):
         for each in value:
             yield from _texts(each)
     elif isinstance(value, dict):
-        yield from _texts([value.get(key) for key in ("text", "content", "output")])
+        yield from _texts(
+            [value.get(key) for key in ("text", "content", "output", "parts", "functionResponse", "response")]
+        )
 
 
 def _messages_events(request, step):
@@ -126,13 +128,20 @@ def _responses_events(request, step):
     yield "response.completed", {"response": response | {"usage": usage}}
 
 
-_ENDPOINTS = {"messages": _messages_events, "responses": _responses_events}
+def _gemini_events(request, step):
+    part = {"functionCall": {"name": step.name, "args": step.arguments}} if isinstance(step, Call) else {"text": step}
+    usage = {"promptTokenCount": 100, "cachedContentTokenCount": 30, "candidatesTokenCount": 10}
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    yield None, {"candidates": [candidate], "usageMetadata": usage}
+
+
+_ENDPOINTS = {"messages": _messages_events, "responses": _responses_events, "streamGenerateContent": _gemini_events}
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        events = _ENDPOINTS.get(self.path.partition("?")[0].rpartition("/")[2])
+        events = _ENDPOINTS.get(self.path.partition("?")[0].replace(":", "/").rpartition("/")[2])
         if events is None:
             self.send_error(404)
             return
@@ -142,7 +151,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         for kind, data in events(request, step):
-            self.wfile.write(f"event: {kind}\ndata: {json.dumps({'type': kind} | data)}\n\n".encode())
+            name = f"event: {kind}\n" if kind else ""
+            self.wfile.write(f"{name}data: {json.dumps({'type': kind} | data)}\n\n".encode())
 
     def log_message(self, *_):
         pass

@@ -71,17 +71,17 @@ class Machine:
             **dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1"),
         }
 
-    def _launch(self, program, arguments, env):
+    def launch(self, program, arguments, env):
         command = [*self.network.enter, self._bin / program, *arguments]
         return {"args": command, "env": self.env | (env or {}), "cwd": self.project, "encoding": "utf-8"}
 
     def start(self, program, *arguments, env=None):
         """Start `claude`, `codex`, `codex-legacy` or `memcore` in the project, with pipes to talk to it."""
-        return subprocess.Popen(**self._launch(program, arguments, env), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        return subprocess.Popen(**self.launch(program, arguments, env), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def run(self, program, *arguments, env=None, code=0):
         """Run it to its end with that exit code, and return its output."""
-        options = self._launch(program, arguments, env)
+        options = self.launch(program, arguments, env)
         done = subprocess.run(**options, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE_SECONDS)
         assert done.returncode == code, f"{program} {arguments}\n{done.stdout}\n{done.stderr}"
         return done.stdout
