@@ -89,6 +89,7 @@ class Server(MCPServer):
         if name == hook.TOOL:
             with activity.call():
                 return await hook_tool.call(arguments, (context and context.request_context.meta) or {})
+        arguments.pop("wait_for_previous", None)  # Gemini CLI adds it to every tool for its own use, and passes it on.
         # The SDK ignores an unknown argument, so a misspelt filter would silently take its default.
         schema = next((tool.input_schema for tool in await self.list_tools() if tool.name == name), None)
         if schema and (unknown := arguments.keys() - schema["properties"].keys()):
