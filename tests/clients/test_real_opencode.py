@@ -2,6 +2,8 @@
 
 import pytest
 
+from memory_core.recall.reminders.remind import HEADING
+from tests.support.chats import tell
 from tests.support.clients.api import Call, Delegation
 from tests.support.clients.claude import Claude
 from tests.support.clients.machine import scratch_machine
@@ -110,3 +112,25 @@ def test_opencodes_work_is_stored_as_scripted_and_handed_over_both_ways(machine,
     assert relatives == [(None, []), (work.session, []), (None, [work.session])]
     assert store.sql("SELECT count(DISTINCT project_id) FROM sessions") == [(1,)]
     assert store.sql("SELECT sum(unknown_records) FROM cursors WHERE source = 'opencode'") == [(0,)]
+
+
+def test_reminders_reach_the_model_and_are_not_stored(machine, store):
+    opencode, misuse, remedy = OpenCode(machine), "git log --one-line", "git log --oneline"
+    why = "We dropped the courier webhook because its signature check rejects retried deliveries."
+    chatter = [f"Describe the layout of the {page} page." for page in ("cart", "login", "search", "profile")]
+    commit(machine.project, "Add postage")
+    tell(store, *chatter, why, cwd=machine.project)
+    machine.run("memcore", "setup", "--yes", "opencode")
+    # The handoff would tell all of so short a history, and nothing is told twice.
+    plugin = machine.home / ".config/opencode/plugins/memcore.js"
+    plugin.write_text(plugin.read_text(encoding="utf-8").replace('"session-start"', '"subagent"'), encoding="utf-8")
+    with opencode.serving():
+        opencode.ask("List the commits.", opencode.shell(misuse), opencode.shell(remedy), "There they are.")
+        machine.run("memcore", "ingest")
+        told = opencode.ask("Why did we drop the courier webhook?", call := opencode.shell(misuse), "It broke.")
+        opencode.request(f"/session/{told.session}/shell", {"agent": "build", "command": "ls"})
+    assert why in told.opening.partition(HEADING)[2] and remedy in told.result(call)
+    machine.run("memcore", "ingest")
+    assert [text for _, _, text, *_ in store.sql(TURNS)][2:] == ["Why did we drop the courier webhook?", "It broke.", "!ls"]
+    ((error,),) = store.sql("SELECT DISTINCT error FROM calls WHERE command = %(misuse)s", misuse=misuse)
+    assert "--one-line" in error and remedy not in error
