@@ -131,6 +131,10 @@ def test_reminders_reach_the_model_and_are_not_stored(machine, store):
         opencode.request(f"/session/{told.session}/shell", {"agent": "build", "command": "ls"})
     assert why in told.opening.partition(HEADING)[2] and remedy in told.result(call)
     machine.run("memcore", "ingest")
-    assert [text for _, _, text, *_ in store.sql(TURNS)][2:] == ["Why did we drop the courier webhook?", "It broke.", "!ls"]
+    assert [text for _, _, text, *_ in store.sql(TURNS)][2:] == [
+        "Why did we drop the courier webhook?",
+        "It broke.",
+        "!ls",
+    ]
     ((error,),) = store.sql("SELECT DISTINCT error FROM calls WHERE command = %(misuse)s", misuse=misuse)
     assert "--one-line" in error and remedy not in error

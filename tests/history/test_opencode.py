@@ -95,6 +95,21 @@ def test_a_chat_is_stored_once_and_outlives_its_deletion(user, home, forms, monk
     assert user.sql("SELECT count(*) FROM turns WHERE undone") == [(0,)]
 
 
+@pytest.mark.parametrize(
+    "ending",
+    [
+        {"error": "Error: The bash tool was called with invalid arguments"},
+        {"output": "\n\n<shell_metadata>\nUser aborted the command\n</shell_metadata>", "metadata": {"exit": None}},
+    ],
+)
+def test_a_command_that_did_not_run_to_its_end_is_no_red_test(user, home, ending):
+    chats = Chats(home)
+    chats.prompt(chats.session("ses_a"), "Test it.")
+    chats.reply("ses_a", tool("bash", {"command": "pytest"}, **ending))
+    user.cli("ingest")
+    assert user.sql("SELECT ok, passed FROM calls") == [(None, None)]
+
+
 @pytest.mark.parametrize("files", [False, True])
 def test_only_what_is_new_is_read(user, home, files, monkeypatch):
     chats = Chats(home, files=files)

@@ -65,7 +65,8 @@ def result_of(key: int, part: Part) -> Result:
     state, details = part.state, part.state.metadata or {}
     result = Result(key, state.status == "completed", at=moment(state.time.end) if state.time.end else None)
     output, *added = _AFTER_OUTPUT.split(state.output or state.error or "", 1)
-    if was_refused(part) or _NEVER_ENDED.match(state.error or "") or _ABORTED in "".join(added):
+    never_ran = part.tool == "bash" and not result.ok  # Such as one with invalid arguments.
+    if never_ran or was_refused(part) or _NEVER_ENDED.match(state.error or "") or _ABORTED in "".join(added):
         result.ok, result.stopped = None, True
     elif part.tool == "bash" or tickets.is_tracker_tool(name_of(part)):
         result.output = activity.trim_output(output)

@@ -73,7 +73,7 @@ class OpenCode:
         return exchange
 
     def shell(self, command):
-        return Call("bash", {"command": command})
+        return Call("bash", {"command": command, "description": "Run it"})
 
     def edit(self, name, old, new):
         return Call("edit", {"filePath": str(self._machine.project / name), "oldString": old, "newString": new})
