@@ -1,6 +1,7 @@
 """Gemini CLI's chats, in both formats."""
 
 import json
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -88,12 +89,16 @@ def test_a_prompt_that_nobody_typed_is_a_programs(user):
     chat.send("The tests are still red.", displayContent=[{"text": "Fix the rates"}])
     chat.send("User steering update:\n<user_input>\nUse grams\n</user_input>\nInternal instruction: go on.")
     chat.send("I ran the following shell command:\n```sh\nls\n```\n\nThis produced the following result:\n```\na\n```")
+    chat.type("/quit")
+    chat.at += timedelta(hours=1)
+    chat.send("Go on from a script")
     GeminiWriter(user).send("<hook_context>Our handoff</hook_context>\n\nSum up the diff")
     assert set(turns(user)) == {
         ("user", None, "Fix the rates"),
         ("machine", "hook", "The tests are still red."),
         ("user", "interjection", "Use grams"),
         ("command", None, "!ls"),
+        ("machine", "headless", "Go on from a script"),
         ("machine", "headless", "Sum up the diff"),
     }
 
@@ -180,3 +185,13 @@ def test_catching_up_with_nothing_new_reads_no_chat(user, monkeypatch):
     monkeypatch.setattr(GeminiReader, "read_on", lambda *arguments: read.append(arguments) or [])
     user.cli("ingest")
     assert read == []
+
+
+@both_formats
+def test_a_chat_that_was_copied_elsewhere_is_known_as_gemini_clis(user, legacy):
+    chat = GeminiWriter(user, legacy=legacy)
+    chat.prompt("Fix the rates")
+    chat.send("System: Please continue.")
+    user.cli("ingest", "--file", str(chat.path.rename(user.root / chat.path.name)))
+    assert turns(user) == [("user", None, "Fix the rates")]
+    assert user.sql("SELECT source FROM sessions") == [("gemini",)]

@@ -46,11 +46,14 @@ class GeminiWriter:
         """A message in the user's place that nobody typed."""
         return self.message("user", "".join(parts) if self.legacy else [{"text": part} for part in parts], **fields)
 
-    def prompt(self, typed, *sent):
+    def type(self, typed):
         log = self.folder / "logs.json"
         entries = json.loads(log.read_bytes()) if log.exists() else []
         entries.append({"sessionId": self.id, "type": "user", "message": typed, "timestamp": self._tick()})
         log.write_text(json.dumps(entries, indent=2), encoding="utf-8")
+
+    def prompt(self, typed, *sent):
+        self.type(typed)
         return self.send(*sent or [typed], **{"displayContent": [{"text": typed}]} if sent and not self.legacy else {})
 
     def reply(self, text):

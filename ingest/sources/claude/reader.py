@@ -43,7 +43,7 @@ class ClaudeReader(ClaudeCalls):
 
     @staticmethod
     def recognises(record: dict[str, Any]) -> bool:
-        return "sessionId" in record or "leafUuid" in record
+        return ("sessionId" in record and "projectHash" not in record) or "leafUuid" in record
 
     @staticmethod
     def spoken(line: bytes) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated
@@ -50,9 +51,14 @@ def parents(chat: Path) -> list[Path]:
 
 
 def input_history(folder: Path) -> list[Typed]:
-    """Entry by entry, since the client may be rewriting the file."""
+    return _entries(_content(folder / "logs.json"))
+
+
+@lru_cache(16)
+def _entries(history: bytes) -> list[Typed]:
+    """One by one, since the client may be rewriting the file."""
     entries = []
-    for entry in re.findall(rb'\{(?:[^"{}]|"(?:[^"\\]|\\.)*+")*+\}', _content(folder / "logs.json")):
+    for entry in re.findall(rb'\{(?:[^"{}]++|"(?:[^"\\]++|\\.)*+")*+\}', history):
         with suppress(ValueError):
             entries.append(msgspec.json.decode(entry, type=Typed))
     return entries

@@ -1,7 +1,7 @@
 """Makes turns of Gemini CLI's prompts."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from ingest.activity import calls as activity
@@ -14,6 +14,8 @@ from ingest.sources.jsonl.cursor import JsonlReader
 from ingest.sources.speech import Speech, attribute, masked_context, masked_text
 
 _SLASH_COMMAND = re.compile(r"/[\w:.-]+(?:\s+(\S)|$)")
+_TIME_TO_EXPAND = timedelta(minutes=1)
+"""An entry in other words than a prompt's is its source only if it is this recent. An older one may be a `/quit`."""
 
 
 class GeminiTurns(JsonlReader[GeminiState]):
@@ -78,9 +80,12 @@ class GeminiTurns(JsonlReader[GeminiState]):
         state = self.state
         if self._input_history is None:
             return shown
-        since = state.typed_at or state.began or at
         for entry in reversed(self._input_history):
-            if since < entry.timestamp <= at and (entry.session_id == state.session or entry.message == shown):
+            if entry.timestamp > at or (state.typed_at and entry.timestamp <= state.typed_at):
+                continue
+            is_ours = entry.session_id == state.session
+            is_same = entry.message == shown and (is_ours or entry.timestamp > (state.began or at))
+            if is_same or (is_ours and at - entry.timestamp < _TIME_TO_EXPAND):
                 state.typed_at = entry.timestamp
                 return speech.cleaned(entry.message)
         return None

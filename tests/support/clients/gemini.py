@@ -29,7 +29,9 @@ class Gemini:
 
     def __init__(self, machine):
         self._machine, self.folder = machine, machine.home / ".gemini"
-        self._program = Path(os.environ["MEMCORE_TEST_CLIENTS"]) / "node_modules/@google/gemini-cli/bundle/gemini.js"
+        self._program = (
+            Path(os.environ["MEMCORE_TEST_CLIENTS"]).resolve() / "node_modules/@google/gemini-cli/bundle/gemini.js"
+        )
         self._env = {
             "GOOGLE_GEMINI_BASE_URL": machine.api.url,
             "GEMINI_API_KEY": "scripted",
