@@ -1,4 +1,4 @@
-"""Cursor, VS Code and Claude Desktop, which get the server and no hook."""
+"""VS Code and Claude Desktop, which get the server and no hook."""
 
 import os
 from pathlib import Path
@@ -11,18 +11,6 @@ from memory_core.clients.installation import absolute, folder_from
 
 def _app_data(platform: str) -> Path:
     return absolute(str(app_data(os.environ, platform)))
-
-
-class Cursor(Client):
-    name, label, program = "cursor", "Cursor", "cursor"
-
-    @property
-    def folder(self) -> Path:
-        return absolute("~/.cursor")
-
-    def targets(self) -> list[Target]:
-        server = Server("mcpServers", {"type": "stdio"} | self.installation.server())
-        return [Target(str(self.folder / "mcp.json"), "jsonc", [server])]
 
 
 class VSCode(Client):

@@ -187,6 +187,39 @@ def _remove_handler(document: Document, keys: list[str | int]) -> None:
     document.remove(keys[:-2] if alone else keys)
 
 
+class CursorHook(Struct, tag=True):
+    """One of Cursor's hooks, which stand in a plain list under each event, in a file that must name its version."""
+
+    event: str
+    command: str
+    timeout: int
+    matcher: str | None = None
+
+    def __str__(self) -> str:
+        return "the session-start hook" if self.event == "sessionStart" else "the hooks for reminders"
+
+    def find(self, document: Document) -> list[str | int] | None:
+        for index in range(len(document.get(["hooks", self.event], list) or [])):
+            if runs_hook(document.get(["hooks", self.event, index, "command"], str) or "", "session-start|tool"):
+                return ["hooks", self.event, index]
+        return None
+
+    def add(self, document: Document) -> None:
+        if document.get(["version"], object) is None:
+            document.put(["version"], 1)
+        if keys := self.find(document):
+            document.put([*keys, "command"], self.command)
+        else:
+            matcher = {"matcher": self.matcher} if self.matcher else {}
+            document.append(["hooks", self.event], {"command": self.command, **matcher, "timeout": self.timeout})
+
+    def remove(self, document: Document) -> None:
+        while keys := self.find(document):
+            document.remove(keys)
+            if not any((document.get(["hooks"], dict) or {}).values()):
+                document.remove(["version"])
+
+
 class Permission(Struct, tag=True):
     """Claude Code's rule that lets one tool run unprompted."""
 
@@ -288,7 +321,7 @@ class Script(Whole):
 
 
 SIGNATURE = "Written by `memcore setup`; `memcore uninstall` removes it."
-Edit = Server | LocalServer | Hook | ReminderHook | CommandHook | Permission | Block | Whole | Script
+Edit = Server | LocalServer | Hook | ReminderHook | CommandHook | CursorHook | Permission | Block | Whole | Script
 
 
 class Target(Struct):

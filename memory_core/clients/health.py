@@ -11,8 +11,10 @@ from memory_core.base.settings import Settings
 from memory_core.clients import known
 from memory_core.clients.client import Client
 from memory_core.clients.document import Document
-from memory_core.clients.edits import CommandHook, Hook, ReminderHook, Script, Server
+from memory_core.clients.edits import CommandHook, CursorHook, Hook, ReminderHook, Script, Server
 from memory_core.clients.installation import Installation, absolute
+
+Reminder = ReminderHook | CommandHook | CursorHook
 
 
 def checks(settings: Settings) -> list[Check]:
@@ -32,18 +34,19 @@ def of_client(client: Client) -> list[Check]:
 def _entries(client: Client) -> Iterator[Check]:
     for target in client.targets():
         document = Document(Path(target.path), target.syntax)
+        reminders = [edit for edit in target.edits if isinstance(edit, Reminder) and edit.event != "sessionStart"]
         for edit in target.edits:
             if isinstance(edit, Server):
                 yield _server(client, edit, document)
-            elif isinstance(edit, Hook):
-                yield _hook(client, document)
+            elif isinstance(edit, Hook | CursorHook) and edit not in reminders:
+                yield _hook(client, document, edit.find(document))
             elif isinstance(edit, Script):
                 yield _script(client, edit, document)
-        if reminders := [edit for edit in target.edits if isinstance(edit, ReminderHook | CommandHook)]:
+        if reminders:
             yield _reminders(client, reminders, document)
 
 
-def _reminders(client: Client, hooks: list[ReminderHook | CommandHook], document: Document) -> Check:
+def _reminders(client: Client, hooks: list[Reminder], document: Document) -> Check:
     name = f"{client.label} reminders"
     if missing := [hook.event for hook in hooks if not hook.find(document)]:
         return Check(name, "warning", f"{document.path} has no memcore hook for {', '.join(missing)}.", _fix(client))
@@ -60,9 +63,9 @@ def _server(client: Client, server: Server, document: Document) -> Check:
     return _command(client, name, document, server.program(entry), home)
 
 
-def _hook(client: Client, document: Document) -> Check:
+def _hook(client: Client, document: Document, keys: list[str | int] | None) -> Check:
     name = f"{client.label} hook"
-    if not (keys := Hook.find(document)):
+    if not keys:
         return Check(name, "warning", f"Not in {document.path}, so new chats start without a handoff.", _fix(client))
     command = document.get([*keys, "command"], str) or ""
     if command.startswith("& "):

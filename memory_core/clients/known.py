@@ -6,7 +6,8 @@ from memory_core.base.errors import MemcoreError
 from memory_core.clients.claude_code import ClaudeCode
 from memory_core.clients.client import Client
 from memory_core.clients.codex import Codex
-from memory_core.clients.desktop_apps import ClaudeDesktop, Cursor, VSCode
+from memory_core.clients.cursor import Cursor
+from memory_core.clients.desktop_apps import ClaudeDesktop, VSCode
 from memory_core.clients.gemini import Gemini
 from memory_core.clients.installation import Installation
 from memory_core.clients.opencode import OpenCode

@@ -46,6 +46,13 @@ def output(event: str, text: str) -> str:
     return text and json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
 
 
+def _output_for(sent: dict[str, Any], name: str, text: str) -> str:
+    """In the form, and under the event's name, that the client which sent the event expects."""
+    if hook_events.is_cursors(sent):
+        return text and json.dumps({"additional_context": text})
+    return output(name if name == "SessionStart" else sent["hook_event_name"], text)
+
+
 def run(command: str, find_home: Callable[[], Path]) -> None:
     names = _EVENTS[command]
     seconds, fallback = seconds_for(names[0]), _FALLBACK if command == "session-start" else ""
@@ -66,8 +73,8 @@ def run(command: str, find_home: Callable[[], Path]) -> None:
             event = hook_events.translate(sent)
             name = names[0] if command == "session-start" else event.setdefault("hook_event_name", names[0])
             if name in names:
-                answer = reach(name, event).answer()
-                outputs.append(output(name if event is sent else sent["hook_event_name"], answer.get("text", fallback)))
+                outputs.append(_output_for(sent, name, fallback))
+                outputs.append(_output_for(sent, name, reach(name, event).answer().get("text", fallback)))
         except Exception as error:
             if command == "session-start":
                 print(f"memcore: no handoff: {error}", file=sys.stderr)

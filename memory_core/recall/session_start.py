@@ -23,9 +23,16 @@ _INTRODUCTION = (
 
 
 def context(core: Core, folder: str | None, session: str, how: str | None, seconds: float) -> str:
-    """The handoff, or nothing for a chat that has it already. `how` is the client's word for how the chat started."""
+    """The handoff, or nothing for a chat that has it already. `how` is the client's word for how the chat started.
+
+    It is "once" where two hooks may ask at the same moment.
+    """
     record, session = core.settings.home / "locks" / "hooked-sessions", "".join(session.split())[:100]
-    if how == "fork" or (how == "resume" and session in _served(record)):
+    if (
+        how == "fork"
+        or (how == "resume" and session in _served(record))
+        or (how == "once" and _mark(core, record, session))
+    ):
         return ""
     try:
         with notices.collecting(), deadlines.limited(seconds=seconds):
@@ -35,10 +42,17 @@ def context(core: Core, folder: str | None, session: str, how: str | None, secon
             _record(core, folder, events.identifier(session), refs, opens=how != "resume")
     except MemcoreError as error:
         return f"Memory Core has no handoff now: {error} Call its context_resume tool to try again."
-    with suppress(OSError), core.lock("hook"):  # On a full disk, a resumed chat gets its handoff again.
-        sessions = [*_served(record)[-_SESSIONS_REMEMBERED:], session]
-        record.write_text("\n".join(sessions), encoding="utf-8", errors="replace")
+    _mark(core, record, session)
     return text
+
+
+def _mark(core: Core, record: Path, session: str) -> bool:
+    """Note that the chat is served, and return whether it was before."""
+    with suppress(OSError), core.lock("hook"):  # On a full disk, a chat may get its handoff again.
+        if session in (served := _served(record)):
+            return True
+        record.write_text("\n".join([*served[-_SESSIONS_REMEMBERED:], session]), encoding="utf-8", errors="replace")
+    return False
 
 
 def _record(core: Core, folder: str | None, session: str, refs: list[str], *, opens: bool) -> None:

@@ -29,6 +29,7 @@ FILES = {
     ),
     "codex/config.toml": '# mine\nmodel = "x"  # fast\n\n[mcp_servers.docs]\ncommand = "docs"\n\n# looks\n[tui]\na = 1\n',
     ".cursor/mcp.json": '\ufeff{\n    "mcpServers": {\n        "docs": {"url": "http://a//b"} // 文档\n    }\n}\n',
+    ".cursor/hooks.json": '{"version": 1, "hooks": {"sessionStart": [{"command": "./mine.sh"}]}}\n',
     f"{VSCODE}/mcp.json": '// top\n{\n\t"servers": {\n\t\t/* none, } */\n\t},\n\t"inputs": [],\n}\n',
 }
 
