@@ -3,30 +3,21 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import psycopg
 import sqlalchemy
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.json import set_json_dumps, set_json_loads
 
 from memory_core.base import deadlines
 from memory_core.base.errors import Busy, DatabaseUnavailable, DiskFull, MemcoreError, TimedOut
-from memory_core.store import embedded, keeper, schema, space
+from memory_core.store import embedded, external, keeper, schema, space
 from memory_core.store.lineage import Lineage
 from memory_core.store.transaction import Tx
 
-# A machine that sleeps or loses its network closes nothing. Without these, the other end would wait for it for hours:
-# we for an answer, and the server with our locks held.
-_EXTERNAL = {
-    "connect_timeout": 5,
-    "keepalives_idle": 30,
-    "keepalives_interval": 10,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 60_000,
-}
 _SESSION = f"""SET lock_timeout = '{deadlines.WRITE_WAIT}s'; SET timezone = 'UTC'; SET jit = off; SET datestyle = 'ISO';
               SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"""
 
@@ -119,11 +110,22 @@ class Database:
         self._engine.dispose()
 
     def _connect(self) -> psycopg.Connection[Any]:
-        connection = self._open(_EXTERNAL | _parse(self.url)) if self.url else self._open_embedded()
+        connection = self._open_external(self.url) if self.url else self._open_embedded()
         connection.execute(_SESSION.encode())
         connection.commit()
         set_json_dumps(msgspec.json.encode, connection)
         set_json_loads(msgspec.json.decode, connection)
+        return connection
+
+    def _open_external(self, url: str) -> psycopg.Connection[Any]:
+        connect = partial(self._open, external.parameters(url))
+        connection = connect()
+        try:
+            external.require_own_session(connection, connect)
+            external.find_pgvector(connection)
+        except BaseException:
+            connection.close()
+            raise
         return connection
 
     def _open_embedded(self) -> psycopg.Connection[Any]:
@@ -151,25 +153,20 @@ class Database:
         # Postgres has no error code for a quota or a limit on file size.
         if isinstance(error, psycopg.InternalError) and reason.startswith(("could not write", "could not extend")):
             return DatabaseUnavailable(f"The database {reason}. Check the free space and any quota, then try again.")
-        if isinstance(error, psycopg.errors.InsufficientPrivilege) and "extension" in reason:
+        if isinstance(error, psycopg.errors.InsufficientPrivilege) and "create extension" in reason:
             return DatabaseUnavailable("pgvector is not enabled. Have an administrator run: CREATE EXTENSION vector;")
         if "vector" in reason and isinstance(error, psycopg.errors.FeatureNotSupported | psycopg.errors.UndefinedFile):
             return DatabaseUnavailable("That Postgres has no pgvector. Install it on the server, and try again.")
         if isinstance(error, psycopg.errors.DuplicateTable):
             return DatabaseUnavailable(f"That database is in other use ({reason}). Give Memory Core an empty one.")
+        if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+            return DatabaseUnavailable("That database is read-only. Give MEMCORE_DATABASE_URL one that takes writes.")
+        if self.url and isinstance(error, psycopg.errors.InsufficientPrivilege | psycopg.errors.InvalidSchemaName):
+            return DatabaseUnavailable(
+                f"The user in MEMCORE_DATABASE_URL lacks a right: {reason}. Connect as the owner of the database and "
+                "its tables or, for an empty one, have an administrator run: ALTER DATABASE name OWNER TO user;"
+            )
         if isinstance(error, psycopg.OperationalError | psycopg.errors.InsufficientPrivilege):
             remedy = "Check MEMCORE_DATABASE_URL and that the server is running" if self.url else "Try again"
             return DatabaseUnavailable(f"The database is not available: {reason}. {remedy}.")
         return None
-
-
-def _parse(url: str) -> dict[str, Any]:
-    scheme, separator, rest = url.partition("://")
-    try:
-        return conninfo_to_dict(scheme.partition("+")[0] + separator + rest if separator else url)
-    except psycopg.ProgrammingError:
-        # The driver's message would repeat the password.
-        raise DatabaseUnavailable(
-            "MEMCORE_DATABASE_URL is not a Postgres address. Write it as postgresql://user:password@host:5432/name, "
-            "with special characters percent-encoded."
-        ) from None

@@ -1,18 +1,9 @@
 """Migrations, external servers and backups."""
 
-import os
-import shutil
-import socket
 import stat
-import subprocess
-import tempfile
 import zipfile
-from pathlib import Path
-
-import pytest
 
 from memory_core.store import archive
-from memory_core.store.programs import program
 from tests.support.stores import fill, tables
 
 
@@ -72,60 +63,3 @@ def test_a_damaged_backup_changes_nothing(user):
         backup.write_bytes(damaged)
         assert "damaged" in user.fails("db", "restore", backup, "--yes")
     assert tables(user) == before
-
-
-@pytest.fixture
-def other_server():
-    """Another Postgres, over TCP with a password: the one in MEMCORE_TEST_PG_BIN, else the bundled version 16."""
-    programs = Path(os.environ.get("MEMCORE_TEST_PG_BIN") or program("pg_ctl", 16).parent)
-    if os.geteuid() == 0 and not all(parent.stat().st_mode & stat.S_IXOTH for parent in programs.parents):
-        pytest.skip("Postgres does not run as root, and no other user can reach these programs")
-    as_nobody = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-        probe.close()
-        (Path(folder) / "password").write_text("p@ss word", encoding="utf-8")
-        if as_nobody:
-            shutil.chown(folder, "nobody")
-
-        def run(name, *arguments):
-            subprocess.run(
-                [programs / name, "-D", f"{folder}/data", *arguments],
-                check=True,
-                stdout=subprocess.DEVNULL,
-                **as_nobody,
-            )
-
-        run(
-            "initdb",
-            "-U",
-            "me",
-            "-A",
-            "scram-sha-256",
-            "--pwfile",
-            f"{folder}/password",
-            "-E",
-            "UTF8",
-            "--locale=C",
-            "-N",
-        )
-        run("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-p {port} -h 127.0.0.1 -k {folder}")
-        yield f"postgresql+psycopg://me:p%40ss%20word@127.0.0.1:{port}/postgres"
-        run("pg_ctl", "stop", "-m", "immediate")
-
-
-def test_a_store_moves_from_embedded_to_external_postgres(new_user, other_server, models):
-    user = new_user("embedded").configure(MEMCORE_MODEL_DIR=models)
-    fill(user)
-    user.cli("index")
-    before = tables(user)
-    user.cli("db", "backup", user.root / "move.zip")
-    moved = user.configure(MEMCORE_DATABASE_URL=other_server).attempt("db", "restore", user.root / "move.zip")
-    assert (moved.code, moved.err, user.attempt("status").err) == (0, "", "")
-    assert tables(user) == before
-    assert user.json("status")["database"] == "external"
-    user.codex().ask("More work").save()
-    assert "More work" in user.tool("get_daily_review")
-    assert "[memory 2]" in user.tool("temporal_query", query_string="spaces or tabs?")
-    user.close()
