@@ -1,24 +1,51 @@
 """Runs git, read-only. A machine without git gets None for every question."""
 
 import os
+import shlex
 import subprocess
 from datetime import datetime
+from pathlib import Path
 
 from msgspec import Struct
 
 from ingest.masking import redact
+from memory_core.base.text import printable, quote
 
 _TIMEOUT = 10
+_SETTINGS = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+"""Where the user's settings are, and so which repositories they trust."""
 _LOG_FORMAT = "--format=%H,%at,%ct,%P,%s"
 
 
 def git(folder: str, *arguments: str, stdin: str = "") -> str | None:
     """What the command printed, or None if it failed."""
+    done = _run(folder, *arguments, stdin=stdin)
+    return done.stdout if done and done.returncode == 0 else None
+
+
+class Refusal(Struct):
+    cause: str
+    remedy: str
+
+
+def refusal(checkout: str) -> Refusal | None:
+    """Why git will not read the repository in this folder. None if it does, or if either of the two is missing."""
+    if not os.path.exists(os.path.join(checkout, ".git")):
+        return None
+    if not (done := _run(checkout, "rev-parse", "--git-dir")) or done.returncode == 0:
+        return None
+    if "safe.directory" in done.stderr:
+        command = f"git config --global --add safe.directory {shlex.quote(Path(checkout).as_posix())}"
+        return Refusal("it belongs to another user", f"If its owner is trusted, `{printable(command)}` allows it.")
+    return Refusal(quote(redact(done.stderr), 200), "Mend that, so that `git status` works there.")
+
+
+def _run(folder: str, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str] | None:
     # A hook or a test runner may have pointed git at another repository.
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name in _SETTINGS}
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false"]
     try:
-        done = subprocess.run(
+        return subprocess.run(
             [*command, "-C", folder, *arguments],
             input=stdin,
             capture_output=True,
@@ -29,7 +56,6 @@ def git(folder: str, *arguments: str, stdin: str = "") -> str | None:
         )
     except (OSError, ValueError, subprocess.TimeoutExpired):
         return None
-    return done.stdout if done.returncode == 0 else None
 
 
 def lacks(folder: str, commit: str) -> bool:

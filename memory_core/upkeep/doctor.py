@@ -16,6 +16,7 @@ from memory_core.history import health
 from memory_core.history.cursors import Cursors
 from memory_core.history.failures import Failures
 from memory_core.index import upkeep
+from memory_core.projects import git, registry
 from memory_core.store import schema, space
 from memory_core.store.transaction import ints
 from memory_core.upkeep import upgrading
@@ -26,16 +27,34 @@ _SHOWN_DAMAGE = 5
 
 def examine(core: Core, service: Check, *, with_clients: bool = True) -> list[Check]:
     checks = [_config(core), _disk(core)]
+    folders = []
     try:
+        folders = _project_folders(core)
         checks += [*_database(core), _model(core), *_capture(core), *_upgrade(core), *_records(core)]
     except MemcoreError as error:
         checks.append(Check("database", "failed", str(error), "Do as that says, then run `memcore doctor` again."))
-    git = (
-        Check("git", "ok", "found")
-        if shutil.which("git")
-        else Check("git", "warning", "not found, so handoffs cannot check commits", "Install git.")
-    )
-    return [*checks, service, *(clients.checks(core.settings) if with_clients else ()), git]
+    return [*checks, service, *(clients.checks(core.settings) if with_clients else ()), *_git(folders)]
+
+
+def _project_folders(core: Core) -> list[str]:
+    with core.db.begin() as tx:
+        return [folder for project in registry.listed(tx, core) for folder in project.folders]
+
+
+def _git(folders: list[str]) -> list[Check]:
+    if not shutil.which("git"):
+        return [Check("git", "warning", "not found, so handoffs cannot check commits", "Install git.")]
+    refusals = [
+        Check(
+            "git",
+            "warning",
+            f"it refuses {line(folder, 300)}, so handoffs check no commits there: {why.cause}",
+            why.remedy,
+        )
+        for folder in folders
+        if (why := git.refusal(folder))
+    ]
+    return refusals or [Check("git", "ok", "found")]
 
 
 def _config(core: Core) -> Check:

@@ -7,6 +7,7 @@ from ingest.masking import redact
 from ingest.sources.known import SOURCES
 from memory_core.base.days import Calendar
 from memory_core.base.text import count, first_few, line, quote
+from memory_core.projects.git import refusal
 from memory_core.projects.workspace import Workspace
 from memory_core.recall.handoff.recent import Prompt, RecentSession
 
@@ -15,6 +16,10 @@ def git_lines(workspace: Workspace | None) -> list[str]:
     if workspace is None:
         return ["Its folder is not on this machine, so nothing could be checked."]
     if (status := workspace.status) is None:
+        if refused := refusal(workspace.root):
+            return [
+                f"Git refuses this repository: {refused.cause}. No commit was checked. Tell the user: {refused.remedy}"
+            ]
         return ["No git here: files were checked, commits could not be."]
     branch = f"Branch {line(status.branch, 80)}" if status.branch else "Detached"
     head = (
