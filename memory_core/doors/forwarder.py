@@ -15,7 +15,8 @@ from queue import SimpleQueue
 from typing import Any
 
 from memory_core.base.errors import MemcoreError
-from memory_core.doors import hook, link
+from memory_core.doors import hook, link, malformed
+from memory_core.doors.questions import CANCELLED, Questions
 from memory_core.doors.replies import SILENCE, Replies, encode
 
 MAX_REQUEST = 8 << 20
@@ -26,6 +27,7 @@ _NOT_REPEATED = "It was not repeated. If it was a write, check whether it was st
 _INTERRUPTED = (
     f"This call failed: the memory service stopped before it answered, and restarts by itself. {_NOT_REPEATED}"
 )
+_UNHEARD = "An answer to the form that was open does not count: call again to ask again."
 
 
 class Forwarder:
@@ -38,8 +40,8 @@ class Forwarder:
         """Unanswered requests, by id."""
         self._due: dict[str, float] = {}
         self._given_up: set[str] = set()
-        self._questions: set[str] = set()
-        """The ids of the service's questions that the user has yet to answer. No call is late meanwhile."""
+        self._questions = Questions()
+        """No call is late while one is open."""
         self._handshake: dict[str, Any] | None = None
 
     def run(self) -> None:
@@ -52,7 +54,11 @@ class Forwarder:
             if len(line) == MAX_REQUEST:
                 self._refuse_oversized(line)
             elif line.strip():
-                message = _parse(line)
+                try:
+                    message = malformed.parse(line)
+                except malformed.Malformed as error:
+                    self._replies.refuse(error.answer)
+                    continue
                 if not _is_request(message) or self._replies.expect(message):
                     outbox.put((message, line.rstrip() + b"\n"))
         outbox.put(None)
@@ -97,14 +103,13 @@ class Forwarder:
         method, key = message.get("method"), json.dumps(message.get("id"))
         is_request, due = _is_request(message), time.monotonic() + link.PATIENCE
         with self._state:
-            if method == "notifications/cancelled" and isinstance(message.get("params"), dict):
+            if method == CANCELLED and isinstance(message.get("params"), dict):
                 cancelled = json.dumps(message["params"].get("requestId"))
                 self._pending.pop(cancelled, None)
                 self._replies.forget(cancelled)
-            if method is None and key in self._questions:
-                self._questions.remove(key)
-                self._due = dict.fromkeys(self._due, due)
-            if self._link is None and not is_request and message:
+            if answer := self._questions.to_service(message):
+                line, self._due = encode(answer), dict.fromkeys(self._due, due)
+            if self._link is None and not is_request:
                 return  # It is about something that the last service took with it.
             patience = link.PATIENCE if method == "tools/call" else _FIRST_START
             current = self._link or self._connect([key] if is_request else [], patience)
@@ -141,11 +146,11 @@ class Forwarder:
         line = b""
         with suppress(OSError):
             while (line := current.lines.readline()).endswith(b"\n") and line != link.GOODBYE:
-                message, retry = _parse(line), True
+                message, retry = json.loads(line), True
                 key = json.dumps(message.get("id"))
                 with self._state:
-                    if message.get("method") == "elicitation/create":
-                        self._questions.add(key)
+                    if renamed := self._questions.to_client(message):
+                        line = encode(renamed)
                     if "method" not in message and key in self._given_up:  # It was answered with an error.
                         self._given_up.remove(key)
                         continue
@@ -156,15 +161,17 @@ class Forwarder:
         with self._state:
             current.close()
             self._link = None
-            self._questions.clear()
             self._recover(retry, orderly=line == link.GOODBYE)
             self._state.notify_all()
 
     def _recover(self, retry: bool, *, orderly: bool) -> None:
+        failure = f"{_INTERRUPTED} {_UNHEARD}" if self._questions else _INTERRUPTED
+        for withdrawal in self._questions.withdraw_all():
+            self._replies.relay(withdrawal, encode(withdrawal))
         for key, line in list(self._pending.items()):
-            if not orderly and (not retry or _parse(line).get("method") == "tools/call"):
+            if not orderly and (not retry or malformed.parse(line)["method"] == "tools/call"):
                 del self._pending[key]
-                self._replies.error(key, _INTERRUPTED)
+                self._replies.error(key, failure)
         if self._pending and (current := self._connect(list(self._pending), link.PATIENCE, retry=False)):
             with suppress(OSError):
                 current.send(b"".join(self._pending.values()))
@@ -172,12 +179,3 @@ class Forwarder:
 
 def _is_request(message: dict[str, Any]) -> bool:
     return message.get("method") is not None and "id" in message
-
-
-def _parse(line: bytes) -> dict[str, Any]:
-    """Empty for what is no message; the service tells the client so."""
-    try:
-        message = json.loads(line)
-    except (ValueError, RecursionError):
-        return {}
-    return message if isinstance(message, dict) else {}

@@ -70,6 +70,9 @@ class Replies:
     def result(self, key: str, result: Message) -> None:
         self._write(encode({"id": json.loads(key), "result": result}))
 
+    def refuse(self, answer: Message | list[Message]) -> None:
+        self._write(json.dumps(answer).encode() + b"\n")
+
     def error(self, key: str, text: str) -> None:
         message = {"id": json.loads(key), "error": {"code": -32603, "message": text}}
         with self._lock:

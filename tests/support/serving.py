@@ -41,11 +41,12 @@ def kill(user):
 class Session:
     """A forwarder, spoken to line by line."""
 
-    def __init__(self, user, ready=True):
+    def __init__(self, user, ready=True, handshake=True, capabilities=None):
         self.child, self.sent = user.start("mcp"), 0
-        self.send(
-            "initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo={"name": "test", "version": "1"}
-        )
+        if not handshake:
+            return
+        client = {"name": "test", "version": "1"}
+        self.send("initialize", protocolVersion="2025-11-25", capabilities=capabilities or {}, clientInfo=client)
         if ready:
             self.ready()
 

@@ -3,11 +3,15 @@
 Each resolver runs again on every round of a call, so it writes nothing and always asks the same question.
 """
 
+import secrets
 from typing import Any
 
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.elicitation import AcceptedElicitation, ElicitationResult
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.resolve import Elicit
+from mcp.server.request_state import RequestStateSecurity
+from mcp.shared.exceptions import MCPError
 from pydantic import BaseModel, ConfigDict, Field
 
 from memory_core.base.errors import MemcoreError
@@ -18,6 +22,26 @@ from memory_core.memories import browsing
 from memory_core.memories.candidates import decisions
 from memory_core.memories.candidates.model import Choice
 from memory_core.memories.model import ANSWERED, CLIENT_APPROVAL, REPORTED, Consent
+
+_DAYS_TO_ANSWER = 30
+
+
+def sealing(secret: str | None) -> RequestStateSecurity:
+    """The client holds an open question, sealed. With a secret that lasts, the next service can take its answer."""
+    return RequestStateSecurity(keys=[f"questions of {secret or secrets.token_hex()}"], ttl=_DAYS_TO_ANSWER * 86_400)
+
+
+async def explain_lapse(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+    try:
+        return await call_next(ctx)
+    except MCPError as error:
+        if error.data != {"reason": "invalid_request_state"}:
+            raise
+        text = (
+            f"Nothing was stored: that answer is to another question, or to one over {_DAYS_TO_ANSWER} days old. "
+            "Call again to ask the user again."
+        )
+        raise MCPError(error.code, text, error.data) from error
 
 
 def _as_form(schema: dict[str, Any]) -> None:

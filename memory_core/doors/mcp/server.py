@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import anyio
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.mcpserver.tools import Tool
 from mcp.server.stdio import stdio_server
 from mcp.types import CallToolResult, InputRequiredResult, TextContent
 
@@ -18,7 +19,7 @@ from memory_core import __version__
 from memory_core.base import notices
 from memory_core.base.errors import MemcoreError
 from memory_core.doors import caller, hook
-from memory_core.doors.mcp import context_tools, hook_tool, memory_tools, roots
+from memory_core.doors.mcp import consent, context_tools, hook_tool, memory_tools, roots
 
 ToolsetName = Literal["all", "memory"]
 
@@ -74,6 +75,10 @@ activity = Activity()
 
 
 class Server(MCPServer):
+    def __init__(self, name: str, *, tools: list[Tool], **options: Any) -> None:
+        super().__init__(name, tools=tools, **options)
+        self._schemas = {tool.name: tool.parameters for tool in tools}
+
     async def serve_lines(self, lines: Any) -> None:
         """Serve one session over something that reads and writes like a text file."""
         self.streamable_http_app()  # The SDK exposes its protocol server only through the session manager that this makes.
@@ -91,7 +96,7 @@ class Server(MCPServer):
                 return await hook_tool.call(arguments, (context and context.request_context.meta) or {})
         arguments.pop("wait_for_previous", None)  # Gemini CLI adds it to every tool for its own use, and passes it on.
         # The SDK ignores an unknown argument, so a misspelt filter would silently take its default.
-        schema = next((tool.input_schema for tool in await self.list_tools() if tool.name == name), None)
+        schema = self._schemas.get(name)
         if schema and (unknown := arguments.keys() - schema["properties"].keys()):
             raise ToolError(
                 f"{name} has no parameter {min(unknown)[:60]!r}. It takes: {', '.join(schema['properties'])}."
@@ -119,15 +124,18 @@ def _storable(value: Any) -> Any:
     return value.replace("\0", "") if isinstance(value, str) else value
 
 
-def build(toolset: ToolsetName = "all") -> Server:
+def build(toolset: ToolsetName = "all", secret: str | None = None) -> Server:
     tools, instructions = list(memory_tools.tools), _MEMORY_INSTRUCTIONS
     if toolset == "all":
         tools, instructions = tools + context_tools.tools, f"{instructions}\n{_CONTEXT_INSTRUCTIONS}"
-    return Server(
+    server = Server(
         "memcore",
         instructions=f"{_FIRST_LINES[toolset]}\n{instructions}\n{_CLOSING}",
         version=__version__,
         tools=tools,
         log_level=None,
         subscriptions=False,
+        request_state_security=consent.sealing(secret),
     )
+    server.middleware.insert(0, consent.explain_lapse)
+    return server

@@ -24,6 +24,7 @@ from memory_core.doors.mcp import server as mcp
 from memory_core.doors.service import requests
 from memory_core.doors.service.chores import Chores
 from memory_core.doors.service.http import Http
+from memory_core.doors.web import access
 from memory_core.history.capture import watch
 from memory_core.store import keeper, space
 from memory_core.store.archive import replacing
@@ -163,7 +164,7 @@ class Service:
         elif hello["kind"] == "mcp":
             caller.current.set(caller.Caller(self.core, hello["folder"]))
             self.sessions.add(writer)
-            await mcp.build(hello["toolset"]).serve_lines(_Lines(reader, writer))
+            await mcp.build(hello["toolset"], access.token(self.core)).serve_lines(_Lines(reader, writer))
         elif answer := self.answers.get(hello["kind"]):
             with mcp.activity.call():
                 writer.write(json.dumps(await asyncio.to_thread(answer, self.core, hello)).encode() + b"\n")

@@ -18,8 +18,9 @@ from memory_core.base import deadlines, notices
 from memory_core.base.errors import DatabaseUnavailable, MemcoreError, NotFound
 from memory_core.core import Core
 from memory_core.doors import caller
+from memory_core.doors.forwarder import MAX_REQUEST
 from memory_core.doors.mcp import server as mcp
-from memory_core.doors.web import api, forms, views
+from memory_core.doors.web import access, api, forms, views
 from memory_core.doors.web.guard import Guard
 from memory_core.doors.web.pages import days, inbox, memory, projects, reader, rescue, status
 
@@ -27,7 +28,7 @@ NOTICE_HEADER = "x-memcore-notice"
 
 
 def build(core: Core, *, demo: bool = False) -> ASGIApp:
-    tools = mcp.build().streamable_http_app()
+    tools = mcp.build(secret=access.token(core)).streamable_http_app(max_request_body_size=MAX_REQUEST)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
