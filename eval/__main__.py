@@ -4,7 +4,6 @@ import argparse
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -48,6 +47,7 @@ HISTORY_PARTS: dict[str, Part] = {
     "reminders": reminders.run,
     "savings": savings.run,
     "peers_history": histories.run,
+    "speed_history": doors.run_on_histories,
 }
 PARTS: dict[str, Part] = {
     "locomo": locomo.run,
@@ -60,13 +60,12 @@ PARTS: dict[str, Part] = {
     "tokens": tokens.run,
     "redaction": redaction.run,
     "habits": habits.run,
-    **{f"speed_{megabytes}mb": partial(history.run, megabytes) for megabytes in (50, 500, 5000)},
+    "speed_500mb": history.run,
     "speed_upkeep": upkeep.run,
     "speed_memories": memory_speed.run,
     "speed_growth": growth.run,
     "speed_doors": doors.run,
     "peers_small": comparison.run,
-    "peers_500mb": comparison.run_large,
     "faults": faults.run,
     **HISTORY_PARTS,
 }

@@ -44,6 +44,12 @@ def about(history: History) -> tuple[str, list[Question]]:
     raise MemcoreError(f"No questions are about {history.home}; stage it as eval/data/README.md says.")
 
 
+def spread(staged: list[History], count: int) -> list[str]:
+    """So many of the histories' questions, from all of them."""
+    asked = [question.question for history in staged for question in about(history)[1]]
+    return asked[:: max(len(asked) // count, 1)][:count]
+
+
 def run(inputs: Inputs) -> Iterator[Figure]:
     peers = [system for system in installed(embedding_peers=False) if isinstance(system, DejaVu)]
     asked: dict[str, Asked] = {}

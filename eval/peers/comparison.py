@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-import shutil
 import socket
 import struct
 import sys
@@ -13,17 +12,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 from typing import Any
 
-from eval import corpus, memory_corpus, standins
-from eval.inputs import Inputs, NotGiven
+from eval import corpus, memory_corpus
+from eval.inputs import Inputs
 from eval.peers.systems import HITS, News, System, Turns, installed
 from eval.results import PRODUCT, Figure
 from memory_core.base.errors import MemcoreError
 from memory_core.upkeep.demo.writers import ClaudeWriter
 
-MEGABYTES, LARGE = 2.0, 500
+MEGABYTES = 2.0
 EXCHANGES = 6
 LONG_SESSION = 30
 MEMORIES = 200
@@ -55,13 +54,6 @@ ABOUT = {
     "search": f"A search for {HITS} hits in the ingested transcripts",
     "memory_write": f"One of the last writes of {MEMORIES} memories; mcp-memory-service skips its check for duplicates",
     "memory_query": f"A query for {HITS} of {MEMORIES} memories",
-}
-
-
-_ABOUT_LARGE = {
-    "ingest": f"The first ingest of {LARGE} MB of both clients' transcripts, until searchable by words",
-    "search": f"A search for {HITS} hits in them; memcore has {standins.NOTE}",
-    "search_p95": "The 95th percentile of those 100 searches",
 }
 
 
@@ -104,30 +96,6 @@ def run(inputs: Inputs) -> Iterator[Figure]:
     timings = {system.name: result for system, result in zip(systems, measured, strict=True)}
     for name, about in ABOUT.items():
         yield from _figures(name, about, {system: all_[name] for system, all_ in timings.items() if name in all_})
-
-
-def run_large(inputs: Inputs) -> Iterator[Figure]:
-    """Only the systems that read both clients' transcripts themselves: the others would take hours."""
-    systems = installed(embedding_peers=False)
-    if len(systems) == 1:
-        raise NotGiven("deja-vu on the PATH")
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1, initializer=leave_network) as offline:
-        folder = corpus.kept(inputs.corpora or Path(scratch), LARGE)
-        measured = [offline.submit(_measure_large, system, folder).result() for system in systems]
-    for name, about in _ABOUT_LARGE.items():
-        yield from _figures(name, about, {s.name: times[name] for s, times in zip(systems, measured, strict=True)})
-
-
-def _measure_large(system: System, folder: Path) -> Timings:
-    with fresh_home(system):
-        for client in ("claude", "codex"):
-            shutil.copytree(folder / client, system.home / f".{client}")
-        ingest, author = _time(lambda _: system.ingest({}), ""), corpus.Author(seed=3)
-        system.settle()
-        with system.connected():
-            _warm_up(system.search)
-            times = [_time(system.search, author.query()) for _ in range(100)]
-    return {"ingest": [ingest], "search": times, "search_p95": [quantiles(times, n=20)[-1]]}
 
 
 def _figures(name: str, about: str, samples: Timings) -> Iterator[Figure]:
@@ -234,7 +202,7 @@ def _launches(system: System) -> Timings:
 
 def _searches(system: System) -> Timings:
     author = corpus.Author(seed=3)
-    _warm_up(system.search)
+    warm_up(system.search)
     if "exception" not in system.search("raise an exception").lower().replace("raise an exception", ""):
         raise MemcoreError(f"{system.name} does not find a common word in the transcripts; check its ingest.")
     return {"search": [_time(system.search, author.query()) for _ in range(CALLS)]}
@@ -256,7 +224,7 @@ def _live_appends(system: System, history: History) -> Timings:
     return {"append_live": times}
 
 
-def _warm_up(search: Callable[[str], object]) -> None:
+def warm_up(search: Callable[[str], object]) -> None:
     """A model that loads in the background gets the time to, so that no answer is timed without it."""
     start = time.perf_counter()
     while _since(start) < 3000:
@@ -270,7 +238,7 @@ def _memories(system: System) -> Timings:
     questions = [item["question"] for item in memory_corpus.plain + memory_corpus.identifiers][:CALLS]
     with system.connected():
         system.write(texts[0])
-        _warm_up(system.recall)
+        warm_up(system.recall)
         writes = [_time(system.write, text) for text in texts[1:]]
         found = sum(probe["memory"][:30] in system.recall(probe["question"]) for probe in probes)
         if system.embeds and found < len(probes) / 2:

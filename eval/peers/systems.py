@@ -10,19 +10,16 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
 
-from eval import standins
 from eval.peers import installs
 from eval.results import PRODUCT
 from eval.sandbox import MODELS, answer
 from eval.speed.timing import MEMCORE
 from memory_core.base.errors import MemcoreError
-from memory_core.base.settings import DEFAULT_MODEL, load_settings
-from memory_core.core import Core
+from memory_core.base.settings import DEFAULT_MODEL
 from memory_core.index.embedding.model import Model
 
 HITS = 5
@@ -104,10 +101,6 @@ class System(ABC):
         """Whatever `ingest` leaves for later."""
         return None
 
-    def settle(self) -> object:
-        """After a large ingest: finish what would otherwise run in the background."""
-        return None
-
     @abstractmethod
     def search(self, query: str) -> str: ...
 
@@ -123,11 +116,11 @@ class System(ABC):
 
 
 class Memcore(System):
-    name, serve, follows_transcripts = PRODUCT, ("mcp",), True
+    serve, follows_transcripts = ("mcp",), True
 
-    def __init__(self) -> None:
+    def __init__(self, name: str = PRODUCT, program: list[str] = MEMCORE) -> None:
         Model(DEFAULT_MODEL, MODELS).fetch()
-        self.program = MEMCORE
+        self.name, self.program = name, program
         self.settings = {"MEMCORE_MODEL_DIR": str(MODELS)}
 
     def ingest(self, news: News) -> str:
@@ -135,12 +128,6 @@ class Memcore(System):
 
     def finish_embedding(self) -> str:
         return self.cli("index")
-
-    def settle(self) -> str:
-        with patch.dict(os.environ, self.environment, clear=True):
-            standins.fill(core := Core(load_settings()))
-            core.db.close()
-        return self.cli("nightly")
 
     def search(self, query: str) -> str:
         return self.tool("context_search", query=query, limit=HITS, project="all")
