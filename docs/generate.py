@@ -19,6 +19,8 @@ from memory_core.doors.mcp import context_tools, memory_tools
 
 DOCS = Path(__file__).parent
 GENERATED = re.compile(r"(<!-- generated: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+FIGURE = re.compile(r"^(?P<label>\|.* <!-- (?P<part>\w+): (?P<name>.+) -->).*", re.MULTILINE)
+RESULTS = json.loads((DOCS.parent / "eval/results.json").read_bytes())
 
 
 def table(heads: list[str], rows: list[list[object]]) -> Iterator[str]:
@@ -90,43 +92,36 @@ def config() -> Iterator[str]:
     yield from table(["Key", "Default", "Meaning"], rows)
 
 
-def figures(*parts: str) -> Iterator[str]:
-    results = json.loads((DOCS.parent / "eval/results.json").read_bytes())
-    if parts == ("hardware",):
-        yield "Measured on {system} {architecture} with {cores} cores, {memory_gb} GB and Python {python}.".format(
-            **results["hardware"]
-        )
-        return
-    rows: list[list[object]] = []
-    for part in parts:
-        for name, figure in results["parts"].get(part, {}).items():
-            goal = figure.get("target", {})
-            target = f"≥ {goal['at_least']}" if "at_least" in goal else f"≤ {goal['at_most']}" if goal else ""
-            baselines = "; ".join(
-                f"{re.sub(r' [(].*', '', method)}: {value}" for method, value in figure["baseline"].items()
-            )
-            size = f"{figure['n']}{' (pilot)' * figure.get('pilot', False)}"
-            label = f"{part}.{name}" if len(parts) > 1 else name
-            rows.append(
-                [
-                    f"`{label}`",
-                    f"{figure['value']} {figure['unit']}",
-                    size,
-                    target + " **missed**" * (goal.get("met") is False),
-                    baselines,
-                ]
-            )
-    yield from table(["Figure", "Value", "n", "Target", "Beside"], rows)
+def hardware() -> Iterator[str]:
+    yield "Measured on {system} {architecture} with {cores} cores, {memory_gb} GB and Python {python}.".format(
+        **RESULTS["hardware"]
+    )
+
+
+def figure(row: re.Match[str]) -> str:
+    """A table's row, from the label and the comment that names its figure."""
+    found = RESULTS["parts"][row["part"]][row["name"]]
+    goal = found.get("target", {})
+    target = f"≥ {goal['at_least']}" if "at_least" in goal else f"≤ {goal['at_most']}" if goal else ""
+    if goal and not goal["met"]:
+        target += " **missed**"
+    beside = "; ".join(
+        f"{re.sub(r' (dev )?[(].*', '', method)}: {value}" for method, value in found["baseline"].items()
+    )
+    return f"{row['label']} | {found['value']} {found['unit']} | {found['n']} | {target} | {beside} |"
+
+
+def generated(text: str) -> str:
+    return FIGURE.sub(figure, GENERATED.sub(fill, text))
 
 
 def fill(found: re.Match[str]) -> str:
-    name, *arguments = found[2].split()
-    lines = {"tools": tools, "commands": commands, "config": config, "figures": figures}[name](*arguments)  # type: ignore[operator]
+    lines = {"tools": tools, "commands": commands, "config": config, "hardware": hardware}[found[2]]()  # type: ignore[operator]
     return found[1] + re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip() + "\n" + found[3]
 
 
 if __name__ == "__main__":
-    wanted = {page: GENERATED.sub(fill, page.read_text(encoding="utf-8")) for page in sorted(DOCS.glob("*.md"))}
+    wanted = {page: generated(page.read_text(encoding="utf-8")) for page in sorted(DOCS.glob("*.md"))}
     wanted |= {DOCS.parent / name: json.dumps(data, indent=2) + "\n" for name, data in plugin_files.files().items()}
     outdated = [path for path, text in wanted.items() if not path.exists() or path.read_text(encoding="utf-8") != text]
     if "--check" in sys.argv and outdated:

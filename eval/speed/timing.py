@@ -67,7 +67,9 @@ def tools(box: Sandbox) -> Iterator[Tool]:
     command("nightly")
     server = StdioServerParameters(command=MEMCORE[0], args=[*MEMCORE[1:], "mcp"], env=dict(os.environ), cwd=box.root)
     try:
-        with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
+        # A validating client would list the tools again after each call of the unlisted `hook`.
+        session = Client(server, validate_tool_results=False)
+        with start_blocking_portal() as portal, portal.wrap_async_context_manager(session) as client:
             yield lambda name, /, **arguments: answer(name, portal.call(partial(client.call_tool, name, arguments)))
     finally:
         control.stop(box.core.settings.home)
