@@ -9,9 +9,10 @@ from typing import Any
 from xml.sax.saxutils import escape
 
 from memory_core.base.errors import MemcoreError
+from memory_core.base.paths import absolute, folder_from
 from memory_core.clients.actions import Commands
 from memory_core.clients.edits import SIGNATURE, Target, Whole
-from memory_core.clients.installation import Installation, absolute, folder_from
+from memory_core.clients.installation import Installation
 from memory_core.clients.ledger import Part
 
 _HOUR = 3

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from memory_core.base.paths import absolute
 from memory_core.clients.client import Client
 from memory_core.clients.edits import CursorHook, Server, Target
-from memory_core.clients.installation import absolute
 
 
 class Cursor(Client):

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from ingest.sources.cursor import app_data
+from memory_core.base.paths import absolute, folder_from
 from memory_core.clients.client import Client
 from memory_core.clients.edits import Server, Target
-from memory_core.clients.installation import absolute, folder_from
 
 
 def _app_data(platform: str) -> Path:

@@ -10,8 +10,7 @@ from msgspec import Struct
 
 from memory_core.base.environment import FOLDERS
 from memory_core.base.errors import MemcoreError
-from memory_core.base.registration import NAME as NAME
-from memory_core.base.registration import gives_handoff, runs_hook
+from memory_core.base.registration import NAME, gives_handoff, runs_hook
 from memory_core.clients.document import Document, Syntax
 
 

@@ -5,10 +5,11 @@ import shutil
 from pathlib import Path
 
 from memory_core.base.checks import Check
+from memory_core.base.paths import folder_from
+from memory_core.base.registration import NAME
 from memory_core.clients.client import Client
 from memory_core.clients.document import Document
-from memory_core.clients.edits import NAME, SIGNATURE, CommandHook, Edit, Hook, Server, Target, Whole
-from memory_core.clients.installation import folder_from
+from memory_core.clients.edits import SIGNATURE, CommandHook, Edit, Hook, Server, Target, Whole
 
 _TOOLS = "^(run_shell_command|read_file|replace|write_file)$"
 

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from memory_core.base.checks import Check
 from memory_core.base.errors import MemcoreError
+from memory_core.base.paths import absolute
 from memory_core.base.settings import Settings
 from memory_core.clients import known
 from memory_core.clients.client import Client
 from memory_core.clients.document import Document
 from memory_core.clients.edits import CommandHook, CursorHook, Hook, ReminderHook, Script, Server
-from memory_core.clients.installation import Installation, absolute
+from memory_core.clients.installation import Installation
 
 Reminder = ReminderHook | CommandHook | CursorHook
 

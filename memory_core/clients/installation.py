@@ -13,8 +13,7 @@ from typing import Any
 from memory_core.base import environment
 from memory_core.base.environment import FOLDERS
 from memory_core.base.errors import MemcoreError
-from memory_core.base.paths import absolute as absolute
-from memory_core.base.paths import folder_from as folder_from
+from memory_core.base.paths import absolute
 
 
 @dataclass(frozen=True)

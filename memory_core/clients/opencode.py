@@ -3,10 +3,10 @@
 from importlib import resources
 from pathlib import Path
 
+from memory_core.base.paths import folder_from
 from memory_core.clients.client import Client
 from memory_core.clients.document import Document
 from memory_core.clients.edits import SIGNATURE, LocalServer, Script, Target
-from memory_core.clients.installation import folder_from
 
 
 class OpenCode(Client):

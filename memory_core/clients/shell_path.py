@@ -5,10 +5,11 @@ import shlex
 import shutil
 from pathlib import Path
 
+from memory_core.base.paths import absolute, folder_from
 from memory_core.clients import ledger
 from memory_core.clients.actions import WindowsPath
 from memory_core.clients.edits import SIGNATURE, Block, Target, Whole
-from memory_core.clients.installation import Installation, absolute, folder_from
+from memory_core.clients.installation import Installation
 from memory_core.clients.ledger import Part
 
 
