@@ -16,7 +16,7 @@ from memory_core.index.documents import TABLE_OF, Document, Kind
 from memory_core.index.packing import ENTRY, Entries, Packed, pack, portions
 from memory_core.store.transaction import Tx, ints
 
-VERSION = 1
+VERSION = 2
 """Raise it when the analysis, the chunks or the documents change: the index is then rebuilt from the store."""
 
 _COLUMNS = ("term", "first_ref", "last_ref", "entries")

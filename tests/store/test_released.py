@@ -5,6 +5,8 @@ import hashlib
 import psycopg
 import pytest
 
+from memory_core.index import postings
+from memory_core.index.documents import Kind
 from tests.support.harness import ROOT
 
 RELEASED = ROOT / "tests/fixtures/release-0.1"
@@ -85,3 +87,13 @@ def test_what_the_first_release_wrote_opens_whole_with_the_same_ids(new_user, ne
     assert user.sql("SELECT id, text FROM turns WHERE id > 10 OR id = 3") == [(11, "Feed the okapi")]
     assert user.sql("SELECT count(*) FROM calls") == [(KEPT["calls"],)]
     assert "zebra" not in user.everything_stored()
+
+
+def test_the_word_index_of_the_first_release_is_rebuilt_by_passage(new_user, new_database):
+    user = new_user(released_store(new_database))
+    with user.core.db.begin_unmigrated() as tx:  # That release indexed so long a text as one piece.
+        tx.run("UPDATE turns SET text = repeat('The wombat digs. ', 50) WHERE id = 7")
+    user.cli("ingest")
+    with user.core.db.begin() as tx:
+        [entries] = postings.fetch(tx, Kind.TURN, ["wombat"])
+    assert sorted(entries["chunk"][entries["ref"] == 7]) == [0, 1, 2]
