@@ -10,8 +10,8 @@ from ingest.masking import redact
 from ingest.records import Rename
 
 _MAY_CHANGE = re.compile(
-    r"(?<![2&=-])>(?!&| ?/dev/)|\b(?:sed|perl) [^|\n]{0,200}?-\w*i"
-    r"|\b(?:tee|rm|mv|cp|ln|touch|unlink|truncate|restore)\s| -w |--write|checkout .{0,80}-- "
+    r">(?<![2&=-]>)(?!&| ?/dev/)| -w |--write|checkout .{0,80}-- "
+    r"|\b(?:(?:sed|perl) [^|\n]{0,200}?-\w*i|(?:tee|rm|mv|cp|ln|touch|unlink|truncate|restore)\s)"
 )
 # A variable, a pattern or a device names no file that we can know, and nobody's work is kept in these folders.
 _NO_FILE = re.compile(r"[$`*?{\n]|^/dev/|(?:^|/)(?:\.git|node_modules|__pycache__|\.venv|\.\w*_?cache)(?:/|$)|\.log$")

@@ -1,6 +1,7 @@
 """The lines of a command's output that say why it failed."""
 
 import re
+from collections.abc import Callable
 
 from ingest.activity import shell
 from ingest.masking import redact
@@ -32,17 +33,21 @@ _NOISE = re.compile(
     r"|ERROR task failed|error: script \".*\" exited|ELIFECYCLE|make\S* \*\*\* \[|exit status \d+$|.*too many errors$"
 )
 _DIAGNOSTIC = r"\S+\.[a-zA-Z]\w*(?::\d+:\d+|\(\d+,\d+\)):? (?!warning|note)"
-_REASONS = (
+_VERDICT = re.compile(
+    rf"(?:FAILED|ERROR) \S+(?:::| - )|--- FAIL|\(fail\)|● |.*panicked at|panic: |E {{2,}}\w|{_DIAGNOSTIC}"
+    r"|[\w.]*(?:Error|Exception)(?: \[\w+\])?: |(?:error|fatal)(?:\[\w+\])?: |.*\berror (?:TS|CS)\d+|CONFLICT "
+)
+# These two read a line in lower case, which is several times faster than ignoring case.
+_COMPLAINT = re.compile(
+    r"\b(?:(?:error|fatal|panic)\b.{0,12}:|err[!_])|not found|no such|denied|refused|timed out|cannot|can't"
+    r"|not permitted|not allowed|could not|already exists|are ignored by|^[✗✖×❌]"
+)
+_HINT = re.compile(r"fail|error|invalid|unable")
+_REASONS: tuple[Callable[[str], object], ...] = (
     MISUSE.match,
-    re.compile(
-        rf"^(?:FAILED|ERROR) \S+(?:::| - )|^--- FAIL|^\(fail\)|^● |panicked at|^panic: |^E {{2,}}\w|^{_DIAGNOSTIC}"
-        r"|^[\w.]*(?:Error|Exception)(?: \[\w+\])?: |^(?:error|fatal)(?:\[\w+\])?: |\berror (?:TS|CS)\d+|^CONFLICT "
-    ).search,
-    re.compile(
-        r"(?i)\b(?:error|fatal|panic)\b.{0,12}:|\bERR[!_]|not found|no such|denied|refused|timed out|cannot|can't"
-        r"|not permitted|not allowed|could not|already exists|are ignored by|^[✗✖×❌]"
-    ).search,
-    re.compile(r"(?i)fail|error|invalid|unable").search,
+    _VERDICT.match,
+    lambda line: _COMPLAINT.search(line.lower()),
+    lambda line: _HINT.search(line.lower()),
 )
 
 

@@ -198,7 +198,8 @@ def _program(word: str) -> str:
 # Output
 
 _WINDOW = 16_000
-_TASK_LABEL = re.compile(r"^(?:\[[a-z][\w:.-]*\]|[@\w/.-]+[ :](?:test|build|lint|typecheck)[\w:-]*:) ", re.M)
+_TASK_LABEL = re.compile(r"\n(?:\[[a-z][\w:.-]*\]|[@\w/.-]++[ :](?:test|build|lint|typecheck)[\w:-]*:) ")
+"""`re` skips ahead to a newline, but would try `^` at every character."""
 
 
 def ends(output: str) -> str:
@@ -211,7 +212,7 @@ def ends(output: str) -> str:
 
 def without_task_labels(output: str) -> str:
     """Task runners put the task's name before each line, as in `[test] ok`."""
-    return _TASK_LABEL.sub("", output)
+    return _TASK_LABEL.sub("\n", "\n" + output)[1:]
 
 
 def git_words(words: list[str]) -> list[str]:

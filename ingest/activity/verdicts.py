@@ -11,7 +11,7 @@ REFUSED = "stopped by the sandbox"
 _COUNT = re.compile(r"\b(\d{1,9}) (fail|error|pass|skip|ignored|pending)")
 _NAMED_COUNT = re.compile(r"(run|fail|error|pass|skip)[a-z]*[:=]? ?(\d{1,9})", re.I)
 _SUMMARY = re.compile(
-    r"""^[ =]*+(?:
+    r"""\n[ =]*+(?:
       (?P<counts>(?:Tests:?[ ]++|test[ ]result:[ ]\w+\.[ ]|Summary[ ]\[[^\]\n]*\][^:\n]*:[ ]|(?:ok|FAILED)[ ]\|[ ])?
         \d+[ ](?:(?:fail|pass)(?:ed|ing)?|skipped|pending|errors?(?=[ ]in[ ]\d)|tests[ ]completed
           |(?:warnings?|deselected|xfailed)(?=,)) (?:[,;].*|[ ](?:in[ ]\d|[(|]).*|[ =]*)$)
@@ -99,7 +99,7 @@ def _never_started(text: str) -> bool:
 
 def _counts(text: str) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for line in _SUMMARY.finditer(text):
+    for line in _SUMMARY.finditer("\n" + text):
         if line["counts"]:
             for number, kind in _COUNT.findall(line["counts"]):
                 counts["skip" if kind in ("ignored", "pending") else kind] += int(number)

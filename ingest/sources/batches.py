@@ -4,8 +4,11 @@ import gc
 import pickle
 import subprocess
 import sys
-from collections.abc import Generator, Sequence
-from typing import NamedTuple
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import chain
+from typing import IO, NamedTuple
 
 from msgspec import Struct
 
@@ -14,7 +17,9 @@ from ingest.sources.reader import Piece, Transcript
 
 BATCH_BYTES = 48 << 20
 _BATCH_RECORDS = 40_000
-_CHILD = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as batches; batches.serve()"
+_AHEAD_BYTES = 24 << 20
+# It takes its input before its imports, so that the parent need not wait for those.
+_CHILD = f"import sys; sys.path[:] = sys.argv[1:]; s = sys.stdin.buffer.read(); import {__name__} as b; b.serve(s)"
 
 
 class Start(NamedTuple):
@@ -55,11 +60,12 @@ def read(starts: Sequence[Start]) -> Generator[Parsed, None, None]:
     yield batch
 
 
-def read_ahead(starts: Sequence[Start]) -> Generator[Parsed, None, None]:
-    """`read`, one batch ahead of the caller.
+@contextmanager
+def read_ahead(starts: Sequence[Start]) -> Iterator[Iterator[Parsed]]:
+    """`read`, in a second process that begins at once.
 
     Raises:
-        EOFError: The second process was killed.
+        EOFError: That process was killed.
     """
     with subprocess.Popen(
         [sys.executable, "-P", "-c", _CHILD, *sys.path],
@@ -70,22 +76,35 @@ def read_ahead(starts: Sequence[Start]) -> Generator[Parsed, None, None]:
     ) as child:
         assert child.stdin and child.stdout
         try:
-            pickle.dump(starts, child.stdin)
-            child.stdin.close()
-            while batch := pickle.load(child.stdout):
-                yield batch
-        except (OSError, pickle.UnpicklingError) as error:
-            raise EOFError from error
+            with suppress(OSError), child.stdin:  # If it is dead already, its output ends too soon.
+                pickle.dump(starts, child.stdin)
+            yield _received(child.stdout)
         finally:
             child.kill()
 
 
-def serve() -> None:
-    """The second process. Once its parent is gone, its next write ends it."""
+def _received(pipe: IO[bytes]) -> Iterator[Parsed]:
+    try:
+        while batch := pickle.load(pipe):
+            yield batch
+    except (OSError, pickle.UnpicklingError) as error:
+        raise EOFError from error
+
+
+def serve(starts: bytes) -> None:
+    """The second process. It reads on while its batches wait for the parent. Once that is gone, a write ends it."""
     gc.set_threshold(50_000)
+    unsent: dict[Future[None], int] = {}
     # Not `sys.stdout.buffer`: under PYTHONUNBUFFERED, that drops the rest of a write that Ctrl-Z interrupts.
-    with open(sys.stdout.fileno(), "wb") as parent:
-        for batch in read(pickle.load(sys.stdin.buffer)):
-            parent.write(pickle.dumps(batch))
-            parent.flush()
-        pickle.dump(None, parent)
+    with open(sys.stdout.fileno(), "wb") as parent, ThreadPoolExecutor(1) as sender:
+        for data in map(pickle.dumps, chain(read(pickle.loads(starts)), [None])):
+            unsent[sender.submit(_send, parent, data)] = len(data)
+            for sending in list(unsent):
+                if sending.done() or sum(unsent.values()) > _AHEAD_BYTES:
+                    sending.result()
+                    del unsent[sending]
+
+
+def _send(pipe: IO[bytes], data: bytes) -> None:
+    pipe.write(data)
+    pipe.flush()

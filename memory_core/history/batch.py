@@ -133,8 +133,10 @@ class Batch:
                     staleness.mark(self.tx, [(session.id, session.first_at)])
                 session.title = title.text[:200] or None
         self._note_progress()
-        with indexing.updating(self.tx, self.turns, self.calls, packer):
+        with indexing.updating(self.tx, packer) as index:
+            index(indexing.of_turns(self.turns))
             self._merge_calls(kept_out)
+            index(indexing.of_calls(self.calls))
             self._merge_usage()
             touched: list[HistoryRow] = [*self.turns.save(), *self.calls.save(), *self.usage.save()]
             self.sessions.save()
@@ -285,7 +287,7 @@ class Batch:
             tool=call.tool,
             origin=call.origin,
             command=call.command,
-            suite=activity.suite_of(call.runs or (), partial(self._worktrees.folder, session=session)),
+            suite=activity.suite_of(call.runs, partial(self._worktrees.folder, session=session)) if call.runs else None,
             description=call.description,
             folder=call.folder and self._worktrees.folder(call.folder, session),
             renames=call.renames,

@@ -124,9 +124,10 @@ class _Capture:
     def run(self, starts: list[Start], progress: Progress) -> None:
         total = sum(map(_unread, starts))
         is_large = total > batches.BATCH_BYTES
-        parsed = batches.read_ahead(starts) if is_large else batches.read(starts)
+        reading = batches.read_ahead(starts) if is_large else closing(batches.read(starts))
         try:
-            with closing(parsed), second_process() if is_large else nullcontext(pack) as packer:
+            with reading as parsed, second_process() if is_large else nullcontext(pack) as packer:
+                self.core.db.start()  # A new store is made while the first batches are read.
                 for batch in parsed:
                     for trouble in batch.troubles:
                         self.failures.add(trouble)

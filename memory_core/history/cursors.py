@@ -35,6 +35,8 @@ class Cursors:
         """The changed and the outdated."""
         changed: list[Transcript] = []
         outdated: list[Transcript] = []
+        if self._core.db.is_unmade():
+            return transcripts, outdated
         if transcripts:
             with self._core.db.begin() as tx:
                 query = "SELECT edition, array_agg(signature) FROM cursors WHERE machine = %(m)s GROUP BY edition"
@@ -87,6 +89,8 @@ class Cursors:
         return list(missing)
 
     def starts(self, transcripts: list[Transcript]) -> list[Start]:
+        if self._core.db.is_unmade():
+            return [Start(transcript, None) for transcript in transcripts]
         with self._core.db.begin() as tx:
             keys = ints(map(self._key, transcripts))
             rows = tx.tuples("SELECT key, edition, position FROM cursors WHERE key = ANY(%(k)s::bigint[])", k=keys)

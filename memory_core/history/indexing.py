@@ -2,17 +2,18 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
+from typing import NamedTuple
 
 from ingest.activity import shell
 from ingest.activity.calls import STOPPED
 from memory_core.history.rows import CallRow, Merge, TurnRow, load
 from memory_core.index import upkeep
 from memory_core.index.documents import EMBEDDED, EXCHANGE_RANK, OTHER_RANK, Document, Kind
-from memory_core.index.packing import Packer, portions
+from memory_core.index.packing import Packed, Packer, portions
 from memory_core.store.transaction import Tx, ints
 
 _SHOWN_COMMAND = 300
@@ -87,23 +88,36 @@ def stored_documents(tx: Tx, kind: Kind, refs: Iterable[int]) -> list[Document]:
     return [Document(*row) for row in tx.tuples(f"SELECT * FROM ({EMBEDDED[kind]}) d {chosen}", ids=ints(refs))]
 
 
-@contextmanager
-def updating(tx: Tx, turns: Merge[TurnRow], calls: Merge[CallRow], packer: Packer) -> Iterator[None]:
-    """The turns are as they will be saved. Their words are packed while the caller does the rest."""
+class Update(NamedTuple):
+    """What a batch changes in one index."""
+
+    kind: Kind
+    removed: list[Document]
+    added: list[Document]
+
+
+def of_turns(turns: Merge[TurnRow]) -> Update:
     changed = [
         (old, new)
         for old, new in turns.changed()
         if (old.text, old.context, old.at, old.session_id) != (new.text, new.context, new.at, new.session_id)
     ]
-    documents = turn_documents([new for _, new in changed] + turns.added())
+    added = [new for _, new in changed] + turns.added()
+    return Update(Kind.TURN, turn_documents(old for old, _ in changed), turn_documents(added))
+
+
+def of_calls(calls: Merge[CallRow]) -> Update:
+    changed = [(old, new) for old, new in calls.changed() if activity_documents([old]) != activity_documents([new])]
+    added = [new for _, new in changed] + calls.added()
+    return Update(Kind.ACTIVITY, activity_documents(old for old, _ in changed), activity_documents(added))
+
+
+@contextmanager
+def updating(tx: Tx, packer: Packer) -> Iterator[Callable[[Update], None]]:
+    """Takes updates. Their words are packed while the caller goes on, and are written at the end."""
+    pending: list[tuple[Update, Future[list[Packed]]]] = []
     with ThreadPoolExecutor(1) as aside:
-        packed = aside.submit(lambda: list(map(packer, portions(documents))))
-        yield
-    upkeep.remove(tx, Kind.TURN, turn_documents(old for old, _ in changed))
-    upkeep.add(tx, Kind.TURN, documents, packed.result())
-    changed_calls = [
-        (old, new) for old, new in calls.changed() if activity_documents([old]) != activity_documents([new])
-    ]
-    upkeep.remove(tx, Kind.ACTIVITY, activity_documents(old for old, _ in changed_calls))
-    activity = activity_documents([new for _, new in changed_calls] + calls.added())
-    upkeep.add(tx, Kind.ACTIVITY, activity, map(packer, portions(activity)))
+        yield lambda update: pending.append((update, aside.submit(list, map(packer, portions(update.added)))))
+        for update, packed in pending:
+            upkeep.remove(tx, update.kind, update.removed)
+            upkeep.add(tx, update.kind, update.added, packed.result())

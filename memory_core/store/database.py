@@ -15,6 +15,7 @@ from psycopg.types.json import set_json_dumps, set_json_loads
 from memory_core.base import deadlines
 from memory_core.base.errors import Busy, DatabaseUnavailable, DiskFull, MemcoreError, TimedOut
 from memory_core.store import embedded, external, keeper, schema, space
+from memory_core.store.cluster import Cluster
 from memory_core.store.lineage import Lineage
 from memory_core.store.transaction import Tx
 
@@ -90,6 +91,10 @@ class Database:
             if failure := self._translate(getattr(error, "orig", error)):
                 raise failure from error
             raise
+
+    def is_unmade(self) -> bool:
+        """Whether the first transaction has yet to create the embedded store, which is thus known to be empty."""
+        return not self.url and not Cluster(self.home).data.exists()
 
     def start(self) -> None:
         """Start the server and migrate now, so that the first call does not wait for it."""

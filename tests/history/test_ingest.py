@@ -406,4 +406,5 @@ def test_suspending_an_ingest_does_not_cut_a_batch_short_where_python_is_unbuffe
         return load(pipe)
 
     monkeypatch.setattr(batches.pickle, "load", load_after_a_pause)
-    assert list(batches.read_ahead(starts)) == list(batches.read(starts))
+    with batches.read_ahead(starts) as parsed:
+        assert list(parsed) == list(batches.read(starts))
