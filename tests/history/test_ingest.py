@@ -264,7 +264,7 @@ def test_a_project_is_a_repository(user):
 
 def test_a_file_that_is_no_transcript_is_refused(user):
     (user.root / "notes.txt").write_text("hello\n", encoding="utf-8")
-    assert "not a Claude Code or Codex transcript" in user.fails("ingest", "--file", user.root / "notes.txt")
+    assert "is not a Claude Code, Codex" in user.fails("ingest", "--file", user.root / "notes.txt")
     assert "No such file" in user.fails("ingest", "--file", user.root / "missing.jsonl")
 
 
