@@ -225,6 +225,21 @@ def test_fetching_offline_names_a_remedy(tmp_path, monkeypatch):
     assert not offline.ready
 
 
+def test_a_download_goes_through_a_socks_proxy(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with socket.create_server(("127.0.0.1", 0)) as proxy, ThreadPoolExecutor() as pool:
+        proxy.settimeout(30)
+        address = f"127.0.0.1:{proxy.getsockname()[1]}"
+        monkeypatch.setenv("all_proxy", f"socks5://{address}")
+        monkeypatch.setenv("HF_ENDPOINT", f"http://{address}")
+        fetching = pool.submit(Model(DEFAULT_MODEL, tmp_path).fetch)
+        with proxy.accept()[0] as caller:
+            assert caller.recv(1) == b"\x05"  # The protocol's version.
+        with pytest.raises(MemcoreError, match="Check the connection"):
+            fetching.result()
+
+
 def test_fetching_a_ready_model_needs_no_network(model, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     model.fetch()
