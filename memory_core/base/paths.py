@@ -56,7 +56,9 @@ def socket_dir(home: Path) -> Path:
 
 def _suits_sockets(folder: Path) -> bool:
     # Postgres and libpq read a comma as a list separator, and Postgres writes the path as one line of a file.
-    return len(bytes(folder)) <= _MAX_SOCKET_DIR_BYTES and "," not in str(folder) and str(folder).isprintable()
+    # psycopg spells the path in UTF-8, whatever the file system's encoding is.
+    name = str(folder)
+    return len(name) <= _MAX_SOCKET_DIR_BYTES and "," not in name and name.isprintable() and name.isascii()
 
 
 def _user_data_dir() -> Path:

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from memory_core.base.errors import DatabaseUnavailable
 from memory_core.base.paths import ensure_home, socket_dir
-from memory_core.store.programs import MAJOR, OTHER_SERVER, SHIPPED, Runner
+from memory_core.store.programs import MAJOR, OTHER_SERVER, SHIPPED, Runner, ascii_name, program, short_name
 
 USER = "postgres"
 # Python has no Unix sockets on Windows, and every local user can reach a port, so a password guards it.
@@ -56,7 +56,7 @@ class Cluster:
 
     @property
     def folder(self) -> Path:
-        return self.home.resolve() / "postgres"
+        return short_name(self.home.resolve()) / "postgres"
 
     @property
     def data(self) -> Path:
@@ -102,7 +102,9 @@ class Cluster:
         if major >= 17:
             options += ("--locale-provider=builtin", "--builtin-locale=C.UTF-8")
         options += ("--encoding=UTF8", "--locale=C", "--no-sync", "--no-instructions")
-        runner.run("initdb", "-D", draft, "-U", USER, *options, major=major)
+        # initdb puts the path of its input files into SQL, which has to be UTF-8.
+        with ascii_name(program("initdb", major).parents[1] / "share" / "postgresql") as inputs:
+            runner.run("initdb", "-D", draft, "-L", inputs, "-U", USER, *options, major=major)
         return draft
 
     def publish(self, runner: Runner, draft: Path) -> None:

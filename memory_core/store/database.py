@@ -151,6 +151,8 @@ class Database:
 
     def _translate(self, error: BaseException) -> MemcoreError | None:
         reason = " ".join(str(error).partition("\n")[0].split())
+        if not self.url and "closed the connection" in reason and (crash := embedded.crash(self.home)):
+            return crash
         if isinstance(error, psycopg.errors.DiskFull):
             return DiskFull()
         if isinstance(error, psycopg.errors.LockNotAvailable | psycopg.errors.DeadlockDetected):

@@ -12,12 +12,14 @@ from pathlib import Path
 
 import psutil
 
+from memory_core.base import spawning
 from memory_core.base.errors import DatabaseUnavailable
 from memory_core.store import upgrade
 from memory_core.store.cluster import USER, Cluster
-from memory_core.store.programs import MAJOR, OTHER_SERVER, Runner, environment, failure, program
+from memory_core.store.programs import MAJOR, OTHER_SERVER, Runner, environment, failure, known_cause, program
 
 _PATIENCE_SECONDS = 120
+_CLEAN_STOP_SECONDS = 10
 # libpq fills each keyword that is left out from a PG* variable or from the service that PGSERVICE names.
 _FIXED_PARAMS = {
     "user": USER,
@@ -48,13 +50,13 @@ def start(home: Path) -> None:
     cluster = Cluster(home)
     require_awake(home)
     with _exclusive(cluster):
-        if _is_serving(cluster) and cluster.major() == MAJOR:
+        if _is_serving(cluster) and cluster.major() >= MAJOR:
             return
         runner = Runner.for_folder(cluster.folder)
         upgrade.recover(cluster)
         if not cluster.data.exists():
             cluster.publish(runner, cluster.draft(runner))
-        if cluster.major() != MAJOR:
+        if cluster.major() < MAJOR:
             # pg_upgrade needs a clean shutdown, so the old server first recovers from any crash.
             _launch(cluster, runner)
             _shut_down(cluster)
@@ -81,6 +83,17 @@ def require_awake(home: Path) -> None:
             f"The embedded Postgres is suspended (process {processes[0].pid}). "
             "Run `memcore stop`, which loses nothing, and try again."
         )
+
+
+def crash(home: Path) -> DatabaseUnavailable | None:
+    """Explain a connection that has just been lost, if trying again would not help."""
+    cluster = Cluster(home)
+    with suppress(OSError):
+        _accepts_connections(cluster)  # Once the server has answered, it has logged how the session ended.
+        _, ended, how = cluster.log.read_bytes().rpartition(b"terminated by")
+        if cause := known_cause(ended + how):
+            return DatabaseUnavailable(f"The embedded Postgres crashed. {cause}, or {OTHER_SERVER}.")
+    return None
 
 
 def _suspended(home: Path) -> list[psutil.Process]:
@@ -182,19 +195,11 @@ def _try_to_start(cluster: Cluster, runner: Runner, major: int) -> bool:
     # pg_ctl hands its own -D to a shell unescaped, but passes -o on as it is.
     join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
     options = join(["-D", str(cluster.data)])
+    command = runner.command(
+        "pg_ctl", "start", "--silent", f"--timeout={2 * _PATIENCE_SECONDS}", "-o", options, major=major
+    )
     with cluster.log.open("wb") as log:
-        control = subprocess.Popen(
-            runner.command(
-                "pg_ctl", "start", "--silent", f"--timeout={2 * _PATIENCE_SECONDS}", "-o", options, major=major
-            ),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            cwd=cluster.data,
-            env=environment(PGDATA=str(cluster.data)),
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
+        control = spawning.apart(command, cluster.data, environment(PGDATA=str(cluster.data)), log)
     try:
         # pg_ctl reports a server that dies, but looks for a ready one only ten times a second.
         for _ in _polls(cluster, "accept connections"):
@@ -210,15 +215,24 @@ def _shut_down(cluster: Cluster) -> bool:
     pid = server_pid(cluster.home)
     if pid is None:
         return False
-    if sys.platform == "win32":
-        Runner(cluster.folder).run("pg_ctl", "kill", "INT", str(pid))
-    else:
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGINT)
+    _signal(cluster, pid, "INT")
+    deadline = time.monotonic() + _CLEAN_STOP_SECONDS
     for _ in _polls(cluster, "stop"):
         if not _is_server(pid, cluster.data):
             break
+        # A fast shutdown that arrives during crash recovery can hang. An immediate one loses nothing committed.
+        if time.monotonic() > deadline:
+            _signal(cluster, pid, "QUIT")
     return True
+
+
+def _signal(cluster: Cluster, pid: int, name: str) -> None:
+    if sys.platform == "win32":
+        with suppress(DatabaseUnavailable):  # It has just ended.
+            Runner(cluster.folder).run("pg_ctl", "kill", name, str(pid))
+    else:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.Signals[f"SIG{name}"])
 
 
 def _polls(cluster: Cluster, goal: str) -> Iterator[None]:

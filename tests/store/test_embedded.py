@@ -18,6 +18,7 @@ from memory_core.base import paths
 from memory_core.base.errors import DatabaseUnavailable, MemcoreError
 from memory_core.store import cluster, embedded, programs
 from memory_core.store.cluster import Cluster
+from memory_core.store.database import Database
 from memory_core.store.programs import Runner
 from tests.support.harness import shut_down
 
@@ -142,6 +143,20 @@ def test_any_path_can_be_a_home(new_home, name):
     assert embedded.stop(home)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a file system that takes any bytes")
+def test_install_and_home_can_have_latin_1_names(new_home, monkeypatch, tmp_path):
+    package, site = programs.program("initdb").parents[2], tmp_path / os.fsdecode(b"Jos\xe9")
+    shutil.copytree(package, site / package.name, ignore=shutil.ignore_patterns("pginstall", "include"))
+    for libraries in package.parent.glob(f"{package.name}.libs"):
+        (site / libraries.name).symlink_to(libraries)
+    monkeypatch.syspath_prepend(site)
+    assert programs.program("initdb").is_relative_to(site)
+    home = new_home(site.name)
+    embedded.start(home)
+    sql(home, "create extension vector")
+    assert sql(home, "select '[1,2]'::halfvec::text") == "[1,2]"
+
+
 def test_callers_locale_and_postgres_variables_change_nothing(new_home, monkeypatch, tmp_path):
     (tmp_path / "services").write_text(f"[work]\nhost={tmp_path}\ndbname=work\nsslmode=require\n", encoding="utf-8")
     variables = (
@@ -235,6 +250,35 @@ def test_start_outlasts_a_shutdown_in_progress(home):
             wait_until(lambda: b"is shutting down" in Cluster(home).log.read_bytes())
         started.result()
     assert embedded.server_pid(home) != pid
+    assert sql(home, "table kept") == "tea"
+
+
+def test_stop_during_crash_recovery_ends_the_server_and_loses_nothing(home, monkeypatch):
+    monkeypatch.setattr(embedded, "_CLEAN_STOP_SECONDS", 0.3)
+    with connect(home) as connection:
+        os.kill(connection.info.backend_pid, signal.SIGKILL)
+    wait_until(lambda: b"reinitializing" in Cluster(home).log.read_bytes())
+    assert embedded.stop(home)
+    assert embedded.server_pid(home) is None
+    embedded.start(home)
+    assert sql(home, "table kept") == "tea"
+
+
+def test_only_an_illegal_instruction_is_blamed_on_the_processor(home):
+    database = Database(home, None)
+    for number, message in [(signal.SIGILL, "processor lacks.*MEMCORE_DATABASE_URL"), (signal.SIGKILL, "Try again")]:
+        with pytest.raises(DatabaseUnavailable, match=message), database.begin_unmigrated() as tx:
+            pid = tx.value("select pg_backend_pid()")
+            tx.value(f"copy (select 1) to program 'kill -{number.value} {pid}'")
+        database.close()
+        embedded.start(home)
+
+
+def test_newer_data_is_opened_where_new_data_is_postgres_16(home, monkeypatch):
+    embedded.stop(home)
+    monkeypatch.setattr(embedded, "MAJOR", 16)
+    embedded.start(home)
+    assert sql(home, "show server_version").startswith("18.")
     assert sql(home, "table kept") == "tea"
 
 
