@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-if sys.platform == "linux":
+if TYPE_CHECKING or sys.platform == "linux":
     from inotify_simple import INotify, flags
 
 log = logging.getLogger(__name__)

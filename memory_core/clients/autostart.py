@@ -61,7 +61,8 @@ def _launchd(installation: Installation) -> tuple[list[Target], Commands]:
         "serve": {"RunAtLoad": True, "KeepAlive": {"SuccessfulExit": False}},
         "nightly": {"StartCalendarInterval": {"Hour": _HOUR, "Minute": 0}, "AbandonProcessGroup": True},
     }
-    domain, targets, commands = f"gui/{os.getuid()}", [], Commands([], [])
+    domain = f"gui/{os.getuid()}"  # type: ignore[attr-defined, unused-ignore]
+    targets, commands = [], Commands([], [])
     for job, trigger in triggers.items():
         label = f"memcore.{job}"
         agent = {

@@ -6,6 +6,7 @@ A connection opens with one line of JSON that holds the token and says what the 
 import json
 import os
 import socket
+import sys
 import time
 import zlib
 from pathlib import Path
@@ -18,6 +19,10 @@ PACKAGE = Path(__file__).parent.parent
 GOODBYE = b"goodbye\n"
 """From a service that leaves in good order: it never began a call that it has not answered."""
 
+if sys.platform == "win32":
+    _FAMILY = socket.AF_INET
+else:
+    _FAMILY = socket.AF_UNIX
 _RESPAWN_AFTER = 1.5
 PATIENCE = 9.5
 """Seconds after which a service that has not answered counts as stuck. Its own limit for a call is shorter."""
@@ -59,7 +64,7 @@ def unanswered(pid: int) -> str:
 class Link:
     def __init__(self, record: dict[str, Any], hello: dict[str, Any], patience: float = PATIENCE) -> None:
         self.pid, address = record["pid"], record["address"]
-        self.socket = socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET)
+        self.socket = socket.socket(_FAMILY)
         self.lines = cast(BinaryIO, self.socket.makefile("rb"))
         try:
             self.socket.settimeout(patience)

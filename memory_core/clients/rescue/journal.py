@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import sys
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -121,7 +122,7 @@ def write_like(path: Path, pieces: Iterable[bytes], model: Path, *, compress: bo
         else:
             file.writelines(pieces)
         file.flush()
-        if hasattr(os, "geteuid") and os.geteuid() == 0:
+        if sys.platform != "win32" and os.geteuid() == 0:
             os.chown(path, status.st_uid, status.st_gid)
         os.chmod(path, status.st_mode & 0o777)
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
