@@ -97,10 +97,11 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--history", type=_folder, nargs="+", default=[], metavar="DIR", help=staged)
     parser.add_argument("--released", type=_path, metavar="PROGRAM", help="another build, to measure beside this one")
     parser.add_argument("--texts", type=_path, metavar="DIR", help="keeps packs, cards and reminders for judging")
+    parser.add_argument("--kills", type=int, metavar="N", help="about how many kills `faults` makes, in place of 200")
     parser.add_argument("--output", type=Path, metavar="FILE", default=ROOT / "eval/results.json")
     given = parser.parse_args(arguments)
     commit = results.commit()
-    inputs = Inputs(given.locomo, given.corpora, tuple(given.history), given.released, given.texts)
+    inputs = Inputs(given.locomo, given.corpora, tuple(given.history), given.released, given.texts, given.kills)
     default = HISTORY_PARTS if given.history else PARTS
     for name in dict.fromkeys(chain(*given.parts or [default])):
         try:

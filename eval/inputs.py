@@ -15,6 +15,7 @@ class Inputs:
     histories: tuple[Path, ...] = ()
     released: Path | None = None
     texts: Path | None = None
+    kills: int | None = None
 
 
 class NotGiven(Exception):
