@@ -118,7 +118,12 @@ def terms(token: str, *, query: bool = False) -> list[str]:
 
 
 def query_terms(text: str) -> list[str]:
-    return list(dict.fromkeys(term for token in text.split() for term in terms(token, query=True)))
+    return list(dict.fromkeys(term for token in text.split() for term in _asked(token)))
+
+
+@lru_cache(maxsize=5_000)
+def _asked(token: str) -> list[str]:
+    return terms(token, query=True)
 
 
 def identifiers(text: str) -> list[str]:
@@ -159,3 +164,4 @@ def release_caches() -> None:
     _packed.clear()
     _word.cache_clear()
     _identifier.cache_clear()
+    _asked.cache_clear()

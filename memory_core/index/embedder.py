@@ -14,4 +14,4 @@ class Embedder:
     db: Database
     sketches: Sketches = field(default_factory=Sketches)
     aside: ThreadPoolExecutor = field(default_factory=ThreadPoolExecutor)
-    """Runs the English model beside the default one."""
+    """Runs a model beside the other one, or beside the database's work."""

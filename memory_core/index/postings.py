@@ -107,7 +107,7 @@ def fetch_kinds(tx: Tx, kinds: Sequence[Kind], terms: Sequence[str]) -> list[lis
         notices.add("This may be behind: the word index is being rebuilt after an upgrade.")
     ids = [[kind.value << 32 | term_id(term) for term in terms] for kind in kinds]
     found: dict[int, list[bytes]] = {term: [] for of_kind in ids for term in of_kind}
-    for term, data in tx.tuples(
+    for term, data in tx.prepared(
         "SELECT term, entries FROM postings WHERE term = ANY(%(ids)s::bigint[])", ids=ints(found)
     ):
         found[term].append(data)

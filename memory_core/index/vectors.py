@@ -49,8 +49,8 @@ def comparable(tx: Tx, embedder: Embedder, meaning: Meaning | None) -> Meaning |
 
 
 def has_adopted(tx: Tx, embedder: Embedder) -> bool:
-    names = ["model", f"model of {embedder.db.machine()}"]
-    return tx.values("SELECT value FROM facts WHERE name = ANY(%(names)s)", names=names) == [embedder.model.name] * 2
+    facts = tx.facts()
+    return facts.get("model") == facts.get(f"model of {embedder.db.machine()}") == embedder.model.name
 
 
 def adopt_model(tx: Tx, embedder: Embedder) -> bool:
@@ -59,8 +59,8 @@ def adopt_model(tx: Tx, embedder: Embedder) -> bool:
     Only a change counts, so that two machines with different models do not undo each other's work for ever.
     """
     tx.lock("vectors")
-    name, stored = embedder.model.name, tx.fact("model")
-    if stored is None or tx.fact(f"model of {embedder.db.machine()}") != name:
+    name, facts = embedder.model.name, tx.facts()
+    if (stored := facts.get("model")) is None or facts.get(f"model of {embedder.db.machine()}") != name:
         tx.set_fact(f"model of {embedder.db.machine()}", name)
         tx.set_fact("model", name)
         if stored not in (name, None):
@@ -112,7 +112,7 @@ def similarities(
     """How near each ref that has vectors is, by its nearest chunk."""
     if meaning is None:
         return {}
-    rows = tx.tuples(
+    rows = tx.prepared(
         """SELECT ref, chunk, vector_send(embedding::vector), vector_send(english::vector) FROM vectors
            WHERE kind = %(kind)s AND ref = ANY(%(refs)s::int[]) AND (SELECT value FROM facts WHERE name = 'model') = %(model)s""",
         kind=kind.value,
@@ -146,7 +146,7 @@ def _unpack(sent: Sequence[bytes]) -> Vector:
 
 def between(tx: Tx, kind: Kind, refs: Iterable[int], at_least: float) -> dict[tuple[int, int], float]:
     """The pairs of these refs, lower first, whose first chunks have at least this cosine, on average over the models."""
-    rows = tx.tuples(
+    rows = tx.prepared(
         """SELECT ref, vector_send(embedding::vector), vector_send(english::vector) FROM vectors
            WHERE kind = %(kind)s AND ref = ANY(%(refs)s::int[]) AND chunk = 0 ORDER BY ref""",
         kind=kind.value,

@@ -13,8 +13,7 @@ class Mark(NamedTuple):
 
 def read(tx: Tx, parts: list[str]) -> dict[str, Mark]:
     """A part without a mark belongs to a new store."""
-    rows = tx.tuples("SELECT name, value FROM facts WHERE name = ANY(%(parts)s)", parts=parts)
-    return {part: Mark(*map(int, value.split())) for part, value in rows}
+    return {part: Mark(*map(int, value.split())) for part, value in tx.facts().items() if part in parts}
 
 
 def write(tx: Tx, part: str, mark: Mark) -> None:

@@ -62,8 +62,8 @@ def where(tx: Tx, condition: str, **params: object) -> list[Memory]:
 
 def selected(tx: Tx, wanted: Collection[int], selection: Selection) -> list[Memory]:
     """Those of the wanted ids that are in the selection, in the order given."""
-    condition = f"m.id = ANY(%(ids)s::int[]) AND {MATCHING}"
-    found = {memory.id: memory for memory in where(tx, condition, ids=ints(wanted), **selection.params)}
+    query = f"{_SELECT} WHERE m.id = ANY(%(ids)s::int[]) AND {MATCHING}"
+    found = {row[0]: Memory(*row) for row in tx.prepared(query, ids=ints(wanted), **selection.params)}
     return [found[memory_id] for memory_id in wanted if memory_id in found]
 
 
@@ -73,8 +73,8 @@ def ids(tx: Tx, selection: Selection) -> list[int]:
 
 
 def get(tx: Tx, memory_id: int) -> Memory:
-    for memory in where(tx, "m.id = %(id)s", id=memory_id):
-        return memory
+    for row in tx.prepared(f"{_SELECT} WHERE m.id = %(id)s", id=memory_id):
+        return Memory(*row)
     raise NotFound(
         f"There is no memory {memory_id}.",
         for_callers="review_long_term_memory, or `memcore memory list`, gives the ids.",

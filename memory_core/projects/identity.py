@@ -96,15 +96,15 @@ def _root_to_keep(project: Project, repository: Repository) -> str | None:
 
 
 def _one(tx: Tx, condition: str, **params: object) -> Project | None:
-    row = tx.row(f"SELECT {_COLUMNS} FROM projects p WHERE {condition}", **params)
-    return Project(*row) if row else None
+    rows = tx.prepared(f"SELECT {_COLUMNS} FROM projects p WHERE {condition}", **params)
+    return Project(*rows[0]) if rows else None
 
 
 def _in_folder(tx: Tx, machine: str, repository: Repository) -> Project | None:
     """The project of this folder or, outside git, of the nearest folder above that is known to be a whole project."""
     root = repository.root
     above = [] if repository.is_git else [root[: cut.start()] for cut in re.finditer(r"[\\/]", root)]
-    row = tx.row(
+    rows = tx.prepared(
         f"""SELECT {_COLUMNS} FROM folders f JOIN projects p ON p.id = f.project_id
             WHERE machine = %(machine)s AND (path = %(root)s OR p.is_whole AND path = ANY(%(above)s::text[]))
             ORDER BY length(path) DESC LIMIT 1""",
@@ -112,7 +112,7 @@ def _in_folder(tx: Tx, machine: str, repository: Repository) -> Project | None:
         root=root,
         above=[path for path in above if not HOME_OR_ROOT.fullmatch(path) and path != os.path.expanduser("~")],
     )
-    return Project(*row) if row else None
+    return Project(*rows[0]) if rows else None
 
 
 def _same_history(project: Project, repository: Repository) -> bool:
@@ -122,16 +122,17 @@ def _same_history(project: Project, repository: Repository) -> bool:
 
 def _moved(tx: Tx, machine: str, repository: Repository) -> Project | None:
     """The one project with this root commit whose folders are all gone. Forks and templates share a root commit."""
-    if not repository.is_git or not (root := root_commit(repository.checkout)):
+    if not repository.is_git:
         return None
-    rows = tx.rows(
-        """SELECT p.id, array_agg(path) AS paths FROM projects p JOIN folders f ON f.project_id = p.id
-            WHERE root_commit = %(root)s AND p.remote IS NULL GROUP BY p.id HAVING bool_or(machine = %(machine)s)""",
-        root=root,
+    rows = tx.prepared(
+        """SELECT p.id, root_commit, array_agg(path) FROM projects p JOIN folders f ON f.project_id = p.id
+            WHERE root_commit IS NOT NULL AND p.remote IS NULL GROUP BY p.id HAVING bool_or(machine = %(machine)s)""",
         machine=machine,
     )
-    gone = [row for row in rows if not any(map(os.path.exists, row.paths))]
-    return get(tx, gone[0].id) if len(gone) == 1 else None
+    gone = {project_id: root for project_id, root, paths in rows if not any(map(os.path.exists, paths))}
+    own = root_commit(repository.checkout) if gone else None  # For this, git walks the whole history.
+    same = [project_id for project_id, root in gone.items() if root == own]
+    return get(tx, same[0]) if len(same) == 1 else None
 
 
 def get(tx: Tx, project_id: int) -> Project | None:

@@ -1,5 +1,6 @@
 """Connections to Postgres, embedded or external. Driver failures are translated here."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -145,9 +146,9 @@ class Database:
         return connection
 
     def _open(self, params: dict[str, Any]) -> psycopg.Connection[Any]:
-        # No prepared statements: a generic plan cannot drop a filter that was not given.
+        # Only `Tx.prepared` prepares a statement: a generic plan cannot drop a filter that was not given.
         params = {**params, "application_name": "memcore", "client_encoding": "utf8"}
-        return psycopg.connect(**params, prepare_threshold=None)
+        return psycopg.connect(**params, prepare_threshold=sys.maxsize)
 
     def _translate(self, error: BaseException) -> MemcoreError | None:
         reason = " ".join(str(error).partition("\n")[0].split())

@@ -62,7 +62,9 @@ class Lineage:
 
     def check(self, tx: Tx, store_ids: list[str]) -> None:
         """Before a transaction's first statement. It asks the database nothing, unless the store is new to this process."""
-        if not self._known():
+        if (known := self._known()) in store_ids:
+            return
+        if not known:
             with tx.not_yet_begun() as driver, suppress(MemcoreError):  # Reads must work on a full disk.
                 self.accept(_UNKNOWN if self._earlier_backups(driver, store_ids) else store_ids[0])
         if self.is_new(store_ids) and not _quiet.get():

@@ -26,11 +26,11 @@ def current(tx: Tx) -> str | None:
 
 
 def store_ids(tx: Tx) -> list[str]:
-    """Empty if `migrate` is due. In one round trip, which leaves the transaction without a snapshot or a lock."""
-    query = "SELECT value FROM facts, alembic_version WHERE name = %s AND version_num = %s"
-    with suppress(psycopg.errors.UndefinedTable, psycopg.errors.UndefinedColumn), tx.not_yet_begun() as driver:
-        if row := driver.execute(query, [archive.STORE_IDS, REVISIONS[-1]]).fetchone():
-            return str(row[0]).split()
+    """Empty if `migrate` is due. Its one round trip brings all the facts, and leaves no snapshot and no lock."""
+    query = "SELECT name, value FROM facts, alembic_version WHERE version_num = %(revision)s"
+    with suppress(psycopg.errors.UndefinedTable, psycopg.errors.UndefinedColumn), tx.not_yet_begun():
+        tx.first_facts = dict(tx.prepared(query, revision=REVISIONS[-1]))
+        return tx.first_facts.get(archive.STORE_IDS, "").split()
     return []
 
 

@@ -23,10 +23,9 @@ Lock = Literal["schema", "history", "memories", "vectors"]
 class Tx:
     def __init__(self, connection: sqlalchemy.Connection, *, has_room: bool = True) -> None:
         self.connection, self._has_room = connection, has_room
-
-    @property
-    def driver(self) -> psycopg.Connection[Any]:
-        return cast(psycopg.Connection[Any], self.connection.connection.driver_connection)
+        self.driver = cast(psycopg.Connection[Any], connection.connection.driver_connection)
+        self.first_facts: dict[str, str] | None = None
+        """The facts as the transaction found them. They stand until it locks or writes anything."""
 
     @contextmanager
     def not_yet_begun(self) -> Iterator[psycopg.Connection[Any]]:
@@ -45,14 +44,13 @@ class Tx:
         try:
             with self.connection.begin_nested():
                 yield
-        except sqlalchemy.exc.OperationalError as error:
-            if isinstance(error.orig, psycopg.errors.DiskFull):
-                raise DiskFull from error
-            raise
+        except psycopg.errors.DiskFull as error:
+            raise DiskFull from error
 
     def run(self, query: str, /, **params: Any) -> int:
         """Returns how many rows were changed."""
-        return self.connection.exec_driver_sql(query, params).rowcount
+        self.first_facts = None
+        return self.driver.execute(query.encode(), params).rowcount
 
     def rows(self, query: str, /, **params: Any) -> Sequence[ResultRow]:
         return self.connection.exec_driver_sql(query, params).all()
@@ -61,14 +59,19 @@ class Tx:
         return self.connection.exec_driver_sql(query, params).first()
 
     def value(self, query: str, /, **params: Any) -> Any:
-        return self.connection.exec_driver_sql(query, params).scalar()
+        row = self.driver.execute(query.encode(), params).fetchone()
+        return row[0] if row else None
 
     def values(self, query: str, /, **params: Any) -> list[Any]:
-        return list(self.connection.exec_driver_sql(query, params).scalars())
+        return [row[0] for row in self.driver.execute(query.encode(), params).fetchall()]
 
     def tuples(self, query: str, /, **params: Any) -> list[tuple[Any, ...]]:
         """Plain rows in binary form, for bulk reads."""
         return self.driver.execute(query.encode(), params, binary=True).fetchall()
+
+    def prepared(self, query: str, /, **params: Any) -> list[tuple[Any, ...]]:
+        """`tuples`, for a frequent query that one plan suits whatever its parameters, such as one that is given ids."""
+        return self.driver.execute(query.encode(), params, binary=True, prepare=True).fetchall()
 
     def copy(self, table: str, columns: Collection[str], rows: Iterable[Sequence[Any]]) -> None:
         """Add rows with COPY. Each has its values in the order of `columns`."""
@@ -122,11 +125,15 @@ class Tx:
 
     def try_lock(self, name: Lock) -> bool:
         """`lock`, if that needs no waiting."""
+        self.first_facts = None
         return self._has_room and bool(self.value("SELECT pg_try_advisory_xact_lock(%(key)s)", key=_lock_key(name)))
 
     def fact(self, name: str) -> str | None:
         """Something recorded about the store as a whole."""
-        return cast(str | None, self.value("SELECT value FROM facts WHERE name = %(name)s", name=name))
+        return self.facts().get(name)
+
+    def facts(self) -> dict[str, str]:
+        return self.first_facts or dict(self.prepared("SELECT name, value FROM facts"))
 
     def set_fact(self, name: str, value: str) -> None:
         self.run(

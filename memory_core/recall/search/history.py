@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 
 import numpy as np
@@ -57,9 +56,9 @@ def search(
         raise MemcoreError("The query is empty. Give some words, or the days to list with `since` or `until`.")
     only_dates = not query.text or bool(query.spans and not query.terms)
     catch_up(core)
-    with ThreadPoolExecutor(1) as aside, core.db.begin() as tx:
-        wanted = by_meaning and not only_dates
-        embedding = aside.submit(vectors.embed, core.embedder, query.text, query=True) if wanted else None
+    wanted = by_meaning and not only_dates
+    embedding = core.embedder.aside.submit(vectors.embed, core.embedder, query.text, query=True) if wanted else None
+    with core.db.begin() as tx:
         scope = resolve(tx, core, filters)
         words = match(tx, query, scope)
         meaning = vectors.comparable(tx, core.embedder, embedding.result()) if embedding else None

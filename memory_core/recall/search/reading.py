@@ -82,7 +82,7 @@ class Reader:
                 if isinstance(each.source, int):
                     by_turn[each.source].append(each)
             said: dict[tuple[int, int], Found] = {}
-            for turn in map(_Turn._make, self._tx.tuples(_TURNS, ids=ints(by_turn))):
+            for turn in map(_Turn._make, self._tx.prepared(_TURNS, ids=ints(by_turn))):
                 said |= {(turn.id, number): found for number, found in self._said(turn, by_turn[turn.id])}
             for each in batch:
                 if isinstance(each.source, int):
@@ -123,7 +123,7 @@ class Reader:
     def _place(self, session_id: int) -> tuple[str | None, str | None, str | None, str]:
         """A session's name, source, project and checkout."""
         if session_id not in self._places:
-            [self._places[session_id]] = self._tx.tuples(
+            [self._places[session_id]] = self._tx.prepared(
                 """SELECT s.name, source, p.name, checkout FROM sessions s LEFT JOIN projects p ON p.id = project_id
                    WHERE s.id = %(id)s""",
                 id=session_id,

@@ -16,7 +16,7 @@ _NUMBERS = {
     "session": "t.session_id",
     "seq": "t.seq",
     "minute": "floor(date_part('epoch', t.at) / 60)::int",
-    "last_seq": "t.last_seq",
+    "last_seq": "s.last_seq",
     "size": "octet_length(t.text)",
 }
 _FLAGS = {
@@ -34,22 +34,23 @@ _PACKED = " || ".join(
 
 def around(tx: Tx, turn_ids: Iterable[int], scope: SearchScope) -> NDArray[np.void]:
     """Each turn's exchange, with the turn before it and the two after it."""
-    [(packed,)] = tx.tuples(
+    [(packed,)] = tx.prepared(
         f"""WITH spans AS (
-                SELECT DISTINCT n.session_id,
+                SELECT n.session_id, unnest(range_agg(int4range(
                     coalesce((SELECT max(seq) FROM turns WHERE session_id = n.session_id AND role <> 'assistant'
-                              AND seq BETWEEN n.seq - {_REACH} AND n.seq), n.seq - {_REACH}) - 1 AS first,
+                              AND seq BETWEEN n.seq - {_REACH} AND n.seq), n.seq - {_REACH}) - 1,
                     coalesce((SELECT min(seq) FROM turns WHERE session_id = n.session_id AND role <> 'assistant'
-                              AND seq BETWEEN n.seq + 1 AND n.seq + {_REACH}), n.seq + {_REACH}) + 1 AS last
-                FROM turns n WHERE n.id = ANY(%(ids)s::int[]))
-            SELECT string_agg({_PACKED}, '' ORDER BY t.session_id, t.seq) FROM (
-                SELECT DISTINCT ON (t.id) t.*, s.last_seq FROM spans JOIN sessions s ON s.id = spans.session_id,
-                LATERAL (SELECT * FROM turns WHERE session_id = s.id AND seq BETWEEN first AND last OFFSET 0) t
-                WHERE {IN_SCOPE}) t""",
+                              AND seq BETWEEN n.seq + 1 AND n.seq + {_REACH}), n.seq + {_REACH}) + 1, '[]'))) AS span
+                FROM turns n WHERE n.id = ANY(%(ids)s::int[]) GROUP BY n.session_id)
+            SELECT string_agg({_PACKED}, '') FROM spans,
+                LATERAL (SELECT * FROM sessions WHERE id = spans.session_id OFFSET 0) s,
+                LATERAL (SELECT * FROM turns WHERE session_id = s.id AND seq >= lower(span) AND seq < upper(span) OFFSET 0) t
+            WHERE {IN_SCOPE}""",
         ids=ints(turn_ids),
         **scope.params,
     )
-    return np.frombuffer(packed or b"", TURN)
+    turns = np.frombuffer(packed or b"", TURN)
+    return turns.take(np.lexsort((turns["id"], turns["seq"], turns["session"])))
 
 
 def shifted(turns: NDArray[np.void], values: Floats, by: int) -> Floats:
