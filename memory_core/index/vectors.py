@@ -10,13 +10,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from pgvector import HalfVector
 
 from memory_core.base.errors import MemcoreError
 from memory_core.index.documents import EMBEDDED, Document, Kind
 from memory_core.index.embedder import Embedder
 from memory_core.index.sketches import Vector, sketch
-from memory_core.store.transaction import Tx, ints
+from memory_core.store.transaction import Tx, as_json, ints
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +95,7 @@ def store(tx: Tx, embedded: Sequence[tuple[Kind, Document, int, Meaning]]) -> No
 
 
 def literal(vector: Vector) -> str:
-    return str(HalfVector(vector).to_text())
+    return as_json(vector.astype(np.float16).tolist())
 
 
 class Nearness(NamedTuple):

@@ -98,7 +98,7 @@ def lines(tx: Tx, listener: Listener, prompt: str, now: datetime) -> list[Line]:
         has, least = terms_in(hit), bar.prose if hit.role == "assistant" else 2
         return weights.words(has) >= least and weights.share(has) >= bar.share and weights.strength(has) >= bar.strength
 
-    nominees = nominate(tx, query, scope, words, None, ranking.NOMINEES)
+    nominees = nominate(tx, query, scope, words, lambda: None, ranking.NOMINEES)
     reader = Reader(tx, query, scope, calendar)
     best = list(reader.read(islice(ranking.rank(tx, query, scope, words, None, nominees, now), _READ)))
     outside = [each for each in best if each.hit.session_id != listener.session or each.hit.at < listener.since]

@@ -3,7 +3,7 @@
 import os
 import posixpath
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from msgspec import Struct
 
@@ -79,8 +79,9 @@ def with_renames(tx: Tx, names: list[Name], checkouts: dict[int | None, str]) ->
             if name.project == project and _under(name.path, old) and not _exists(name, checkouts):
                 found.append(Name(project, new + name.path[len(old) :]))
         found = list(dict.fromkeys(found))
+    head_of = cache(lambda checkout: git(checkout, "rev-parse", "HEAD"))
     for name in found[:] if len(names) <= _MAX_FOLLOWED else ():
-        if (checkout := checkouts.get(name.project)) and (head := git(checkout, "rev-parse", "HEAD")):
+        if (checkout := checkouts.get(name.project)) and (head := head_of(checkout)):
             found += [Name(name.project, old, at) for old, at in _git_renames(checkout, head.strip(), name.path)]
     for project, old, new, at in reversed(renames):
         for name in found[:]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import Future
+from functools import cache
 from itertools import chain, islice
 
 import numpy as np
@@ -13,10 +15,11 @@ from memory_core.core import Core
 from memory_core.history.capture import catch_up
 from memory_core.index import vectors
 from memory_core.index.analysis import query_terms
+from memory_core.index.vectors import Meaning
 from memory_core.recall.search import phrases, ranking
 from memory_core.recall.search.hits import Hit
 from memory_core.recall.search.matching import BM25, Words, match
-from memory_core.recall.search.nominees import Sense, nominate
+from memory_core.recall.search.nominees import AwaitedSense, Sense, nominate
 from memory_core.recall.search.pages import Pages
 from memory_core.recall.search.query import Query, parse
 from memory_core.recall.search.ranking import Ranked
@@ -61,37 +64,41 @@ def search(
     with core.db.begin() as tx:
         scope = resolve(tx, core, filters)
         words = match(tx, query, scope)
-        meaning = vectors.comparable(tx, core.embedder, embedding.result()) if embedding else None
+        elsewhere, sense = _elsewhere(tx, query, scope, words), cache(lambda: _sense(tx, core, embedding))
         reader = Reader(tx, query, scope, core.calendar)
-        ranked = _ranked(tx, core, query, scope, words, Sense(core.embedder, meaning) if meaning else None, limit)
-        found = reader.read(ranked)
+        found = reader.read(_ranked(tx, core, query, scope, words, sense, limit))
         pages = Pages(reader, _with_reversal(reader, found) if query.terms and not query.phrases else found, limit)
         hits = pages.next()
         for made in range(1, page):
             if not pages.more:
                 raise MemcoreError(f"There is no page {page}: the reply has {count(made, 'page')}.")
             hits = pages.next()
-        elsewhere = _elsewhere(tx, query, scope, words)
+        by_words_only = sense() is None and not only_dates
     return Results(
         [hit for hit in hits if hit.kind == "turn"],
         [hit for hit in hits if hit.kind != "turn"],
         scope.reach.project.name if scope.reach.project else None,
         scope.reach.everywhere,
         elsewhere,
-        meaning is None and not only_dates,
+        by_words_only,
         _absent(query, words),
         page + 1 if pages.more else None,
     )
 
 
+def _sense(tx: Tx, core: Core, embedding: Future[Meaning | None] | None) -> Sense | None:
+    meaning = vectors.comparable(tx, core.embedder, embedding.result()) if embedding else None
+    return Sense(core.embedder, meaning) if meaning else None
+
+
 def _ranked(
-    tx: Tx, core: Core, query: Query, scope: SearchScope, words: Words, sense: Sense | None, limit: int
+    tx: Tx, core: Core, query: Query, scope: SearchScope, words: Words, sense: AwaitedSense, limit: int
 ) -> Iterator[Ranked]:
     """Best first. More are nominated only when a later page, or a prompt typed a hundred times, has used these up."""
     size, seen = max(ranking.NOMINEES, 2 * limit), set()
     while True:
         nominees = nominate(tx, query, scope, words, sense, size)
-        for each in ranking.rank(tx, query, scope, words, sense, nominees, core.now()):
+        for each in ranking.rank(tx, query, scope, words, sense(), nominees, core.now()):
             key = (each.source if isinstance(each.source, int) else (type(each.source), each.source.id), each.passage)
             if key not in seen:
                 seen.add(key)

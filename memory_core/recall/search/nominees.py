@@ -1,5 +1,6 @@
 """The turns, calls and notes that are worth scoring. Words, meaning and dates each nominate some."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,10 @@ class Sense:
         return vectors.similarities(tx, self.embedder, kind, self.meaning, refs) if refs else {}
 
 
+AwaitedSense = Callable[[], Sense | None]
+"""The query is embedded on another thread, so all that words can do comes before this is called."""
+
+
 @dataclass(frozen=True)
 class Nominees:
     turns: list[int]
@@ -43,16 +48,16 @@ class Nominees:
     """Asking for more would add no match."""
 
 
-def nominate(tx: Tx, query: Query, scope: SearchScope, words: Words, sense: Sense | None, count: int) -> Nominees:
+def nominate(tx: Tx, query: Query, scope: SearchScope, words: Words, awaited: AwaitedSense, count: int) -> Nominees:
     if query.phrases:
         turns = phrases.turns_with(tx, query, scope, words.turns, count)
     else:
         turns = _by_words(query, words, count) + _by_date(tx, query, scope, count)
     complete = len(set(turns)) < count and (bool(query.phrases) or len(words.calls.scored[0]) <= count)
+    calls, sense = _calls(tx, query, scope, words, count), awaited()
     if sense and not query.phrases:
         turns += _by_meaning(tx, query, scope, sense, count)
-    calls, found = _calls(tx, query, scope, words, count), _notes(tx, query, scope, words, sense, count)
-    return Nominees(list(dict.fromkeys(turns)), calls, found, complete)
+    return Nominees(list(dict.fromkeys(turns)), calls, _notes(tx, query, scope, words, sense, count), complete)
 
 
 def _by_words(query: Query, words: Words, count: int) -> list[int]:

@@ -26,7 +26,8 @@ _FLAGS = {
     "choice": "t.role = 'user' AND t.kind IS NOT NULL",
     "asks": "octet_length(t.text) < 2000 AND right(t.text, 120) ~ '[?？]'",
 }
-TURN = np.dtype([(name, ">i4") for name in _NUMBERS] + [(name, "?") for name in _FLAGS])
+TURN = np.dtype([(name, "i4") for name in _NUMBERS] + [(name, "?") for name in _FLAGS], align=True)
+_SENT = np.dtype([(name, ">i4") for name in _NUMBERS] + [(name, "?") for name in _FLAGS])
 _PACKED = " || ".join(
     [f"int4send({value})" for value in _NUMBERS.values()] + [f"boolsend({value})" for value in _FLAGS.values()]
 )
@@ -49,16 +50,15 @@ def around(tx: Tx, turn_ids: Iterable[int], scope: SearchScope) -> NDArray[np.vo
         ids=ints(turn_ids),
         **scope.params,
     )
-    turns = np.frombuffer(packed or b"", TURN)
+    turns = np.frombuffer(packed or b"", _SENT).astype(TURN)
     return turns.take(np.lexsort((turns["id"], turns["seq"], turns["session"])))
 
 
 def shifted(turns: NDArray[np.void], values: Floats, by: int) -> Floats:
     """For each turn, the value of the turn `by` places later in its session, or 0."""
-    other = np.clip(np.arange(len(turns)) + by, 0, len(turns) - 1)
-    there = (turns["session"][other] == turns["session"]) & (turns["seq"][other] == turns["seq"] + by)
-    moved = values[other]
-    moved[~there] = 0
+    other, session, seq = np.arange(len(turns)) + by, turns["session"], turns["seq"]
+    moved = values.take(other, axis=0, mode="clip")
+    moved[(session.take(other, mode="clip") != session) | (seq.take(other, mode="clip") != seq + by)] = 0
     return moved
 
 
