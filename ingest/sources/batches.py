@@ -4,6 +4,7 @@ import gc
 import pickle
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -44,19 +45,30 @@ class Parsed(Struct):
 
 
 def read(starts: Sequence[Start]) -> Generator[Parsed, None, None]:
-    batch, size, records = Parsed(), 0, 0
+    return _batched(_pieces(starts))
+
+
+def _pieces(starts: Sequence[Start]) -> Iterator[Piece | Trouble]:
     for transcript, cursor in starts:
         try:
-            for piece in reader_of(transcript.source).read_on(transcript, cursor):
-                batch.pieces.append(piece)
-                size, records = size + piece.size, records + len(piece.records)
-                if size >= BATCH_BYTES or records >= _BATCH_RECORDS:
-                    yield batch
-                    batch, size, records = Parsed(), 0, 0
+            yield from reader_of(transcript.source).read_on(transcript, cursor)
         except FileNotFoundError:
             pass  # The client moved or deleted it just now.
         except Exception as error:
-            batch.troubles.append(Trouble.of(transcript, error))
+            yield Trouble.of(transcript, error)
+
+
+def _batched(pieces: Iterator[Piece | Trouble]) -> Generator[Parsed, None, None]:
+    batch, size, records = Parsed(), 0, 0
+    for piece in pieces:
+        if isinstance(piece, Trouble):
+            batch.troubles.append(piece)
+            continue
+        batch.pieces.append(piece)
+        size, records = size + piece.size, records + len(piece.records)
+        if size >= BATCH_BYTES or records >= _BATCH_RECORDS:
+            yield batch
+            batch, size, records = Parsed(), 0, 0
     yield batch
 
 
@@ -78,31 +90,32 @@ def read_ahead(starts: Sequence[Start]) -> Iterator[Iterator[Parsed]]:
         try:
             with suppress(OSError), child.stdin:  # If it is dead already, its output ends too soon.
                 pickle.dump(starts, child.stdin)
-            yield _received(child.stdout)
+            yield _batched(_received(child.stdout))
         finally:
             child.kill()
 
 
-def _received(pipe: IO[bytes]) -> Iterator[Parsed]:
+def _received(pipe: IO[bytes]) -> Iterator[Piece | Trouble]:
     try:
-        while batch := pickle.load(pipe):
-            yield batch
+        while piece := pickle.load(pipe):
+            yield piece
     except (OSError, pickle.UnpicklingError) as error:
         raise EOFError from error
 
 
 def serve(starts: bytes) -> None:
-    """The second process. It reads on while its batches wait for the parent. Once that is gone, a write ends it."""
+    """The second process. It reads on while its pieces wait for the parent. Once that is gone, a write ends it."""
     gc.set_threshold(50_000)
-    unsent: dict[Future[None], int] = {}
+    unsent, size = deque[tuple[Future[None], int]](), 0
     # Not `sys.stdout.buffer`: under PYTHONUNBUFFERED, that drops the rest of a write that Ctrl-Z interrupts.
     with open(sys.stdout.fileno(), "wb") as parent, ThreadPoolExecutor(1) as sender:
-        for data in map(pickle.dumps, chain(read(pickle.loads(starts)), [None])):
-            unsent[sender.submit(_send, parent, data)] = len(data)
-            for sending in list(unsent):
-                if sending.done() or sum(unsent.values()) > _AHEAD_BYTES:
-                    sending.result()
-                    del unsent[sending]
+        for data in map(pickle.dumps, chain(_pieces(pickle.loads(starts)), [None])):
+            unsent.append((sender.submit(_send, parent, data), len(data)))
+            size += len(data)
+            while unsent and (size > _AHEAD_BYTES or unsent[0][0].done()):
+                sending, length = unsent.popleft()
+                sending.result()
+                size -= length
 
 
 def _send(pipe: IO[bytes], data: bytes) -> None:

@@ -133,6 +133,7 @@ class _Capture:
                         self.failures.add(trouble)
                     self._write_or_split(batch.pieces, packer)
                     progress(min(self.report.bytes_read, total), total)
+                    del batch  # Or it would stay in memory beside the next.
         except EOFError as error:
             raise MemcoreError("The reading process was killed. Run this again; nothing was lost.") from error
         self.failures.save([start.transcript for start in starts])

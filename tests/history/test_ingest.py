@@ -408,3 +408,17 @@ def test_suspending_an_ingest_does_not_cut_a_batch_short_where_python_is_unbuffe
     monkeypatch.setattr(batches.pickle, "load", load_after_a_pause)
     with batches.read_ahead(starts) as parsed:
         assert list(parsed) == list(batches.read(starts))
+
+
+def test_a_large_first_ingest_reads_while_the_store_is_being_made(new_user, monkeypatch):
+    user, start, readers = new_user("embedded"), embedded.start, []
+    user.claude().ask("one").save()
+
+    def note_readers_and_start(home):
+        readers.extend(p for p in psutil.Process().children() if batches.__name__ in " ".join(p.cmdline()))
+        start(home)
+
+    monkeypatch.setattr(batches, "BATCH_BYTES", 0)
+    monkeypatch.setattr(embedded, "start", note_readers_and_start)
+    assert said(user) == ["one"]
+    assert len(readers) == 1
