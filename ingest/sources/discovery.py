@@ -24,10 +24,20 @@ def discover(homes: Mapping[str, Iterable[Path]]) -> tuple[list[Transcript], lis
     for source, folders in homes.items():
         for home in folders:
             try:
-                transcripts.extend(reader_of(source).transcripts(home, unreadable))
+                if not _is_absent(home):  # This spares importing the reader of a client that is not used.
+                    transcripts.extend(reader_of(source).transcripts(home, unreadable))
             except Exception as error:
                 problems.append(problem(home, error))
     return transcripts, problems + [problem(error.filename, error) for error in unreadable]
+
+
+def _is_absent(home: Path) -> bool:
+    """Unlike `not home.exists()`, this raises for a home that may not be looked at."""
+    try:
+        home.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+    return False
 
 
 def identify(path: Path) -> Transcript | None:

@@ -14,6 +14,7 @@ from ingest.sources import batches
 from ingest.sources.discovery import identify
 from ingest.sources.jsonl import cursor
 from memory_core.history import outcomes, work
+from memory_core.store import embedded
 from tests.support.harness import MONDAY, git, repository
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
