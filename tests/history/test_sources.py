@@ -45,6 +45,7 @@ def test_a_sqlite_source_takes_one_folder_and_one_line(user, monkeypatch):
 
 
 def test_a_source_that_cannot_list_its_transcripts_holds_up_no_other(user, monkeypatch):
+    user.claude_home.mkdir()
     user.codex().ask("zeppelin").save()
     monkeypatch.setattr(ClaudeReader, "find", lambda home, unreadable: {}["missing"])
     assert "zeppelin" in user.tool("context_search", query="zeppelin")
