@@ -3,7 +3,10 @@
 import stat
 import zipfile
 
+import pytest
+
 from memory_core.store import archive
+from memory_core.store.transaction import Tx
 from tests.support.stores import fill, tables
 
 
@@ -23,6 +26,18 @@ def test_a_newer_releases_database_is_refused(user):
     user.sql("UPDATE alembic_version SET version_num = '9999' RETURNING 1")
     user.close()
     assert "newer release" in user.fails("status")
+
+
+@pytest.mark.parametrize("lock", [Tx.lock, Tx.try_lock])
+def test_a_writer_sees_the_facts_that_the_one_before_it_left(user, lock):
+    with user.core.db.begin() as tx:
+        assert tx.fact("turn") is None
+        with user.core.db.begin() as other:
+            other.set_fact("turn", "theirs")
+        lock(tx, "history")
+        assert tx.fact("turn") == "theirs"
+        tx.set_fact("turn", "ours")
+        assert tx.fact("turn") == "ours"
 
 
 def test_an_unreachable_database_is_one_sentence_without_the_password(new_user, tmp_path):

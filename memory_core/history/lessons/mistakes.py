@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ingest.activity import failures
 from ingest.records import key_of
@@ -55,6 +56,7 @@ def complaint_in(text: str) -> str | None:
     return None
 
 
+@lru_cache(maxsize=1_000)
 def find(command: str, error: str) -> Mistake | None:
     """The complaint is about the step whose words it names, or else about the first that does more than read."""
     if not (line := complaint_in(error)):

@@ -43,7 +43,7 @@ def current(tx: Tx, project_id: int, *, at_least: int = 1, limit: int | None = N
     sessions = _sessions(tx, project_id)
     groups = [group for group in _occurrences(tx, project_id, sessions).values() if len(group) >= at_least]
     groups.sort(key=len, reverse=True)
-    found = (lesson for group in groups if (lesson := _lesson(tx, group)) and not _has_lapsed(tx, sessions, group))
+    found = (lesson for group in _not_lapsed(tx, sessions, groups) if (lesson := _lesson(tx, group)))
     return list(islice(found, limit))
 
 
@@ -108,10 +108,22 @@ def _ran_after(tx: Tx, failed: Attempt) -> list[Attempt]:
     return [attempt for attempt in following if attempt.ran and not mistakes.complaint_in(attempt.error or "")]
 
 
-def _has_lapsed(tx: Tx, sessions: str, group: Occurrences) -> bool:
-    """Whether the command that failed last has since worked, in the same folder."""
-    mistake, failed = group[0]
-    condition = """session_id = ANY(%(sessions)s::int[]) AND at > %(at)s AND ok AND error IS NULL
-                   AND folder IS NOT DISTINCT FROM %(folder)s AND strpos(command, %(step)s) > 0 LIMIT 100"""
-    later = _attempts(tx, condition, sessions=sessions, at=failed.at, folder=failed.folder, step=mistake.step.bare)
-    return any(mistake.step in steps.of(attempt.command) for attempt in later)
+def _not_lapsed(tx: Tx, sessions: str, groups: list[Occurrences]) -> Iterator[Occurrences]:
+    """Without those whose command that failed last has since worked, in the same folder. The calls are read once."""
+    last = [group[0] for group in groups]
+    rows = tx.tuples(
+        """WITH worked AS MATERIALIZED (
+               SELECT command, folder, at FROM calls
+               WHERE session_id = ANY(%(sessions)s::int[]) AND command IS NOT NULL AND ok AND error IS NULL)
+           SELECT ARRAY(SELECT command FROM worked w WHERE w.at > f.at AND w.folder IS NOT DISTINCT FROM f.folder
+                        AND strpos(command, step) > 0 LIMIT 100)
+           FROM unnest(%(ats)s::timestamptz[], %(folders)s::text[], %(steps)s::text[]) WITH ORDINALITY f (at, folder, step, n)
+           ORDER BY n""",
+        sessions=sessions,
+        ats=[failed.at for _, failed in last],
+        folders=[failed.folder for _, failed in last],
+        steps=[mistake.step.bare for mistake, _ in last],
+    )
+    for group, (mistake, _), (later,) in zip(groups, last, rows, strict=True):
+        if not any(mistake.step in steps.of(command) for command in later):
+            yield group

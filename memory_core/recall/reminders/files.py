@@ -69,7 +69,8 @@ def _names(tx: Tx, project_id: int, path: str) -> list[str]:
     return tx.values(
         f"""WITH RECURSIVE names (path) AS (
                 SELECT %(path)s::text UNION
-                SELECT pair ->> 'old' FROM names n JOIN calls r ON r.paths @> ARRAY[n.path] AND {work.CHANGED}
+                SELECT pair ->> 'old' FROM names n,  -- OFFSET keeps the planner from reading all the project's calls.
+                    LATERAL (SELECT session_id, renames FROM calls r WHERE r.paths @> ARRAY[n.path] AND {work.CHANGED} OFFSET 0) r
                     JOIN sessions s ON s.id = r.session_id, jsonb_array_elements(r.renames) pair
                 WHERE jsonb_typeof(r.renames) = 'array' AND s.project_id = %(project)s AND pair ->> 'new' = n.path)
             TABLE names""",

@@ -173,10 +173,10 @@ def _fitted(reader: Reader, found: list[Found], prompts: list[int], listener: Li
             each.passages |= first.passages
             each.hit.text = passages.joined(each.passages, each.length)
         text = _cited(each.hit, listener.calendar)
-        if each.hit.kind == "turn" and (later := reader.reversal(each.hit, prompts)):
+        room = _ROOM - 3 - sum(len(line.text) + 3 for other, (_, line) in chosen.items() if other != key)
+        if len(text) <= room and each.hit.kind == "turn" and (later := reader.reversal(each.hit, prompts)):
             text += f"\n  Later: {_cited(later.hit, listener.calendar)}"
-        shown = [line.text for other, (_, line) in chosen.items() if other != key]
-        if sum(len(row) + 3 for row in [*shown, text]) <= _ROOM:
+        if len(text) <= room:
             chosen[key] = each, Line(key, text)
     return [line for _, line in sorted(chosen.values(), key=lambda pair: pair[0].hit.role == "assistant")]
 

@@ -28,7 +28,7 @@ def _subjects(line: Line) -> list[str]:
 
 def context(tx: Tx, session: str, agent: str) -> tuple[int | None, datetime | None, frozenset[str]]:
     """The agent's own stored session, when its context began if that was seen, and the keys that it has been given."""
-    [(session_id, since, told)] = tx.tuples(
+    [(session_id, since, told)] = tx.prepared(
         """WITH stored AS (SELECT id, copied_from FROM sessions WHERE name = ANY(%(names)s) LIMIT 1),
                 own AS (SELECT * FROM reminders WHERE (session, agent) = (%(session)s, %(agent)s)),
                 opening AS (SELECT id, at FROM own WHERE opens ORDER BY id DESC LIMIT 1),

@@ -104,7 +104,7 @@ class Reader:
 
     def reversal(self, decision: Hit, on_the_subject: list[int]) -> Found | None:
         """The user's last turn that takes something back, among their next two and the later ones on the subject."""
-        turn_id = self._tx.value(
+        rows = self._tx.prepared(
             f"""SELECT t.id FROM turns t JOIN sessions s ON s.id = t.session_id
                 WHERE t.id = ANY(%(ids)s::int[] || ARRAY(
                     SELECT n.id FROM turns d JOIN turns n USING (session_id)
@@ -117,7 +117,7 @@ class Reader:
             pattern=_REVERSAL,
             **self._scope.params,
         )
-        later = [Ranked(turn_id, 0, turn_id, decision.score, shares_words=False)] if turn_id else []
+        later = [Ranked(turn_id, 0, turn_id, decision.score, shares_words=False) for (turn_id,) in rows]
         return next(self.read(later), None)
 
     def _place(self, session_id: int) -> tuple[str | None, str | None, str | None, str]:
