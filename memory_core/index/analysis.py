@@ -5,7 +5,7 @@ import threading
 import unicodedata
 import zlib
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import Stemmer
@@ -41,6 +41,7 @@ _IRREGULAR = dict(
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\u0e01-\u0e4e\U00020000-\U0002fa1f"
 _LETTER = rf"(?:[^\W{_CJK}]|[\u0900-\u0dff])"
 _PIECE = re.compile(rf"(?P<cjk>[{_CJK}]+)|{_LETTER}++(?:(?:[./\\-]|::?){_LETTER}++)*+(?:\+\+|#)?")
+_ASCII_PIECE = re.compile(r"\w++(?:(?:[./\\-]|::?)\w++)*+(?:\+\+|#)?", re.A)
 _NAME_BREAK, _SEGMENT_BREAK = re.compile(r"[./\\:+#-]+"), re.compile(r"[/\\:]+")
 _HUMP = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _IDENTIFIER = re.compile(r"[A-Za-z0-9][_./\\:][A-Za-z0-9_]{2}|[a-z][A-Z]|[A-Za-z]-?\d\d|\d[A-Za-z]+\d|\d{5}|^E[A-Z]{4}")
@@ -105,6 +106,12 @@ def _compound(text: str) -> Iterator[str]:
         yield from _identifier(name)
 
 
+def _of_piece(piece: str) -> Iterable[str]:
+    if len(piece) > _MAX_TOKEN:
+        return ()
+    return _compound(piece) if _NAME_BREAK.search(piece) else _identifier(piece)
+
+
 def terms(token: str, *, query: bool = False) -> list[str]:
     """The terms of text with no space in it. Scripts written without spaces are indexed by one and two characters."""
     found: list[str] = []
@@ -112,8 +119,8 @@ def terms(token: str, *, query: bool = False) -> list[str]:
         if run := piece["cjk"]:
             found += [run[i : i + 2] for i in range(len(run) - 1)]
             found += run if len(run) == 1 or not query else ()
-        elif len(piece[0]) <= _MAX_TOKEN:
-            found += _compound(piece[0]) if _NAME_BREAK.search(piece[0]) else _identifier(piece[0])
+        else:
+            found += _of_piece(piece[0])
     return found
 
 
@@ -139,11 +146,10 @@ class _PackedTokens(dict[str, bytes]):
     """Most tokens repeat, so indexing a text is one dictionary lookup for each."""
 
     def __missing__(self, token: str) -> bytes:
-        bare = token.strip("()[]{}<>,.;:!?\"'`*|")
-        if bare != token:
-            packed = self[bare]
+        if token.isascii() and (pieces := _ASCII_PIECE.findall(token)) != [token]:
+            packed = b"".join(map(self.__getitem__, pieces))
         else:
-            found = _word(token) if token.isascii() and token.isalpha() and token.islower() else terms(token)
+            found = _of_piece(token) if token.isascii() else terms(token)
             packed = array("I", map(zlib.crc32, map(str.encode, found))).tobytes()
         if len(self) > _CACHED_TOKENS:
             self.clear()
