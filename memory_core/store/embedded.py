@@ -193,8 +193,7 @@ def _launch(cluster: Cluster, runner: Runner) -> None:
 
 def _try_to_start(cluster: Cluster, runner: Runner, major: int) -> bool:
     # pg_ctl hands its own -D to a shell unescaped, but passes -o on as it is.
-    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    options = join(["-D", str(cluster.data)])
+    options = f'-D "{cluster.data}"' if sys.platform == "win32" else shlex.join(["-D", str(cluster.data)])
     command = runner.command(
         "pg_ctl", "start", "--silent", f"--timeout={2 * _PATIENCE_SECONDS}", "-o", options, major=major
     )
