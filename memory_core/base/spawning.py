@@ -22,8 +22,11 @@ runpy.run_module(sys.argv.pop(1), run_name="__main__")
 """
 
 
-def detached(module: str, home: Path, *arguments: str) -> None:
-    """With nothing of the caller's project, whose own `ingest/` or `migrations/` would shadow ours."""
+def detached(module: str, home: Path, *arguments: str) -> "Popen[bytes]":
+    """With nothing of the caller's project, whose own `ingest/` or `migrations/` would shadow ours.
+
+    Returns the process itself on Windows, and elsewhere the one that forked it and has ended.
+    """
     env = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PWD", "OLDPWD")}
     if _SITE in os.environ.get("PYTHONPATH", "").split(os.pathsep):
         env["PYTHONPATH"] = _SITE
@@ -34,6 +37,7 @@ def detached(module: str, home: Path, *arguments: str) -> None:
     child = apart(command, ensure_home(home), env | {"MEMCORE_HOME": str(home)})
     if sys.platform != "win32":
         child.wait()
+    return child
 
 
 def apart(

@@ -117,13 +117,13 @@ def connect_or_start(home: Path, hello: dict[str, Any], patience: float) -> Link
     Raises:
         TimeoutError: No service came up in time, or it does not answer.
     """
-    deadline, spawned = time.monotonic() + patience, None
+    deadline, child, spawned = time.monotonic() + patience, None, 0.0
     while (link := connect(home, hello)) is None:
         if time.monotonic() > deadline:
             raise TimeoutError(f"the service did not start; see {home / 'logs'}, or run `memcore doctor`")
         # A new one gives up at once while another holds the lock, so try again until that one is up or gone.
-        if spawned is None or time.monotonic() - spawned > _RESPAWN_AFTER:
-            spawning.detached("memory_core.doors.daemon", home, service_name())
+        if child is None or (time.monotonic() - spawned > _RESPAWN_AFTER and child.poll() is not None):
+            child = spawning.detached("memory_core.doors.daemon", home, service_name())
             spawned = time.monotonic()
         time.sleep(0.01)
     return link
