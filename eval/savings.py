@@ -5,15 +5,13 @@ from collections.abc import Callable, Iterator
 from datetime import date
 from statistics import median
 
-import msgspec
-import tiktoken
-
 from eval.baselines import MODEL_FOLDER
 from eval.inputs import Inputs
 from eval.questions import about
 from eval.results import Figure
 from eval.staged import histories
 from memory_core.index.embedding import files
+from memory_core.index.embedding.byte_pairs import BytePairs
 
 _TOKENIZER = "Counted with the embedding model's own BPE vocabulary; an agent's tokenizer gives other counts."
 
@@ -47,8 +45,5 @@ def run(inputs: Inputs) -> Iterator[Figure]:
 
 
 def _token_counter() -> Callable[[str], int]:
-    pattern, ranks = msgspec.msgpack.decode((MODEL_FOLDER / files.VOCABULARY).read_bytes())
-    unused = max(ranks.values()) + 1  # tiktoken panics on a byte that has no token.
-    ranks |= {bytes([byte]): unused + byte for byte in range(256) if bytes([byte]) not in ranks}
-    encoding = tiktoken.Encoding("count", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
-    return lambda text: len(encoding.encode_ordinary(text))
+    vocabulary = BytePairs(MODEL_FOLDER / files.VOCABULARY)
+    return lambda text: len(list(vocabulary.tokens(text)))

@@ -80,7 +80,7 @@ def library_model(name, **options):
 
 def test_importing_the_model_loads_no_runtime():
     modules = python("import sys, memory_core.index.embedding.model; print(*sys.modules)").split()
-    assert not {"onnx", "onnxruntime", "tiktoken", "huggingface_hub", "torch", "filelock"} & set(modules)
+    assert not {"onnx", "onnxruntime", "regex", "huggingface_hub", "torch", "filelock"} & set(modules)
 
 
 def test_tokens_are_those_of_the_published_tokenizer(granite, reference):
@@ -93,6 +93,10 @@ def test_every_byte_that_text_can_hold_is_tokenized(granite):
     characters = [chr(code) for code in [*range(0x800), *range(0x800, 0x110000, 0x800)] if code != 0xD800]
     assert max(token for character in characters for token in granite.tokenize(character)) == END
     assert granite.tokenize("\0") == granite.tokenize("")
+
+
+def test_a_run_without_a_break_is_tokenized_to_its_end(granite):
+    assert granite.tokenize(" " * 5_000 + "\nend")[-2:] == granite.tokenize("end")[1:]
 
 
 def test_vectors_match_sentence_transformers(granite, reference):
@@ -161,7 +165,7 @@ def test_the_model_loads_on_first_use_and_again_after_unloading(model):
 @pytest.mark.skipif(sys.platform != "linux", reason="other allocators return memory on their own schedule")
 def test_unloading_gives_most_of_the_memory_back(model):
     sizes = python(f"""
-import pathlib, psutil
+import onnxruntime, pathlib, psutil
 from memory_core.index.embedding.model import Model
 model = Model({DEFAULT_MODEL!r}, pathlib.Path({str(CACHE)!r}))
 for step in (model.unload, lambda: model.embed(["hello"]), model.unload):

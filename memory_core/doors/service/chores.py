@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from memory_core.base import deadlines
+from memory_core.base import deadlines, heap
 from memory_core.base.errors import Busy, MemcoreError
 from memory_core.core import Core
 from memory_core.history.capture import ingest
@@ -30,7 +30,7 @@ class Chores:
         self._core, self._quiet_for = core, quiet_for
         self._stopping = threading.Event()
         self._busy = {"starting"}
-        self._scanned_at = self._suggested_at = self._backlog_checked_at = -float(_RESCAN)
+        self._scanned_at = self._suggested_at = self._backlog_checked_at = self._trimmed_at = -float(_RESCAN)
         self.worked_at = self._started_at = time.monotonic()
 
     @property
@@ -38,7 +38,15 @@ class Chores:
         return bool(self._busy)
 
     def start(self) -> None:
-        for chore in (self._capture, self._upgrade, self._suggest, self._embed, self._download, self._nightly):
+        for chore in (
+            self._capture,
+            self._upgrade,
+            self._suggest,
+            self._embed,
+            self._tidy,
+            self._download,
+            self._nightly,
+        ):
             threading.Thread(target=self._repeat, args=(chore,), name=chore.__name__, daemon=True).start()
 
     def stop(self) -> None:
@@ -96,6 +104,13 @@ class Chores:
             except Busy:  # `memcore index` is at it.
                 return _SETTLING
             self._backlog_checked_at = checked_at
+        return 2 * _TICK
+
+    def _tidy(self) -> float:
+        core, used_at = self._core, max(self.worked_at, self._scanned_at, time.monotonic() - self._quiet_for())
+        if used_at > self._trimmed_at:
+            self._trimmed_at = time.monotonic()
+            heap.trim()
         if core.model.loaded and min(self._quiet_for(), time.monotonic() - self.worked_at) > core.config.unload_after:
             analysis.release_caches()
             core.embedder.sketches.clear()

@@ -1,6 +1,5 @@
 """Texts in, centred unit vectors out. Importing this module loads no model and no runtime."""
 
-import ctypes
 import gc
 import os
 import subprocess
@@ -15,6 +14,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from memory_core.base import heap
 from memory_core.base.errors import MemcoreError
 from memory_core.base.settings import DEFAULT_MODEL
 from memory_core.index.embedding import files
@@ -77,8 +77,7 @@ class Model:
         gc.collect()
         if torch := sys.modules.get("torch"):
             torch.cuda.empty_cache()
-        if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-            trim(0)  # glibc keeps freed pages until asked.
+        heap.trim()
 
     def embed(self, texts: Sequence[str], *, query: bool = False, threads: int = 1) -> Vectors:
         """One unit row per text, from its first 256 tokens, with the model's frozen mean removed."""
@@ -113,6 +112,7 @@ class Model:
                         f"The embedding model {self.name} is missing or damaged; run `memcore index` to fetch it."
                     )
                 self._loaded[name] = open_encoder(name, folder), np.load(folder / files.MEAN)
+                heap.trim()  # Loading takes twice what stays.
             return self._loaded[name]
 
 

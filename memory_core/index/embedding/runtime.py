@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +25,12 @@ class Runtime(ABC):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # These products are too small to share out. Threads take a text each instead.
         options.enable_mem_pattern = False  # It would keep a plan for every input shape.
+        options.enable_cpu_mem_arena = False  # It would keep what loading and the longest text took.
 
         self._session = onnxruntime.InferenceSession(folder / files.GRAPH, options, ["CPUExecutionProvider"])
-        self._table = np.load(folder / files.TABLE, mmap_mode="r")
+        table = np.load(folder / files.TABLE, mmap_mode="r")
+        # Mapped anew for each batch: a lasting map would keep every page that it has read, and their neighbours.
+        self._table = partial(np.memmap, table.filename, table.dtype, "r", table.offset)
 
     @abstractmethod
     def tokenize(self, text: str) -> list[int]: ...
@@ -45,7 +49,7 @@ class Runtime(ABC):
             size = max(1, BATCH_TOKENS // length)
             for start in range(0, len(rows), size):
                 batch = rows[start : start + size]
-                entries = self._table[np.array([tokens[row] for row in batch])]
+                entries = self._table()[np.array([tokens[row] for row in batch])]
                 inputs = {"tokens": entries["row"] * entries["scale"], **self.more_inputs(length)}
                 vectors[batch] = self._session.run(None, inputs)[0][:, 0]
         return vectors
