@@ -10,11 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-import typer
-
 from memory_core.base.settings import Config
 from memory_core.clients import plugin_files
-from memory_core.doors.cli.app import app
+from memory_core.doors.cli import app
 from memory_core.doors.mcp import context_tools, memory_tools
 
 DOCS = Path(__file__).parent
@@ -60,7 +58,7 @@ def _parameter(name: str, schema: dict[str, Any], whole: dict[str, Any]) -> list
 
 
 def commands(command: Any = None, path: str = "memcore") -> Iterator[str]:
-    command = command or typer.main.get_command(app)
+    command = command or app.command()
     for name, child in getattr(command, "commands", {}).items():
         if getattr(child, "commands", None):
             yield from commands(child, f"{path} {name}")

@@ -3,15 +3,19 @@
 import gc
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
-from memory_core.base.paths import default_home
+from memory_core.base.paths import default_home, ensure_home
 
-_ANSWERED_BY_SERVICE = {
-    *((name,) for name in ("search", "resume", "review", "card", "read", "status", "remember")),
-    *((group, "list") for group in ("memory", "candidates", "sessions", "notes", "projects")),
-    *(("memory", name) for name in ("search", "show", "twins", "add")),
+_EVERYDAY: dict[tuple[str, ...], str] = {
+    **{(name,): "daily" for name in ("search", "review", "card", "read")},
+    **{(name,): "handoff" for name in ("resume", "remember")},
+    ("status",): "running",
+    **{(group, "list"): group for group in ("memory", "candidates", "sessions", "notes", "projects")},
+    **{("memory", name): "memory" for name in ("search", "show", "twins", "add")},
 }
+"""The commands that the service answers, each with its module."""
 _HOOKS = [["hook", name] for name in ("session-start", "prompt", "tool", "subagent")]
 _GREETING_WAIT, _ANSWER_WAIT = 1, 7
 _TOOLSETS = {
@@ -38,10 +42,14 @@ def _ask_service(arguments: list[str]) -> bool:
     """These commands store nothing twice, so after any trouble they run here instead, and report it."""
     from memory_core.doors import link
 
-    if any(word in ("-h", "--help") or word.startswith(("-o", "--output")) for word in arguments):
-        return False
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    hello = {"kind": "command", "arguments": arguments, "folder": link.project_folder(), "colour": colour}
+    hello = {
+        "kind": "command",
+        "arguments": arguments,
+        "folder": link.project_folder(),
+        "colour": colour,
+        "passing": True,
+    }
     try:
         connection = link.connect(_home(), hello, _GREETING_WAIT)
         answer = connection.answer(_ANSWER_WAIT) if connection else {}
@@ -54,6 +62,28 @@ def _ask_service(arguments: list[str]) -> bool:
     except (OSError, ValueError):
         return False
     return bool(answer)
+
+
+def _run(arguments: list[str], module: str | None = None) -> int:
+    gc.set_threshold(50_000)  # A command makes many records and few cycles.
+    from memory_core.doors.cli import app
+
+    app.command(module)
+    gc.freeze()  # Nor need the collector walk the imported modules, then or at exit.
+    return app.run(arguments, module)
+
+
+def _run_and_leave_service(arguments: list[str], module: str) -> int:
+    """The service starts only afterwards, so as to take neither a core nor the transcripts from this command."""
+    from memory_core.base.errors import MemcoreError
+    from memory_core.doors import control, daemon
+
+    with suppress(MemcoreError):  # The command reports a home that cannot be used.
+        daemon.start_postgres_meanwhile(ensure_home(_home()))
+    if not (code := _run(arguments, module)):
+        with suppress(OSError):
+            control.order(_home())
+    return code
 
 
 def main() -> None:
@@ -80,13 +110,10 @@ def main() -> None:
         from memory_core.doors.forwarder import Forwarder
 
         return Forwarder(_home(), toolset).run()
-    if _ANSWERED_BY_SERVICE & {tuple(arguments[:1]), tuple(arguments[:2])} and _ask_service(arguments):
-        return None
-    gc.set_threshold(50_000)  # A command makes many records and few cycles.
-    from memory_core.doors.cli.app import run
-
-    gc.freeze()  # Nor need the collector walk the imported modules, then or at exit.
-    raise SystemExit(run(arguments))
+    module = _EVERYDAY.get(tuple(arguments[:1])) or _EVERYDAY.get(tuple(arguments[:2]))
+    if not module or any(word in ("-h", "--help") or word.startswith(("-o", "--output")) for word in arguments):
+        raise SystemExit(_run(arguments))
+    raise SystemExit(0 if _ask_service(arguments) else _run_and_leave_service(arguments, module))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from memory_core.base import spawning
 from memory_core.base.checks import Check
 from memory_core.base.errors import MemcoreError
 from memory_core.doors import link
@@ -35,6 +36,22 @@ def is_running(home: Path, name: str) -> bool:
     return lock is None
 
 
+def order(home: Path) -> None:
+    """Have a service start for the next commands, without waiting for it. Until it takes the order, `stop` can cancel that."""
+    if not is_running(home, name := link.service_name()):
+        (home / "locks" / f"{name}.order").touch()
+        spawning.detached("memory_core.doors.daemon", home, name, "for-commands")
+
+
+def take_order(home: Path, name: str) -> bool:
+    """The caller holds the service's lock."""
+    try:
+        (home / "locks" / f"{name}.order").unlink()
+    except FileNotFoundError:
+        return False
+    return True
+
+
 def running(home: Path) -> dict[str, dict[str, Any]]:
     """Each live service's record, by name."""
     records = {path.stem: link.read_record(path) for path in (home / "locks").glob("service-*.json")}
@@ -43,9 +60,9 @@ def running(home: Path) -> dict[str, dict[str, Any]]:
 
 def check(home: Path) -> Check:
     if not (record := running(home).get(link.service_name())):
-        return Check("service", "ok", "not running; a session or the hook starts it")
+        return Check("service", "ok", "not running; a session, a hook or a command starts it")
     try:
-        port = link.Link(record, {"kind": "port"}, _PING).answer(_PING)["port"]
+        port = link.Link(record, {"kind": "port", "passing": True}, _PING).answer(_PING)["port"]
     except (OSError, KeyError):
         detail = f"process {record['pid']} is running, but does not answer"
         return Check("service", "failed", detail, "Run `memcore stop`. It loses nothing, and a session starts another.")
@@ -54,6 +71,8 @@ def check(home: Path) -> Check:
 
 def stop(home: Path, only: str | None = None) -> bool:
     """Ask the services to finish what is under way and exit. Returns whether any was running."""
+    for path in (home / "locks").glob(f"{only or 'service-*'}.order"):
+        path.unlink(missing_ok=True)
     names = [path.stem for path in (home / "locks").glob("service-*.lock") if only in (None, path.stem)]
     names, deadline = [name for name in names if is_running(home, name)], time.monotonic() + _PATIENCE
     for name in names:

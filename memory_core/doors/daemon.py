@@ -8,21 +8,23 @@ from contextlib import suppress
 from pathlib import Path
 
 _LEASE = 60
-"""Seconds for which Postgres waits for a service that never comes up."""
+"""Seconds for which Postgres waits for a caller that never connects."""
 
 
-def _start_postgres_meanwhile(home: Path) -> None:
-    """It starts while the service's modules load. The service meets any failure again, and reports it."""
+def start_postgres_meanwhile(home: Path) -> None:
+    """It starts while the caller's modules load. The caller meets any failure again, and reports it."""
+    if os.environ.get("MEMCORE_DATABASE_URL"):
+        return
     from memory_core.base.errors import MemcoreError
     from memory_core.store import embedded, keeper
 
     def start() -> None:
-        with suppress(MemcoreError):
+        with suppress(MemcoreError, OSError):
             embedded.start(home)
             keeper.ensure_running(home)
 
     keeper.renew(home, _LEASE)
-    threading.Thread(target=start, daemon=True).start()
+    threading.Thread(target=start).start()
 
 
 def _run_command(arguments: list[str]) -> None:
@@ -35,13 +37,13 @@ if __name__ == "__main__":
     from memory_core.base.paths import default_home
     from memory_core.doors import control
 
-    if lock := control.claim(default_home(), sys.argv[1]):
-        control.log_to_file(default_home())
+    home, name, for_commands = default_home(), sys.argv[1], "for-commands" in sys.argv[2:]
+    if (lock := control.claim(home, name)) and (control.take_order(home, name) or not for_commands):
+        control.log_to_file(home)
         gc.set_threshold(50_000)
-        if not os.environ.get("MEMCORE_DATABASE_URL"):
-            _start_postgres_meanwhile(default_home())
+        start_postgres_meanwhile(home)
         from memory_core.doors.service.server import serve
 
         gc.freeze()
 
-        serve(sys.argv[1], _run_command, on_demand=True)
+        serve(name, _run_command, on_demand=True, for_commands=for_commands)

@@ -18,7 +18,9 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import ElicitResult
 
 from ingest.sources.claude.reader import ClaudeReader
-from memory_core.doors import control
+from memory_core.__main__ import _EVERYDAY
+from memory_core.doors import control, link
+from memory_core.doors.cli import app
 from memory_core.store import embedded
 from tests.support.harness import ROOT, repository
 from tests.support.serving import Session, eventually, hook, kill, service, stdio
@@ -248,10 +250,51 @@ def test_a_command_prints_the_same_whether_or_not_the_service_answers_it(user):
         ("memory", "twins"),
         *((group, "list") for group in ("memory", "candidates", "sessions", "projects")),
     ]
-    alone = [user.process(*command) for command in commands]
+    alone = []
+    for command in commands:
+        alone.append(user.process(*command))
+        control.stop(user.home)
     assert user.process("diary", "--no-open").code == 0
     assert [user.process(*command) for command in commands] == alone
     assert all(result.code == 0 and result.out for result in alone)
+
+
+def test_a_command_leaves_a_service_whose_jobs_wait_for_an_agent(embedding_user):
+    user = embedding_user
+    assert user.process("search", "tabs").code == 0
+    pid = eventually(lambda: service(user))["pid"]
+    user.claude().ask("Always use tabs.").save()
+    eventually(lambda: user.sql("SELECT 1 FROM turns"))
+    assert "Always use tabs" in user.process("search", "tabs").out
+    assert f"running as process {pid}" in user.attempt("doctor").out
+    time.sleep(1.5)
+    assert not user.sql("SELECT 1 FROM vectors")
+    Session(user).close()
+    eventually(lambda: user.sql("SELECT 1 FROM vectors"))
+    assert service(user)["pid"] == pid
+
+
+def test_a_commands_service_leaves_by_itself(user):
+    user.configure("exit_after = 0.2").process("status")
+    log = user.home / "logs/service.log"
+    eventually(lambda: log.exists() and "nobody is here" in log.read_text(encoding="utf-8"))
+
+
+def test_no_service_follows_a_failure_or_comes_up_after_stop(user):
+    assert user.process("memory", "show", "7").code
+    assert not list(user.home.glob("locks/service-*"))
+    control.order(user.core.settings.home)
+    control.stop(user.home)
+    time.sleep(1)
+    assert not control.is_running(user.home, link.service_name())
+
+
+def test_each_everyday_command_is_in_the_module_that_is_loaded_for_it():
+    for words, module in _EVERYDAY.items():
+        found = app.command(module)
+        for word in words:
+            found = found.commands[word]
+        assert found.callback.__module__ == f"memory_core.doors.cli.{module}"
 
 
 def test_a_command_that_the_service_answers_writes_once_and_in_the_callers_project(user, tmp_path):

@@ -1,6 +1,7 @@
 """What the service does unasked: capture, suggestions, embedding, the model's download and the nightly job."""
 
 import logging
+import math
 import os
 import sys
 import threading
@@ -29,7 +30,8 @@ class Chores:
     def __init__(self, core: Core, quiet_for: Callable[[], float]) -> None:
         self._core, self._quiet_for = core, quiet_for
         self._stopping = threading.Event()
-        self._busy = {"starting"}
+        self._busy: set[str] = set()
+        self._jobs_began_at = math.inf
         self._scanned_at = self._suggested_at = self._backlog_checked_at = self._trimmed_at = -float(_RESCAN)
         self.worked_at = self._started_at = time.monotonic()
 
@@ -38,15 +40,18 @@ class Chores:
         return bool(self._busy)
 
     def start(self) -> None:
-        for chore in (
-            self._capture,
-            self._upgrade,
-            self._suggest,
-            self._embed,
-            self._tidy,
-            self._download,
-            self._nightly,
-        ):
+        """What quick answers need."""
+        self._run(self._capture, self._upgrade, self._tidy)
+
+    def start_jobs(self) -> None:
+        """What takes long or uses the network, which someone who has only typed a command does not expect."""
+        if self._jobs_began_at == math.inf:
+            self._jobs_began_at = time.monotonic()
+            self._busy.add("starting")
+            self._run(self._suggest, self._embed, self._download, self._nightly)
+
+    def _run(self, *chores: Callable[[], float]) -> None:
+        for chore in chores:
             threading.Thread(target=self._repeat, args=(chore,), name=chore.__name__, daemon=True).start()
 
     def stop(self) -> None:
@@ -133,6 +138,6 @@ class Chores:
         if not nightly.is_due(self._core):
             return _RESCAN
         self._busy.add("_nightly")
-        if not self._stopping.wait(self._started_at + _SETTLING - time.monotonic()):
+        if not self._stopping.wait(self._jobs_began_at + _SETTLING - time.monotonic()):
             log.info("Nightly job: %s", " ".join(nightly.run(self._core).splitlines()[-1:]))
         return _RESCAN

@@ -26,6 +26,7 @@ from memory_core.doors.service.chores import Chores
 from memory_core.doors.service.http import Http
 from memory_core.doors.web import access
 from memory_core.history.capture import watch
+from memory_core.index import vectors
 from memory_core.store import keeper, space
 from memory_core.store.archive import replacing
 
@@ -69,7 +70,7 @@ class Service:
         self.chores = Chores(core, mcp.activity.quiet_for)
         self.http = Http(core)
 
-    async def run(self, port: int | None) -> bool:
+    async def run(self, port: int | None, *, for_commands: bool) -> bool:
         """Serve until asked to stop, upgraded or, if started on demand, left alone. True if it was left alone."""
         home, listening = self.core.settings.home, self.http.listen(port)
         address = await self._listen()
@@ -89,6 +90,10 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(self.leaving.set))
         self.chores.start()
+        if for_commands:
+            loop.run_in_executor(None, self._prepare_for_commands)
+        else:
+            self.chores.start_jobs()
         serving_http = asyncio.create_task(self.http.serve())
         idle = await self._until_done()
         link.record_path(home, self.name).unlink(missing_ok=True)
@@ -103,6 +108,11 @@ class Service:
             session.write(link.GOODBYE)
         serving_http.cancel()
         return idle
+
+    def _prepare_for_commands(self) -> None:
+        """Load the commands and the model, so that the next one waits for neither."""
+        self.answers["command"](self.core, {"arguments": ["--version"], "folder": None, "colour": False})
+        vectors.embed(self.core.embedder, "ready", english=True)
 
     async def _listen(self) -> object:
         if sys.platform == "win32":
@@ -159,6 +169,8 @@ class Service:
     async def _serve(self, hello: dict[str, Any], reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if hello["kind"] != "stop":
             self.core.also_read(hello["homes"])
+            if not hello.get("passing"):
+                self.chores.start_jobs()
         if hello["kind"] == "port":
             writer.write(json.dumps({"port": self.http.port}).encode() + b"\n")
         elif hello["kind"] == "mcp":
@@ -171,7 +183,14 @@ class Service:
                 await writer.drain()
 
 
-def serve(name: str, run_command: Callable[[list[str]], None], *, on_demand: bool, port: int | None = None) -> None:
+def serve(
+    name: str,
+    run_command: Callable[[list[str]], None],
+    *,
+    on_demand: bool,
+    for_commands: bool = False,
+    port: int | None = None,
+) -> None:
     """The caller holds the service's lock. This ends the process, since a job may be in the middle of a long step."""
     core = Core.tolerant()
     os.chdir(core.settings.home)
@@ -181,7 +200,7 @@ def serve(name: str, run_command: Callable[[list[str]], None], *, on_demand: boo
 
     async def main() -> None:
         service = Service(core, name, run_command, on_demand=on_demand)
-        idle = await service.run(port)
+        idle = await service.run(port, for_commands=for_commands)
         log.info("Leaving%s.", ", as nobody is here" if idle else "")
         if idle and not core.db.url:
             core.db.close()
