@@ -7,9 +7,8 @@ from pgvector.psycopg import register_vector
 from memory_core.core import Core
 from memory_core.index import vectors
 from memory_core.index.analysis import chunks
-from memory_core.index.documents import EMBEDDED, Document, Kind
+from memory_core.index.documents import EMBEDDED, MOST_CHUNKS, UNEMBEDDED, Document, Kind
 from memory_core.index.sketches import sketch
-from memory_core.index.upkeep import MAX_EMBEDDED_CHUNKS
 
 NOTE = "stand-in vectors for the stored texts; the query is embedded by the real model"
 
@@ -21,9 +20,11 @@ def fill(core: Core, kind: Kind = Kind.TURN, after: int = 0) -> None:
     with core.db.begin() as tx:
         vectors.adopt_model(tx, core.embedder)
         register_vector(tx.driver)
-        query = f"SELECT * FROM ({EMBEDDED[kind]}) d WHERE id > %(last)s ORDER BY id LIMIT 20000"
+        query = (
+            f"SELECT * FROM ({EMBEDDED[kind]}) d WHERE rank > {UNEMBEDDED} AND id > %(last)s ORDER BY id LIMIT 20000"
+        )
         while documents := [Document(*row) for row in tx.tuples(query, last=last)]:
-            pieces = [(d, n) for d in documents for n in range(min(len(list(chunks(d.text))), MAX_EMBEDDED_CHUNKS))]
+            pieces = [(d, n) for d in documents for n in range(min(len(list(chunks(d.text))), MOST_CHUNKS[kind]))]
             drawn = chance.standard_normal((len(pieces), 384), np.float32)
             drawn /= np.linalg.norm(drawn, axis=1, keepdims=True)
             rows = zip(tx.reserve_ids("vectors", len(pieces)), pieces, drawn, strict=True)

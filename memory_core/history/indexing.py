@@ -12,7 +12,7 @@ from ingest.activity import shell
 from ingest.activity.calls import STOPPED
 from memory_core.history.rows import CallRow, Merge, TurnRow, load
 from memory_core.index import upkeep
-from memory_core.index.documents import EMBEDDED, EXCHANGE_RANK, OTHER_RANK, Document, Kind
+from memory_core.index.documents import EMBEDDED, EXCHANGE_RANK, OTHER_RANK, REMARK, UNEMBEDDED, Document, Kind
 from memory_core.index.packing import Packed, Packer, portions
 from memory_core.store.transaction import Tx, ints
 
@@ -70,11 +70,16 @@ def turn_text(turn: TurnRow) -> str:
     return turn.text if turn.context is None else f"{turn.text}\n{turn.context}"
 
 
+def _rank(turn: TurnRow) -> int:
+    """`EMBEDDED` says the same in SQL."""
+    if turn.final or turn.role == "user":
+        return EXCHANGE_RANK
+    is_remark = turn.role == "assistant" and len(turn.text[:REMARK].encode(errors="replace")) < REMARK
+    return UNEMBEDDED if is_remark else OTHER_RANK
+
+
 def turn_documents(turns: Iterable[TurnRow]) -> list[Document]:
-    return [
-        Document(t.id, t.session_id, t.at, turn_text(t), EXCHANGE_RANK if t.final or t.role == "user" else OTHER_RANK)
-        for t in turns
-    ]
+    return [Document(t.id, t.session_id, t.at, turn_text(t), _rank(t)) for t in turns]
 
 
 def activity_documents(calls: Iterable[CallRow]) -> list[Document]:

@@ -8,7 +8,7 @@ from memory_core.base import locks
 from memory_core.base.errors import MemcoreError
 from memory_core.index import postings, vectors
 from memory_core.index.analysis import CHUNK, chunks
-from memory_core.index.documents import EMBEDDED, Document, Kind
+from memory_core.index.documents import EMBEDDED, MOST_CHUNKS, UNEMBEDDED, Document, Kind
 from memory_core.index.embedder import Embedder
 from memory_core.index.packing import Packed, pack, portions
 from memory_core.index.vectors import Meaning
@@ -16,8 +16,6 @@ from memory_core.store.transaction import Tx, ints
 
 VECTORS_VERSION = 1
 """Raise it when other text is embedded, or in other chunks: the vectors are then made again."""
-MAX_EMBEDDED_CHUNKS = 48
-"""Beyond about 48 KB a turn is a pasted log, which is found by its words."""
 
 _BATCH = 32
 _MOST_THREADS = 8
@@ -36,7 +34,7 @@ def add_words(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
 def queue(tx: Tx, kind: Kind, documents: Sequence[Document]) -> None:
     if kind in EMBEDDED and documents:
         columns = ("kind", "ref", "rank", "at")
-        tx.copy("backlog", columns, ((kind.value, d.ref, d.rank, d.at) for d in documents))
+        tx.copy("backlog", columns, ((kind.value, d.ref, d.rank, d.at) for d in documents if d.rank != UNEMBEDDED))
 
 
 def add_embedded(tx: Tx, embedder: Embedder, kind: Kind, document: Document, meaning: Meaning | None) -> None:
@@ -68,7 +66,9 @@ def waiting(tx: Tx, embedder: Embedder) -> int:
     """How many documents have no vector from the configured model."""
     if tx.fact("model") in (embedder.model.name, None):
         return int(tx.value("SELECT count(*) FROM backlog"))
-    return sum(tx.value(f"SELECT count(*) FROM ({documents}) d") for documents in EMBEDDED.values())
+    return sum(
+        tx.value(f"SELECT count(*) FROM ({documents}) d WHERE rank > {UNEMBEDDED}") for documents in EMBEDDED.values()
+    )
 
 
 def is_behind(tx: Tx, embedder: Embedder, at_least: int) -> bool:
@@ -88,8 +88,8 @@ def embed_some(embedder: Embedder, *, at_least: int = 0, batch: int = _BATCH, th
         return 0
     pieces = [
         (job, n, c)
-        for job, (_, d) in documents.items()
-        for n, c in enumerate(islice(chunks(d.text), MAX_EMBEDDED_CHUNKS))
+        for job, (kind, d) in documents.items()
+        for n, c in enumerate(islice(chunks(d.text), MOST_CHUNKS[kind]))
     ]
     rows = embedder.model.embed([text for _, _, text in pieces], threads=threads)
     embedded = [
@@ -131,7 +131,7 @@ def _next(tx: Tx, at_least: int, batch: int) -> dict[int, tuple[Kind, Document]]
             f"""SELECT id, session, substr(text, 1, %(size)s) FROM ({EMBEDDED[kind]}) d (id, session, at, text)
                 WHERE id = ANY(%(refs)s::int[])""",
             refs=ints(wanted),
-            size=2 * CHUNK * MAX_EMBEDDED_CHUNKS,  # A chunk may run over, to the end of a token.
+            size=2 * CHUNK * MOST_CHUNKS[kind],  # A chunk may run over, to the end of a token.
         ):
             found[wanted[ref].id] = kind, Document(ref, session, wanted[ref].at, text, wanted[ref].rank)
     return found

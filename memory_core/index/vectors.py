@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from memory_core.base.errors import MemcoreError
-from memory_core.index.documents import EMBEDDED, Document, Kind
+from memory_core.index.documents import EMBEDDED, UNEMBEDDED, Document, Kind
 from memory_core.index.embedder import Embedder
 from memory_core.index.sketches import Vector, sketch
 from memory_core.store.transaction import Tx, as_json, ints
@@ -73,7 +73,9 @@ def embed_all_again(tx: Tx) -> None:
     tx.set_fact("vector epoch", secrets.token_hex(8))
     for kind, documents in EMBEDDED.items():
         tx.run(
-            f"INSERT INTO backlog (kind, ref, rank, at) SELECT %(k)s, id, rank, at FROM ({documents}) d", k=kind.value
+            f"""INSERT INTO backlog (kind, ref, rank, at)
+                SELECT %(k)s, id, rank, at FROM ({documents}) d WHERE rank > {UNEMBEDDED}""",
+            k=kind.value,
         )
 
 

@@ -243,11 +243,10 @@ def test_a_read_holds_at_most_one_of_the_logs_that_it_meets(user, logs):
     read("Log A", 1, user.tool, "context_read", ref=f"session {logs.id}")
 
 
-def test_embedding_reads_only_the_start_of_a_log(embedding_user, logs, monkeypatch):
-    monkeypatch.setattr("memory_core.index.upkeep.MAX_EMBEDDED_CHUNKS", 2)
+def test_embedding_reads_only_the_start_of_a_log(embedding_user, logs):
     embedding_user.core.model.embed(["Loads the model."])
     assert peak_bytes(lambda: embedding_user.cli("index")) < len(LOG)
-    assert embedding_user.sql("SELECT count(*) FROM vectors") == [(4 * 2 + 4,)]
+    assert embedding_user.sql("SELECT count(*) FROM vectors") == [(4 + 4,)]
 
 
 def test_a_long_turn_is_cut_in_a_session_and_whole_where_that_points(user):

@@ -3,7 +3,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from memory_core.index import upkeep
+from memory_core.index import upkeep, vectors
 from memory_core.index.embedding.model import Model
 from memory_core.recall.search import dates
 from tests.support.chats import tell
@@ -66,13 +66,24 @@ def test_a_question_finds_its_answer_in_other_words_and_languages(embedding_user
     assert found(user, "pagination for sluggish member directory")[0] == CHATTER[1]
 
 
-def test_text_deep_in_a_long_turn_is_found_and_shown(embedding_user):
+def test_a_passing_remark_waits_for_no_vector_and_is_found_by_its_words(embedding_user):
+    user, remark = embedding_user, "Checking the zeppelin manifest."
+    chat = user.claude().ask("Fix the build").say(remark, final=False).run("make")
+    chat.say("The cause is a stale cache. " * 12, final=False).run("make clean").say("It builds now.").save()
+    user.cli("ingest")
+    assert user.json("status")["unembedded"] == 3
+    with user.core.db.begin() as tx:
+        vectors.embed_all_again(tx)
+    assert "Embedded 3 items" in user.cli("index")
+    assert found(user, "zeppelin manifest")[0] == remark
+
+
+def test_a_long_turn_is_found_by_the_meaning_of_its_start_and_by_any_of_its_words(embedding_user):
     user = embedding_user
     filler = " ".join(CHATTER) + "\n"
     tell(
         user,
-        filler * 20
-        + "Our espresso machine leaks hot water whenever the descaling programme runs. " * 4
+        "Our espresso machine leaks hot water whenever the descaling programme runs. " * 12
         + filler * 2000
         + "Zanzibar ends it.",
         *CHATTER,

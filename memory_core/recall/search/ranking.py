@@ -224,7 +224,7 @@ def _features(units: _Units, query: Query, words: Words, contrast: Floats, now: 
     in_turn = np.minimum(units.in_turn, 2) * np.minimum(1, np.sqrt(3_000 / np.maximum(turns["size"], 1)))[:, None]
     nearby = sum((weight * shifted(turns, in_turn, by) for by, weight in _WINDOW.items()), np.zeros_like(in_turn))
     turn, window = score(in_turn), score(1.5 * units.counts + 0.5 * units.beside + nearby[rows])
-    # Until a turn is embedded, its words stand in for its meaning, so that it competes fairly with those that are.
+    # Without a vector, a turn's words stand in for its meaning, so that it competes fairly with those that have one.
     meaning = np.where(np.isnan(contrast), 0.3 * np.minimum(turn, 1), contrast)
     sessions, session_of = np.unique(turns["session"], return_inverse=True)
     best = np.zeros(len(sessions))
