@@ -81,7 +81,7 @@ def test_an_export_restores_exactly(embedding_user, new_user):
         ('exlude = ["x"]', "exlude"),
         ('exclude = "x"', "valid list"),
         ("timezone = 'Mars/Base'", "timezone"),
-        ("[homes]\ncursor = ['x']", "homes.cursor"),
+        ("[homes]\nnotepad = ['x']", "homes.notepad"),
         ('exclude = ["C:\\temp"]', "single quotes"),
         ("decay_rate = true", "decay_rate"),
         ("decay_floor = ", "line 3"),
