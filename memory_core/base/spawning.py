@@ -22,10 +22,10 @@ runpy.run_module(sys.argv.pop(1), run_name="__main__")
 """
 
 
-def detached(module: str, home: Path, *arguments: str) -> "Popen[bytes]":
+def detached(module: str, home: Path, *arguments: str) -> "Popen[bytes] | None":
     """With nothing of the caller's project, whose own `ingest/` or `migrations/` would shadow ours.
 
-    Returns the process itself on Windows, and elsewhere the one that forked it and has ended.
+    Returns the process if it is the caller's child, which it is only on Windows.
     """
     env = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PWD", "OLDPWD")}
     if _SITE in os.environ.get("PYTHONPATH", "").split(os.pathsep):
@@ -34,36 +34,46 @@ def detached(module: str, home: Path, *arguments: str) -> "Popen[bytes]":
         if env.get(name):
             env[name] = os.path.abspath(os.path.expanduser(env[name]))
     command = [sys.executable, "-P", "-c", _LAUNCHER, module, *arguments]
-    child = apart(command, ensure_home(home), env | {"MEMCORE_HOME": str(home)})
-    if sys.platform != "win32":
-        child.wait()
-    return child
+    env["MEMCORE_HOME"] = str(ensure_home(home))
+    if sys.platform == "win32":
+        from memory_core.base import wmi
+
+        try:
+            return _start(command, home, env, None, leave_job=True)
+        except PermissionError:  # Codex's job for an MCP server forbids leaving, and ends with the chat.
+            return None if wmi.start(command, home, env) else _start(command, home, env, None, leave_job=False)
+    else:
+        apart(command, home, env).wait()
+        return None
 
 
 def apart(
     command: Sequence[str | Path], cwd: Path, env: dict[str, str], log: IO[bytes] | None = None
 ) -> "Popen[bytes]":
-    """Start a program outside the caller's session and console and, on Windows, its job."""
+    """Start a child outside the caller's session and console and, where Windows allows it, its job."""
+    try:
+        return _start(command, cwd, env, log, leave_job=True)
+    except PermissionError:
+        return _start(command, cwd, env, log, leave_job=False)
+
+
+def _start(
+    command: Sequence[str | Path], cwd: Path, env: dict[str, str], log: IO[bytes] | None, *, leave_job: bool
+) -> "Popen[bytes]":
     import subprocess
 
-    def start(flags: int) -> "Popen[bytes]":
-        return subprocess.Popen(
-            command,
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=log or subprocess.DEVNULL,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-            creationflags=flags,
-        )
-
+    flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-        try:
-            return start(flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
-        except PermissionError:
-            # Codex's job for an MCP server forbids leaving. The program ends with it, and the next caller starts another.
-            return start(flags)
-    else:
-        return start(0)
+        if leave_job:
+            flags |= subprocess.CREATE_BREAKAWAY_FROM_JOB
+    return subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=log or subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+        creationflags=flags,
+    )

@@ -4,6 +4,7 @@ A connection opens with one line of JSON that holds the token and says what the 
 """
 
 import json
+import math
 import os
 import socket
 import sys
@@ -117,12 +118,12 @@ def connect_or_start(home: Path, hello: dict[str, Any], patience: float) -> Link
     Raises:
         TimeoutError: No service came up in time, or it does not answer.
     """
-    deadline, child, spawned = time.monotonic() + patience, None, 0.0
+    deadline, child, spawned = time.monotonic() + patience, None, -math.inf
     while (link := connect(home, hello)) is None:
         if time.monotonic() > deadline:
             raise TimeoutError(f"the service did not start; see {home / 'logs'}, or run `memcore doctor`")
         # A new one gives up at once while another holds the lock, so try again until that one is up or gone.
-        if child is None or (time.monotonic() - spawned > _RESPAWN_AFTER and child.poll() is not None):
+        if time.monotonic() - spawned > _RESPAWN_AFTER and (child is None or child.poll() is not None):
             child = spawning.detached("memory_core.doors.daemon", home, service_name())
             spawned = time.monotonic()
         time.sleep(0.01)
