@@ -65,7 +65,7 @@ def tell(projects: list[ProjectFacts], form: Form, calendar: Calendar) -> list[s
     if untold:
         numbers = _numbers(untold)
         pulls = f", with pull requests {numbers}" if numbers else ""
-        rows += ["", f"And {count(len(untold), 'more thread')}{pulls}; `full` lists everything."]
+        rows += ["", f"Not shown: {count(len(untold), 'thread')}{pulls}. `full` lists everything."]
     return rows
 
 

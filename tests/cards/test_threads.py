@@ -126,6 +126,14 @@ def test_questions_pasted_text_and_housekeeping_decide_nothing(user, prompt):
     assert [each["text"] for each in threads(user)[0]["decisions"]] == ["No, round half to even instead."]
 
 
+def test_a_day_of_headless_questions_counts_what_it_does_not_show(user):
+    session = user.claude()
+    session.record("user", entrypoint="sdk-cli", message={"role": "user", "content": "Count the open orders"})
+    session.say("There are nine.").save()
+    assert "\nNot shown: 1 thread. " in user.cli("card")
+    assert "There are nine." in user.cli("card", "--full")
+
+
 def test_housekeeping_is_not_what_was_asked(user):
     session = user.claude(branch="vat").ask("can you write a short PR description?").say("Shipping carries VAT.")
     session.ask("Exempt the printed books").say("Books are exempt.").save()
