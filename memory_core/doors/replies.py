@@ -5,23 +5,19 @@ asks the model without a server's tools if they are not listed within a moment.
 """
 
 import json
-import os
 import sys
 import threading
-import zlib
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from memory_core.doors import hook, link
+from memory_core.doors import hook, listings
 
 Message = dict[str, Any]
 
 SILENCE = {"content": [{"type": "text", "text": ""}], "resultType": "complete"}
 _LISTING_WAIT = 0.2
-_LISTINGS = ("initialize", "server/discover", "tools/list", "prompts/list", "resources/list")
-"""Claude Code holds its hooks, and so the chat, until it has all of these lists."""
+_LISTINGS = ("initialize", "server/discover", *listings.LISTS)
 
 
 @dataclass
@@ -34,7 +30,7 @@ class _Awaited:
 
 class Replies:
     def __init__(self, home: Path, toolset: str) -> None:
-        self._folder, self._toolset = home / "locks" / "listings", toolset
+        self._home, self._toolset = home, toolset
         self._lock = threading.RLock()
         self._awaited: dict[str, _Awaited] = {}
         self._protocol: object = None
@@ -47,7 +43,7 @@ class Replies:
         with self._lock:
             if method in _LISTINGS:
                 path = self._path(method, params)
-                self._await(key, _Awaited(_saved(path), path), _LISTING_WAIT)
+                self._await(key, _Awaited(listings.saved(path), path), _LISTING_WAIT)
             elif method == "tools/call" and params.get("name") == hook.TOOL:
                 if self._late and self._awaited:  # One request at a time finds out when the service is back.
                     self.result(key, SILENCE)
@@ -90,7 +86,7 @@ class Replies:
             return self._write(line)
         result = _table(message.get("result"))
         if result and awaited.saved_at and result != awaited.stand_in:
-            _save(awaited.saved_at, result)
+            listings.save(awaited.saved_at, result)
         if awaited.answered:
             return None
         if awaited.stand_in is SILENCE and (not result or result.get("isError")):
@@ -115,26 +111,12 @@ class Replies:
     def _path(self, method: str, params: Message) -> Path:
         named = _table(params.get("_meta")).get("io.modelcontextprotocol/protocolVersion")
         self._protocol = params.get("protocolVersion") or named or self._protocol
-        question = json.dumps([str(link.PACKAGE), self._toolset, method, self._protocol, params.get("cursor")])
-        return self._folder / f"{zlib.crc32(question.encode()):08x}.json"
+        return listings.path_of(self._home, self._toolset, method, self._protocol, params.get("cursor"))
 
     def _write(self, line: bytes) -> None:
         with self._lock:
             sys.stdout.buffer.write(line)
             sys.stdout.buffer.flush()
-
-
-def _saved(path: Path) -> Message | None:
-    record = link.read_record(path) or {}
-    return record.get("result") if record.get("installed") == link.installed() else None
-
-
-def _save(path: Path, result: Message) -> None:
-    with suppress(OSError):
-        path.parent.mkdir(exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(json.dumps({"installed": link.installed(), "result": result}).encode())
-        draft.replace(path)
 
 
 def _table(value: object) -> Message:

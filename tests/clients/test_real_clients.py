@@ -159,3 +159,12 @@ def test_codex_records_a_yes_only_where_the_user_gave_one(machine, store, progra
         assert write("on-request", "danger-full-access", no) == (True, True, [])
         assert write("on-request", "read-only", no) == (True, True, [])
         assert write("on-request", "read-only", yes) == (True, False, [ANSWERED.how])
+
+
+def test_codexs_first_chat_after_setup_has_the_tools_though_the_service_is_slow_to_start(machine):
+    codex = Codex(machine)
+    machine.run("memcore", "setup", "--yes")
+    machine.run("memcore", "stop")
+    codex.configure_memcore(required=False)
+    query = memcore("temporal_query", query_string="which unit for weights")
+    assert "No relevant memory" in codex.ask("Where were we?", query, "Nowhere yet.").result(query)

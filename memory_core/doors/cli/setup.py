@@ -134,6 +134,9 @@ def _offer_path(installation: Installation, *, ask: bool) -> list[Part]:
 
 
 def _first_run() -> None:
+    from memory_core.doors.mcp.rehearsal import rehearse
+
+    rehearse(core().settings.home)
     report = read_transcripts()
     add_days(core())
     say(report_text(report).partition("\n")[0])
