@@ -47,13 +47,13 @@ def trial(plan: Plan) -> Iterator[Figure]:
         corpus.generate(source / "claude", source / "codex", megabytes=plan.megabytes, seed=plan.seed)
         with sandbox(model=False) as box:
             box.copy_transcripts(source, box.root)
-            clean = snapshots.take(box, plan.seed)
+            clean = snapshots.take(box)
         with sandbox(model=False) as box, killer.aimed_at(box.core.settings.home):
             _suffer(box, source, plan, killer, agent, chance)
             yield from _write_figures(agent, box)
-            yield snapshots.figure("rows_differing", [(clean, snapshots.take(box, plan.seed))])
+            yield snapshots.figure("rows_differing", [(clean, snapshots.take(box))])
         upgrades = Upgrades(source, Path(folder), killer, plan.released)
-        stores = list(upgrades.suffer(_victims(plan.during_upgrade, chance), plan.seed))
+        stores = list(upgrades.suffer(_victims(plan.during_upgrade, chance)))
         yield snapshots.figure("upgraded_rows_differing", stores)
     yield from _kill_figures(killer, agent)
 

@@ -1,16 +1,17 @@
 """What a store holds, in a form that two stores can be compared by."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from eval import corpus
+import numpy as np
+
 from eval.results import Figure
 from eval.sandbox import Sandbox
+from memory_core.index.documents import TABLE_OF, Kind
+from memory_core.index.packing import ENTRY
 
 Snapshot = dict[str, Counter[str]]
 
-_QUERIES = 30
 _OF_A_TURN = """SELECT (to_jsonb(x) - '{{id,session_id,turn_id}}'::text[])::text, s.name, t.key
                 FROM {} x LEFT JOIN sessions s ON s.id = x.session_id LEFT JOIN turns t ON t.id = x.turn_id"""
 HISTORY = {
@@ -24,17 +25,22 @@ HISTORY = {
 """Without the ids, which depend on the order of reading."""
 
 
-def take(box: Sandbox, seed: int, parts: Mapping[str, str] = HISTORY) -> Snapshot:
+def take(box: Sandbox, parts: Mapping[str, str] = HISTORY) -> Snapshot:
     box.cli("ingest")
-    author = corpus.Author(seed)
-    searches = Counter(
-        f"{query}: {hit['session_id']} {hit['at']} {hit['score']:.5f}"
-        for query in (author.query() for _ in range(_QUERIES))
-        for hit in json.loads(box.cli("search", "--json", "--project=all", "--", query))
-        if hit["kind"] == "turn"
-    )
     rows = {part: Counter(map(str, map(tuple, box.rows(query)))) for part, query in parts.items()}
-    return rows | {"search hits": searches}
+    return rows | {"word index": _word_index(box)}
+
+
+def _word_index(box: Sandbox) -> Counter[str]:
+    """Each turn and call, with a digest of its entries. Searches would not do, as they break ties by id."""
+    sessions, digests = dict(box.rows("SELECT id, key FROM sessions")), Counter[str]()
+    for kind in (Kind.TURN, Kind.ACTIVITY):
+        keys, sums = dict(box.rows(f"SELECT id, key FROM {TABLE_OF[kind]}")), Counter[int]()
+        for term, entries in box.rows(f"SELECT term, entries FROM postings WHERE term >> 32 = {kind.value}"):
+            for ref, session, *place in np.frombuffer(entries, ENTRY).tolist():
+                sums[ref] += hash((term, sessions.get(session), *place))
+        digests.update(f"{kind.name} {keys.get(ref)} {digest}" for ref, digest in sums.items())
+    return digests
 
 
 def figure(name: str, pairs: Sequence[tuple[Snapshot, Snapshot]]) -> Figure:
@@ -43,5 +49,5 @@ def figure(name: str, pairs: Sequence[tuple[Snapshot, Snapshot]]) -> Figure:
     for clean, found in pairs:
         differing.update({part: ((clean[part] - found[part]) + (found[part] - clean[part])).total() for part in clean})
     size = sum(rows.total() for clean, _ in pairs for rows in clean.values())
-    about = f"Rows, and scored hits of {_QUERIES} word searches, that only the clean store or only the other has"
+    about = "Rows, and documents in the word index, that only the clean store or only the other has"
     return Figure(name, differing.total(), "rows", size, dict(differing), about, at_most=0, model=None)

@@ -15,7 +15,6 @@ from memory_core.store import embedded
 _SPARE_ROUNDS = 5
 _PARTS = snapshots.HISTORY | {
     "memories": "SELECT id, content, wording, closed_as FROM memories",
-    "word index": "SELECT term, sum(length(entries)) FROM postings GROUP BY term",
     "waiting for vectors": "SELECT kind, count(DISTINCT ref) FROM backlog GROUP BY kind",
     "versions": "SELECT name, value FROM facts WHERE name ~ ' of ' UNION SELECT 'readers', edition FROM cursors",
 }
@@ -35,16 +34,16 @@ class Upgrades:
             shutil.copytree(box.core.settings.home, self._store)
         self._parts = _PARTS | {"ids of old turns": f"SELECT id, key FROM turns WHERE id <= {last_id}"}
 
-    def suffer(self, victims: list[str], seed: int) -> Iterator[tuple[Snapshot, Snapshot]]:
+    def suffer(self, victims: list[str]) -> Iterator[tuple[Snapshot, Snapshot]]:
         """Yields the clean upgrade's store beside each of the others."""
         with self._copy() as box:
-            stages, clean = self._killer.time_upgrade(), snapshots.take(box, seed, self._parts)
+            stages, clean = self._killer.time_upgrade(), snapshots.take(box, self._parts)
         for _ in range(len(victims) + _SPARE_ROUNDS):
             with self._copy() as box:
                 for stage, seconds in stages.items():
                     if victims and self._killer.during_upgrade(victims[-1], stage, seconds):
                         victims.pop()
-                yield clean, snapshots.take(box, seed, self._parts)
+                yield clean, snapshots.take(box, self._parts)
             if not victims:
                 return
         raise MemcoreError("Most upgrades ended before they could be killed.")
