@@ -45,6 +45,8 @@ def shared_postgres(tmp_path_factory):
     embedded.start(home)
     params = embedded.connection_params(home)
     with psycopg.connect(**params, autocommit=True) as admin:
+        admin.execute("ALTER SYSTEM SET fsync = off")  # Tests of durability start a server of their own.
+        admin.execute("SELECT pg_reload_conf()")
         admin.execute("CREATE DATABASE migrated TEMPLATE template0")
     template = Database(home, make_conninfo(**params | {"dbname": "migrated"}))
     with template.begin() as tx:
@@ -66,7 +68,7 @@ def new_database(shared_postgres):
 
         def create(template="migrated"):
             names.append(f"test_{next(_numbers)}")
-            admin.execute(f"CREATE DATABASE {names[-1]} TEMPLATE {template}")
+            admin.execute(f"CREATE DATABASE {names[-1]} TEMPLATE {template} STRATEGY FILE_COPY")
             return make_conninfo(**shared_postgres | {"dbname": names[-1]})
 
         yield create

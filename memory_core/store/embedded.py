@@ -89,7 +89,8 @@ def crash(home: Path) -> DatabaseUnavailable | None:
     """Explain a connection that has just been lost, if trying again would not help."""
     cluster = Cluster(home)
     with suppress(OSError):
-        _accepts_connections(cluster)  # Once the server has answered, it has logged how the session ended.
+        time.sleep(0.3)  # The connection closes a moment before the server learns how the session ended.
+        _accepts_connections(cluster)  # Once it has answered, it has logged that.
         _, ended, how = cluster.log.read_bytes().rpartition(b"terminated by")
         if cause := known_cause(ended + how):
             return DatabaseUnavailable(f"The embedded Postgres crashed. {cause}, or {OTHER_SERVER}.")

@@ -298,7 +298,7 @@ def test_a_cache_that_cannot_be_written_names_a_remedy(tmp_path):
 
 @pytest.mark.skipif(HAS_EXTRA, reason="sentence-transformers is installed")
 def test_another_model_asks_for_the_extra(tmp_path):
-    with pytest.raises(MemcoreError, match=r"memory-core\[sentence-transformers\]"):
+    with pytest.raises(MemcoreError, match=r"\.\[sentence-transformers\]"):
         Model(OTHER_MODEL, tmp_path).fetch()
 
 

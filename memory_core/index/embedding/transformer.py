@@ -35,7 +35,7 @@ def _open(name: str, **options: Any) -> Any:
     except ImportError as error:
         raise MemcoreError(
             f"Only the default embedding model runs without sentence-transformers ({error}). "
-            "Install it with `pip install 'memory-core[sentence-transformers]'`."
+            "In your clone of Memory Core, run `pip install '.[sentence-transformers]'`."
         ) from error
     try:
         return SentenceTransformer(name, token=False, **options)
