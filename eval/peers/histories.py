@@ -18,7 +18,7 @@ from eval.staged import History, histories
 from memory_core.doors import control
 
 RELEASED = "the released build"
-_SEARCHES = 60
+_SEARCHES = 30
 _FIGURES = {
     "ingest": ("s", None, "The first ingest, from an empty store until searchable by words."),
     "embedding": ("s", None, "`memcore index` after that."),
@@ -72,7 +72,7 @@ def _measure(system: System, staged: list[History]) -> dict[str, float]:
         with system.connected():
             warm_up(system.search)
             measured["search"] = 1000 * median(seconds(system.search, question) for question in asked)
-            if isinstance(system, Memcore):
+            if system.name == PRODUCT:  # Without AVX-512, the released build's recall crashes its Postgres.
                 measured["service_memory"] = _service_memory(system)
     return measured
 
@@ -86,7 +86,7 @@ def _commands(system: Memcore, asked: list[str]) -> dict[str, float]:
     return {"first_command": times[0], "next_command": median(times[1:])}
 
 
-def _service_memory(system: Memcore) -> float:
+def _service_memory(system: System) -> float:
     for text in memory_corpus.memories()[:20]:
         system.write(text)
         system.recall(text)
