@@ -152,7 +152,8 @@ class Database:
 
     def _translate(self, error: BaseException) -> MemcoreError | None:
         reason = " ".join(str(error).partition("\n")[0].split())
-        if not self.url and "closed the connection" in reason and (crash := embedded.crash(self.home)):
+        is_lost = "closed the connection" in reason or "connection is lost" in reason  # The second is the rollback's.
+        if not self.url and is_lost and (crash := embedded.crash(self.home)):
             return crash
         if isinstance(error, psycopg.errors.DiskFull):
             return DiskFull()
