@@ -100,7 +100,7 @@ class Hook(Struct, tag=True):
 
     def group(self) -> dict[str, Any]:
         args = {"args": self.args} if self.args else {}
-        return {"hooks": [{"type": "command", "command": self.command, **args, "timeout": self.timeout}]}
+        return _group({"type": "command", "command": self.command, **args, "timeout": self.timeout})
 
     def remove(self, document: Document) -> None:
         while keys := self.find(document):
@@ -138,7 +138,7 @@ class ReminderHook(Struct, tag=True):
 
     def group(self, server: str = NAME) -> dict[str, Any]:
         handler = {"type": "mcp_tool", "server": server, "tool": "hook", "input": self.input, "timeout": 5}
-        return ({"matcher": self.matcher} if self.matcher else {}) | {"hooks": [handler]}
+        return _group(handler, self.matcher)
 
     def remove(self, document: Document) -> None:
         while keys := self.find(document):
@@ -166,12 +166,16 @@ class CommandHook(Struct, tag=True):
         if keys := self.find(document):
             document.put([*keys, "command"], self.command)
         else:
-            group = {"hooks": [{"type": "command", "command": self.command, "timeout": self.timeout}]}
-            document.append(["hooks", self.event], ({"matcher": self.matcher} if self.matcher else {}) | group)
+            handler = {"type": "command", "command": self.command, "timeout": self.timeout}
+            document.append(["hooks", self.event], _group(handler, self.matcher))
 
     def remove(self, document: Document) -> None:
         while keys := self.find(document):
             _remove_handler(document, keys)
+
+
+def _group(handler: dict[str, Any], matcher: str | None = None) -> dict[str, Any]:
+    return ({"matcher": matcher} if matcher else {}) | {"hooks": [handler]}
 
 
 def _handlers(document: Document, event: str) -> Iterator[list[str | int]]:
