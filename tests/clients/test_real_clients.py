@@ -1,7 +1,6 @@
 """After `memcore setup`, the real Claude Code and Codex hand work over to each other with no further help."""
 
 import json
-from datetime import UTC, datetime
 
 import pytest
 
@@ -10,29 +9,16 @@ from memory_core.memories.model import ANSWERED
 from tests.support.clients.api import Call
 from tests.support.clients.claude import Claude
 from tests.support.clients.codex import Codex
-from tests.support.clients.machine import scratch_machine
-from tests.support.harness import User, commit, git, repository
+from tests.support.clients.scenes import (
+    HANDOFF,
+    PREFERENCE,
+    REQUEST,
+)
+from tests.support.harness import commit, git, repository
 
-REQUEST = "Parcels of exactly two kilos are charged too much. Fix it and commit."
 REPORT = "The weight limit is inclusive now, and the test passes."
 SUBJECT = "Include the limit in the light rate"
-PREFERENCE = "Write weights in grams, never in ounces."
 UNAPPROVED = "Always deploy on Fridays."
-HANDOFF = "# Handoff: shop"
-
-
-@pytest.fixture
-def machine(tmp_path):
-    with scratch_machine(tmp_path) as machine:
-        yield machine
-
-
-@pytest.fixture
-def store(machine, monkeypatch):
-    """A view into the machine's database. It is about noon there, so that the work falls on one day."""
-    user = User(machine.home, None, monkeypatch).configure(TZ=f"Etc/GMT{datetime.now(UTC).hour - 12:+}")
-    yield user
-    user.close()
 
 
 def memcore(tool, **arguments):

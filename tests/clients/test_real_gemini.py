@@ -1,11 +1,20 @@
 """After `memcore setup`, the real Gemini CLI is read truly, and it and Claude Code hand work over to each other."""
 
 from memory_core.recall.reminders.remind import HEADING
-from tests.clients.test_real_clients import HANDOFF, PREFERENCE, REQUEST, machine, store  # noqa: F401
-from tests.clients.test_real_reminders import ABOUT_COURIER, ABOUT_FILE, MISUSE, QUESTION, REMEDY, drop_handoff, history  # noqa: F401
 from tests.support.clients.api import Call
 from tests.support.clients.claude import Claude
 from tests.support.clients.gemini import Gemini
+from tests.support.clients.scenes import (
+    ABOUT_COURIER,
+    ABOUT_FILE,
+    HANDOFF,
+    MISUSE,
+    PREFERENCE,
+    QUESTION,
+    REMEDY,
+    REQUEST,
+    drop_handoff,
+)
 from tests.support.harness import commit
 
 EARLIER = "The courier labels now print in landscape."
@@ -15,7 +24,7 @@ DECISION = "Rates in postage.py stay in whole cents"
 OF_GEMINI = "JOIN sessions s ON s.id = session_id WHERE source = 'gemini' ORDER BY at"
 
 
-def test_gemini_cli_and_claude_code_share_one_memory(machine, store):  # noqa: F811
+def test_gemini_cli_and_claude_code_share_one_memory(machine, store):
     gemini, claude = Gemini(machine), Claude(machine)
     commit(machine.project, "Add postage", postage_py="LIGHT = grams < 2000\n", tariff_txt="Old tariff\n")
     machine.run("memcore", "setup", "--yes", "gemini", "claude")
@@ -61,7 +70,7 @@ def test_gemini_cli_and_claude_code_share_one_memory(machine, store):  # noqa: F
     assert HANDOFF not in store.everything_stored()
 
 
-def test_reminders_reach_the_model_in_a_headless_run_and_are_not_stored(machine, history, store):  # noqa: F811
+def test_reminders_reach_the_model_in_a_headless_run_and_are_not_stored(machine, history, store):
     gemini = Gemini(machine)
     machine.run("memcore", "setup", "--yes", "gemini")
     drop_handoff(gemini.folder / "settings.json")

@@ -6,7 +6,6 @@ from memory_core.recall.reminders.remind import HEADING
 from tests.support.chats import tell
 from tests.support.clients.api import Call, Delegation
 from tests.support.clients.claude import Claude
-from tests.support.clients.machine import scratch_machine
 from tests.support.clients.opencode import OpenCode
 from tests.support.harness import User, commit, git
 
@@ -19,12 +18,6 @@ SUBJECT = "Include the limit in the light rate"
 QUESTION = {"question": "Which rate?", "header": "Rate", "options": [{"label": "Light", "description": "400 cents"}]}
 TURNS = """SELECT role, kind, text, context, undone FROM turns t JOIN sessions s ON s.id = session_id
            WHERE source = 'opencode' ORDER BY t.at, seq"""
-
-
-@pytest.fixture
-def machine(tmp_path):
-    with scratch_machine(tmp_path) as machine:
-        yield machine
 
 
 @pytest.fixture

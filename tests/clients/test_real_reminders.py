@@ -1,6 +1,5 @@
 """In the real Claude Code and Codex, each reminder reaches the model, and a dead service changes nothing."""
 
-import json
 import os
 import signal
 
@@ -8,44 +7,11 @@ import pytest
 
 from memory_core.doors import control
 from memory_core.recall.reminders.remind import HEADING
-from tests.support.chats import tell
 from tests.support.clients.claude import Claude
 from tests.support.clients.codex import Codex
-from tests.support.clients.machine import scratch_machine
-from tests.support.harness import User, commit, git
+from tests.support.clients.scenes import ABOUT_COURIER, ABOUT_FILE, MISUSE, PREFERENCE, QUESTION, REMEDY, drop_handoff
+from tests.support.harness import git
 from tests.support.serving import eventually
-
-PREFERENCE = "Write weights in grams, never in ounces."
-ABOUT_COURIER = "We dropped the courier webhook because its signature check rejects retried deliveries."
-ABOUT_FILE = "No, don't use floats in postage.py, always keep prices as whole cents."
-QUESTION = "Why did we drop the courier webhook?"
-MISUSE, REMEDY = "git log --one-line", "git log --oneline"
-
-
-@pytest.fixture
-def machine(tmp_path):
-    with scratch_machine(tmp_path) as machine:
-        yield machine
-
-
-@pytest.fixture
-def history(machine, monkeypatch):
-    commit(machine.project, "Add postage", postage_py="PRICE = 400\n")
-    user = User(machine.home, None, monkeypatch)
-    chatter = [f"Describe the layout of the {page} page." for page in ("cart", "login", "search", "profile")]
-    tell(user, *chatter, ABOUT_COURIER, ABOUT_FILE, cwd=machine.project)
-    earlier = Claude(machine)
-    earlier.ask("List the commits.", earlier.shell(MISUSE), earlier.shell(REMEDY), "There they are.")
-    machine.run("memcore", "memory", "add", PREFERENCE)
-    yield
-    user.close()
-
-
-def drop_handoff(path):
-    """It would tell all of so short a history, and nothing is told twice."""
-    settings = json.loads(path.read_bytes())
-    del settings["hooks"]["SessionStart"]
-    path.write_text(json.dumps(settings), encoding="utf-8")
 
 
 def chat(machine, client):

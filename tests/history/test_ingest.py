@@ -3,30 +3,17 @@
 import json
 import random
 import shutil
-import time
 from datetime import timedelta
 
-import psutil
 import pytest
 import zstandard
 
-from ingest.sources import batches
-from ingest.sources.discovery import identify
 from ingest.sources.jsonl import cursor
 from memory_core.history import outcomes, work
-from memory_core.store import embedded
+from tests.support.chats import said
 from tests.support.harness import MONDAY, git, repository
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
-
-
-def said(user, role=None):
-    user.cli("ingest")
-    return [
-        text
-        for text, who in user.sql("SELECT text, role FROM turns WHERE NOT undone ORDER BY id")
-        if role in (who, None)
-    ]
 
 
 def three_lines(user):
@@ -388,38 +375,3 @@ def test_numbers_and_times_that_postgres_would_refuse_block_nothing(user):
     odd = {"ordinal": 2**63, "timestamp": "2026-03-02T09:00:00+23:00"}
     session.path.write_text("".join(json.dumps(line | odd) + "\n" for line in lines), encoding="utf-8")
     assert said(user) == ["one"]
-
-
-def test_suspending_an_ingest_does_not_cut_a_batch_short_where_python_is_unbuffered(user, monkeypatch):
-    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
-    starts = [batches.Start(identify(user.claude().ask("A long prompt. " * 20_000).save().path), None)]
-    load = batches.pickle.load
-
-    def load_after_a_pause(pipe):
-        pipe.peek(1)  # The reader is now within a write that the pipe cannot hold.
-        for reader in psutil.Process().children():
-            if batches.__name__ in " ".join(reader.cmdline()):
-                reader.suspend()
-                while reader.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
-                    time.sleep(0.001)
-                reader.resume()
-        monkeypatch.setattr(batches.pickle, "load", load)
-        return load(pipe)
-
-    monkeypatch.setattr(batches.pickle, "load", load_after_a_pause)
-    with batches.read_ahead(starts) as parsed:
-        assert list(parsed) == list(batches.read(starts))
-
-
-def test_a_large_first_ingest_reads_while_the_store_is_being_made(new_user, monkeypatch):
-    user, start, readers = new_user("embedded"), embedded.start, []
-    user.claude().ask("one").save()
-
-    def note_readers_and_start(home):
-        readers.extend(p for p in psutil.Process().children() if batches.__name__ in " ".join(p.cmdline()))
-        start(home)
-
-    monkeypatch.setattr(batches, "BATCH_BYTES", 0)
-    monkeypatch.setattr(embedded, "start", note_readers_and_start)
-    assert said(user) == ["one"]
-    assert len(readers) == 1

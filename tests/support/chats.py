@@ -10,3 +10,12 @@ def tell(user, *texts, **options):
     start = options.pop("at", MONDAY)
     for number, text in enumerate(texts):
         user.claude(at=start + timedelta(minutes=number), **options).ask(text).save()
+
+
+def said(user, role=None):
+    user.cli("ingest")
+    return [
+        text
+        for text, who in user.sql("SELECT text, role FROM turns WHERE NOT undone ORDER BY id")
+        if role in (who, None)
+    ]
