@@ -140,7 +140,7 @@ def _request(each: Round) -> Request | None:
     return Request(
         text=line(asked.text, _EXCERPT),
         session=asked.session_id,
-        answer=line(work.gist(answer.text[:800]), _EXCERPT) if answer else None,
+        answer=line(answers.gist(answer.text[:800]), _EXCERPT) if answer else None,
         answer_turn=answer.id if answer else None,
         at=asked.at,
         turn=asked.id,
@@ -161,7 +161,7 @@ def answer_late(tx: Tx, project: ProjectFacts) -> None:
         )
         if answer and exchanges.pair(tx, [answer.id]).request_of.get(answer.id) == request.turn:
             listed = requests[request.turn]
-            listed.answer, listed.answer_turn = line(work.gist(answer.text), _EXCERPT), answer.id
+            listed.answer, listed.answer_turn = line(answers.gist(answer.text), _EXCERPT), answer.id
             if thread := waiting.get(request.turn):
                 thread.unanswered = None
                 if text := line(answers.substance(answer.text, _EXCERPT), _EXCERPT):

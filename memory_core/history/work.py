@@ -1,6 +1,5 @@
 """What a run of tool calls amounts to: files changed, test results, failures and the open plan."""
 
-import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import PureWindowsPath
@@ -18,11 +17,6 @@ NOTABLE = f"({CHANGED} OR r.suite IS NOT NULL OR r.commits IS NOT NULL OR r.plan
 """Selects the calls that changed a file, ran tests, committed or planned."""
 
 _DONE = {"completed", "done", "deleted", "cancelled", "canceled"}
-_MARKUP = re.compile(r"\n(?: *+#++ .*| *+>(?= )|\|.*|-{3,}+(?!.))")
-_BULLET = re.compile(r"\n *+(?:[-*]|\d+\.) +")
-MARKDOWN_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
-_LEAD_IN = re.compile(r"([.!] )(?:Here(?:'s| is| are)|Let me (?:provide|summari[sz]e))[^.:!]{0,60}: ")
-_CHEER = re.compile(r"^(?:(?:Perfect|Excellent|Great|Done|Good|Awesome|All done|Success|Sure)[!.]\s+|[✅🎉]\s*)+")
 
 
 class Fact(Struct, kw_only=True):
@@ -121,13 +115,3 @@ def open_steps(calls: Sequence[CallRow]) -> list[OpenStep]:
         for step, call in plan.values()
         if step.text and step.status not in _DONE
     ]
-
-
-def gist(answer: str) -> str:
-    """An answer's opening prose, without headings, code blocks and cheering."""
-    prose = MARKDOWN_LINK.sub(r"\1", " ".join(answer.split("```")[::2])).replace("**", "")
-    prose = _BULLET.sub(" · ", _MARKUP.sub("", "\n" + prose))
-    prose = " ".join(prose.split()).replace(": · ", ": ").removeprefix("· ")
-    return _LEAD_IN.sub(r"\1", prose[cheer.end() :] if (cheer := _CHEER.match(prose)) else prose) or " ".join(
-        answer.split()
-    )

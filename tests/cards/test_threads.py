@@ -181,3 +181,34 @@ def test_a_title_that_another_file_brings_later_reaches_the_stored_card(user):
     later.write(type="summary", summary="Export deadlock", leafUuid=leaf)
     later.save()
     assert threads(user, "2026-03-02")[0]["title"] == "Export deadlock"
+
+
+def test_a_quoted_item_keeps_what_it_stands_under(user):
+    filler = "The basket was read twice, and every price in it was compared with the price in the ledger. " * 6
+    quotes = {
+        "Here's what was deleted:\n\n- `round_up()`\n- Its test\n\nPrices are exact": (
+            "What was deleted: `round_up()`; Its test. Prices are exact"
+        ),
+        "## Not migrated\n\n### Billing\n- Invoices\n\n## Migrated\n1. Orders": (
+            "Not migrated: Billing: Invoices. Migrated: Orders"
+        ),
+        "Here is what I rejected:\n\n**Caches**\n- Redis\n  - too costly": "What I rejected: Caches: Redis: too costly",
+        "Here's a summary of the changes:\n\n## Summary\n- Prices are exact": "Prices are exact",
+        "Prices are exact.\n\nIf you want, I can:\n- Drop the ledger": "Prices are exact.",
+        "Prices are exact.\n\nNot yet written:\n- The refund path": "Prices are exact. Not yet written: The refund path",
+        f"Prices drift. {filler}\n\nUnlikely guesses:\n- It is caused by the cache": (
+            "Unlikely guesses: It is caused by the cache"
+        ),
+    }
+    for number, answer in enumerate(quotes):
+        user.claude(at=MONDAY + timedelta(hours=number)).ask("Tidy the prices").say(answer).save()
+    *whole, long = (thread["conclusion"]["text"] for thread in threads(user))
+    assert [*whole, long.rpartition("ledger. ")[2]] == list(quotes.values())
+    assert "Answer: “Not migrated: Billing: Invoices." in user.cli("card", "--full")
+
+
+def test_items_whose_lead_in_is_in_the_unread_middle_are_not_quoted(user):
+    items = "".join(f"- Ledger {number} is not yet closed\n" for number in range(60))
+    answer = f"All ledgers are closed. {'They balance. ' * 200}\n\nWarnings that no longer appear:\n{items}"
+    user.claude().ask("Close the ledgers").say(answer).save()
+    assert "not yet closed" not in user.cli("card")

@@ -1,11 +1,12 @@
 """What the agent's answers amount to: their substance, what they leave open, and whether they take something back."""
 
 import re
+from itertools import pairwise
 
-from memory_core.history.threads.prompts import sentences, subject
-from memory_core.history.work import MARKDOWN_LINK
+from memory_core.history.threads import outline
+from memory_core.history.threads.outline import Sentence
+from memory_core.history.threads.prompts import subject
 
-_MARK = re.compile(r"^(?:>\s*)?(?:[-*•]|\d+[.)])(?:\s+|$)|[✅🎉✓]\s*")
 _PLEASANTRY = re.compile(
     r"(?:(?:perfect|excellent|great|(?:all )?(?:done|set|good|green|clean)|good|awesome|success|sure|ok(?:ay)?|understood|got it"
     r"|(?:ah,? )?(?:yes|right)|exactly|agreed|fixed|found it|(?:good|great|fair|nice) (?:catch|question|point|idea|call)"
@@ -20,6 +21,13 @@ _PREAMBLE = re.compile(
     r"|(?:all |both |the )?(?:\d+ )?(?:tests?|checks?|lint\w*|ci|build|everything)\b.{0,40}\b(?:pass\w*|clean|green)\b.{0,30}$)",
     re.I,
 )
+_ANNOUNCEMENT = re.compile(
+    r"(?:(?:here(?:'s)?|is|are|was|were|let|me|now|provide|create|an?|the|of|my|i(?:'ve)?|what(?:'s)?|all|quick|brief|final|complete"
+    r"|key|summary|summari[sz]e|overview|results?|implement(?:ed|ation)|changes?|changed|made|did|done|found|findings)\b\W*)*",
+    re.I,
+)
+"""A heading or lead-in made of these words alone tells nothing about its items."""
+_HERE_IS = re.compile(r"^Here(?:'s| is| are) (?:an? (?:\w+ )?summary of )?(\w)")
 _OFFER = re.compile(
     r"(?:if you(?:'d)? (?:want|like|prefer)|(?:do you )?want me|would you like|should i|shall i|let me know|say the word)\b",
     re.I,
@@ -51,61 +59,65 @@ _CHORE = re.compile(
 )
 
 
-def statements(answer: str) -> list[str]:
-    """Its sentences and list items, without code, headings and pleasantries. A table's row counts as one."""
-    found: list[str] = []
-    in_table = False
-    for row in MARKDOWN_LINK.sub(r"\1", _without_code(answer)).replace("’", "'").splitlines():
-        row = _MARK.sub("", row.replace("**", "").strip())
-        heads_table, in_table = not in_table, row.startswith("|")
-        if in_table:
-            row = "" if heads_table else ", ".join(filter(None, (cell.strip(" -:") for cell in row.split("|"))))
-        if row.startswith(("#", "---", "…")):
-            continue
-        for sentence in sentences(row):
-            if pleasantry := _PLEASANTRY.match(sentence):
-                sentence = sentence[pleasantry.end() :]
-            if sentence and not _PREAMBLE.match(sentence):
-                found.append(sentence)
+def _statements(answer: str) -> list[Sentence]:
+    """Its sentences and list items, without headings, preambles and pleasantries, except as an item's leads."""
+    found = []
+    for each in outline.read(answer):
+        pleasantry = _PLEASANTRY.match(each.text)
+        if pleasantry and (each.text[pleasantry.end() :] or not each.text.endswith(":")):
+            each.text = each.text[pleasantry.end() :]
+        if each.text and not (each.is_heading or _PREAMBLE.match(each.text) or _PLEASANTRY.fullmatch(each.text)):
+            found.append(each)
     return found
 
 
-def _without_code(answer: str) -> str:
-    """A block of one short line is kept. A longer one goes, with the words that lead up to it."""
-    parts = answer.split("```")
-    kept = [parts[0]]
-    for block, after in zip(parts[1::2], [*parts[2::2], ""], strict=False):
-        code, before = block.partition("\n")[2].strip(), kept.pop().rstrip()
-        if len(code) <= 80 and "\n" not in code and before.endswith(":"):
-            before += f" `{code}`"
-        elif before.endswith(":"):
-            before = before[: max(before.rfind("\n"), before.rfind(". ")) + 1]
-        kept += [before, after]
-    return "\n".join(kept)
+def _with_leads(each: Sentence) -> list[Sentence]:
+    return [*(lead for lead in each.leads if not _ANNOUNCEMENT.fullmatch(lead.text)), each]
 
 
 def substance(answer: str, limit: int) -> str:
     """Whole statements within the limit, in their order: the first, any verdict, and then those after the first."""
-    said = [each for each in statements(answer) if not (_OFFER.match(each) or each.endswith("?"))]
-    said = said[:1] + [each for each in said[1:] if not _LEFT.search(each)]  # A later turn may have done it.
-    verdicts = [place for place, each in enumerate(said) if _VERDICT.search(each)][:1]
-    verdicts += [place + 1 for place in verdicts if said[place].endswith(":")]
+    said = [each for each in _statements(answer) if not each.text.endswith("?")]
+    said = [each for each in said if not any(_OFFER.match(part.text) for part in _with_leads(each))]
+    said = said[:1] + [each for each in said[1:] if not _LEFT.search(each.text)]  # A later turn may have done it.
+    verdicts = [place for place, each in enumerate(said) if _VERDICT.search(_joined([each]))][:1]
+    verdicts += [place + 1 for place in verdicts if said[place].text.endswith(":")]
     chosen: set[int] = set()
+    quoted: set[Sentence] = set()
     for place in dict.fromkeys([0, *verdicts, *range(len(said))]):
         if place < len(said):
-            if len(said[place]) > limit and chosen and sum(len(said[kept]) for kept in chosen) > limit / 2:
+            parts = {*quoted, *_with_leads(said[place])}
+            if _size(parts) > limit and _size(quoted) > (limit - _size(quoted)) / 2:
                 break
             chosen.add(place)
-            if (limit := limit - len(said[place]) - 1) <= 0:
-                break
-    kept = [said[place] for place in sorted(chosen)]
-    while len(kept) > 1 and kept[-1].endswith(":"):
-        kept.pop()
-    return _joined(kept)
+            quoted = parts
+    for place in sorted(chosen - {0}, reverse=True):
+        if said[place].text.endswith(":") and place + 1 not in chosen:
+            chosen.remove(place)
+    return _joined([said[place] for place in chosen])
 
 
-def _joined(said: list[str]) -> str:
-    return " ".join(each if each[-1] in ".!?:;,。" else each + ";" for each in said).removesuffix(";")
+def gist(answer: str) -> str:
+    """All its statements on one line or, if it has none, its bare words."""
+    return _joined(_statements(answer)) or " ".join(answer.split())
+
+
+def _size(parts: set[Sentence]) -> int:
+    return sum(len(part.text) + 1 for part in parts)
+
+
+def _joined(said: list[Sentence]) -> str:
+    """On one line, each lead once. A colon follows a lead, a semicolon parts items, and a full stop ends their list."""
+    parts = sorted({part for each in said for part in _with_leads(each)}, key=lambda part: part.place)
+    leads = {lead for each in said for lead in each.leads}
+    text = ""
+    for each, following in pairwise(parts):
+        if each in leads:
+            words, mark = _HERE_IS.sub(lambda found: found[1].upper(), each.text), ":"
+        else:
+            words, mark = each.text, "." if each.leads and each.leads[-1] not in following.leads else ";"
+        text += words + (" " if words[-1] in ".!?:;,。" else f"{mark} ")
+    return text + parts[-1].text if parts else ""
 
 
 def is_real(answer: str) -> bool:
@@ -114,7 +126,8 @@ def is_real(answer: str) -> bool:
         return True
     if _WAITING.search(answer):
         return False
-    return any(subject(each) and not (_CHORE.match(each) or _OFFER.match(each)) for each in statements(answer))
+    said = (each.text for each in _statements(answer))
+    return any(subject(text) and not (_CHORE.match(text) or _OFFER.match(text)) for text in said)
 
 
 def gives_verdict(answer: str) -> bool:
@@ -129,10 +142,14 @@ def retraction(answer: str) -> str | None:
 
 def loose_ends(answer: str) -> list[str]:
     """What it says is not done, and the question or offer that it ends on."""
-    said = statements(answer)
-    closing = [each for each in said[-1:] if (each.endswith("?") or _OFFER.match(each)) and len(subject(each)) > 2]
-    left = [each for each in said if _LEFT.search(each) and not each.endswith(":")]
-    return list(dict.fromkeys([*left[-2:], *closing]))
+    said = _statements(answer)
+    closing = [each for each in said[-1:] if _asks(each.text) and len(subject(each.text)) > 2]
+    left = [each for each in said if _LEFT.search(each.text) and not each.text.endswith(":")]
+    return list(dict.fromkeys(_joined([each]) for each in [*left[-2:], *closing]))
+
+
+def _asks(text: str) -> bool:
+    return text.endswith("?") or bool(_OFFER.match(text))
 
 
 def option(answer: str, label: str) -> str | None:
@@ -142,5 +159,6 @@ def option(answer: str, label: str) -> str | None:
 
 
 def closing_question(answer: str) -> str | None:
-    closing = statements(answer[-500:])[-1:]
-    return next((each for each in closing if (each.endswith("?") or _OFFER.match(each)) and subject(each)), None)
+    return next(
+        (each.text for each in _statements(answer[-500:])[-1:] if _asks(each.text) and subject(each.text)), None
+    )

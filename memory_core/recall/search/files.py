@@ -16,6 +16,7 @@ from memory_core.history import outcomes, work
 from memory_core.history.capture import catch_up
 from memory_core.history.outcomes import MadeCommit
 from memory_core.history.render import SPEAKERS
+from memory_core.history.threads import answers
 from memory_core.index.analysis import query_terms, terms
 from memory_core.projects import identity
 from memory_core.projects.git import git
@@ -212,7 +213,7 @@ def _account(exchange: _Exchange, turns: list[_Turn]) -> Said | None:
     names = "|".join(re.escape(posixpath.basename(path)) for path in exchange.change.paths)
     named = re.compile(rf"(?<![\w-])(?:{names})(?!\w)")
     sentences = [
-        (turn, work.gist(sentence))
+        (turn, answers.gist(sentence))
         for turn in replies
         for sentence in _SENTENCE_END.split("\n".join(turn.text.split("```")[::2]))
         if named.search(sentence) and not _SAYS_NOTHING.match(sentence)
@@ -220,7 +221,7 @@ def _account(exchange: _Exchange, turns: list[_Turn]) -> Said | None:
     if sentences:
         turn, text = max(sentences, key=lambda pair: (pair[0].seq >= exchange.edit_seq, len(pair[1])))
     elif replies:
-        turn, text = replies[-1], work.gist(replies[-1].text)
+        turn, text = replies[-1], answers.gist(replies[-1].text)
     else:
         return None
     return Said(turn.id, SPEAKERS["assistant"], line(text, 220))
