@@ -73,6 +73,10 @@ def in_project(files: Iterable[ChangedFile]) -> list[ChangedFile]:
     return [file for file in files if not PureWindowsPath(file.path).root]
 
 
+def is_document(path: str) -> bool:
+    return path.lower().endswith(".md")
+
+
 def test_results(calls: Sequence[CallRow]) -> list[TestResult]:
     """Where each suite ended up, oldest first. A green run of a wider suite settles the narrower ones in it."""
     results: dict[str, TestResult] = {}

@@ -212,3 +212,25 @@ def test_items_whose_lead_in_is_in_the_unread_middle_are_not_quoted(user):
     answer = f"All ledgers are closed. {'They balance. ' * 200}\n\nWarnings that no longer appear:\n{items}"
     user.claude().ask("Close the ledgers").say(answer).save()
     assert "not yet closed" not in user.cli("card")
+
+
+@pytest.mark.parametrize(
+    ("closing", "reply", "stands"),
+    [
+        ("", "Okay, but the rate belongs in the settings.", False),
+        ("", "But is that the rate for books?", True),
+        (" Shall I print it on receipts?", "Yes, but in small type.", True),
+    ],
+)
+def test_an_answer_that_met_a_reservation_is_not_quoted(user, closing, reply, stands):
+    session = user.claude().ask("Charge VAT on shipping").edit("vat.py").say(f"I wrote the rate into vat.py.{closing}")
+    session.ask(reply).edit("settings.py").say("Every shop has its own setting.").save()
+    assert ("I wrote the rate" in user.cli("card")) == stands
+
+
+def test_the_outcome_is_the_fix_and_not_its_documentation_or_a_like_change_elsewhere(user):
+    session = user.claude(branch="vat").ask("Charge VAT on shipping").edit("vat.py").commit("abc1234", "Tax shipping")
+    session.say("Orders now carry VAT on shipping.")
+    session.ask("Bring the manual up to date").edit("manual.md").say("The manual tells of VAT on shipping.")
+    session.ask("Sort the list").edit("list.py").say("Orders are sorted.").save()
+    assert "Outcome: “Orders now carry VAT on shipping.”" in user.cli("card")

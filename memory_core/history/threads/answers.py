@@ -7,6 +7,7 @@ from memory_core.history.threads import outline
 from memory_core.history.threads.outline import Sentence
 from memory_core.history.threads.prompts import subject
 
+_END = 500
 _PLEASANTRY = re.compile(
     r"(?:(?:perfect|excellent|great|(?:all )?(?:done|set|good|green|clean)|good|awesome|success|sure|ok(?:ay)?|understood|got it"
     r"|(?:ah,? )?(?:yes|right)|exactly|agreed|fixed|found it|(?:good|great|fair|nice) (?:catch|question|point|idea|call)"
@@ -143,12 +144,17 @@ def retraction(answer: str) -> str | None:
 def loose_ends(answer: str) -> list[str]:
     """What it says is not done, and the question or offer that it ends on."""
     said = _statements(answer)
-    closing = [each for each in said[-1:] if _asks(each.text) and len(subject(each.text)) > 2]
+    closing = [each for each in said[-1:] if _is_question(each.text) and len(subject(each.text)) > 2]
     left = [each for each in said if _LEFT.search(each.text) and not each.text.endswith(":")]
     return list(dict.fromkeys(_joined([each]) for each in [*left[-2:], *closing]))
 
 
-def _asks(text: str) -> bool:
+def asks(answer: str) -> bool:
+    """Near its end, it puts a question or an offer to the user."""
+    return "?" in answer[-_END:] or bool(_OFFER.search(answer[-_END:]))
+
+
+def _is_question(text: str) -> bool:
     return text.endswith("?") or bool(_OFFER.match(text))
 
 
@@ -160,5 +166,5 @@ def option(answer: str, label: str) -> str | None:
 
 def closing_question(answer: str) -> str | None:
     return next(
-        (each.text for each in _statements(answer[-500:])[-1:] if _asks(each.text) and subject(each.text)), None
+        (each.text for each in _statements(answer[-_END:])[-1:] if _is_question(each.text) and subject(each.text)), None
     )

@@ -104,27 +104,39 @@ def _real_answer(each: Round) -> Spoken | None:
 
 
 def _results(standing: list[Round], name: str) -> tuple[Said | None, list[Said]]:
-    """The conclusion is the last report of a change that bears on the work's name, or later talk that is still about it."""
+    """The conclusion is the last report of a change that bears on the work's name, or a later answer that goes on with it.
+
+    A change to documents alone describes the work, so it yields to any other. A change to other files is other work.
+    """
     answered = [(each, answer) for each in standing if (answer := _real_answer(each))]
     answered = [pair for pair in answered if not _is_housekeeping(pair[0])] or answered
     if not answered:
         return None, []
-    reports = [pair for pair in answered if _changed_project(pair[0])]
+    reports = [pair for pair in answered if _changed(pair[0])]
     named = [pair for pair in reports if _is_about(prompts.subject(name), prompts.subject(pair[1].text))]
-    changed, report = (named or reports or answered)[-1]
-    about = prompts.subject(report.text)
-    conclusion = next(
-        answer
-        for each, answer in reversed(answered)
-        if each is changed or _is_about(prompts.subject(answer.text[:_QUOTED]), about)
-    )
+    candidates = named or reports or answered
+    changed, report = ([pair for pair in candidates if not _only_documents(pair[0])] or candidates)[-1]
+    about, files = prompts.subject(report.text), _changed(changed)
+
+    def goes_on(each: Round, answer: Spoken) -> bool:
+        if not _is_about(prompts.subject(answer.text[:_QUOTED]), about):
+            return False
+        edited = _changed(each)
+        return not edited or bool(edited & files)
+
+    conclusion = next(answer for each, answer in reversed(answered) if each is changed or goes_on(each, answer))
     others = [pair for pair in answered if pair[1] is not conclusion]
     return _quoted(conclusion, _CONCLUSION), _findings(others, last=answered[-1][1])
 
 
-def _changed_project(each: Round) -> bool:
+def _changed(each: Round) -> set[str]:
     checkouts = {call.session_id: each.session.checkout for call in each.calls}
-    return bool(work.in_project(work.changed_files(each.calls, checkouts)))
+    return {file.path for file in work.in_project(work.changed_files(each.calls, checkouts))}
+
+
+def _only_documents(each: Round) -> bool:
+    files = _changed(each)
+    return bool(files) and all(map(work.is_document, files))
 
 
 def _is_about(claim: set[str], subject: set[str]) -> bool:
@@ -150,17 +162,23 @@ def _overturned(read: list[Round]) -> set[Round]:
     retracted: dict[int | None, deque[set[str]]] = defaultdict(lambda: deque(maxlen=_RETRACTIONS))
     for each in reversed(read):
         after, doubts = following.get(each.session.id), retracted[each.session.project_id]
-        following[each.session.id] = each
+        if _counts(each):
+            following[each.session.id] = each
         if not each.answers:
             continue
         text = each.answers[-1].text
         claim = prompts.subject(text[:300]) if doubts else set()
-        objected = after and after.request and prompts.objects(after.request.text)
+        objected = after and after.request and _objects(after.request.text, text)
         if objected or any(_is_about(claim, doubt) for doubt in doubts):
             found.add(each)
         if taken_back := answers.retraction(text):
             doubts.append(prompts.subject(taken_back))
     return found
+
+
+def _objects(prompt: str, answer: str) -> bool:
+    """After a question, "yes, but" sets a condition on what was proposed, and leaves what was reported standing."""
+    return prompts.objects(prompt) or (prompts.has_reservation(prompt) and not answers.asks(answer))
 
 
 def _decisions(piece: list[Round]) -> Iterator[Decision]:

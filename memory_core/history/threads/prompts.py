@@ -72,6 +72,9 @@ _OBJECTION = re.compile(
     r"|\b(?:wrong|not (?:true|correct)|revert|undo)\b",
     re.I,
 )
+_RESERVATION = re.compile(
+    rf"{_FILLERS}(?:(?:sure|right|fine|true|(?:all |looks )?good|thanks)\W+)?(?:but|however)\b", re.I
+)
 
 
 def subject(text: str) -> set[str]:
@@ -146,3 +149,8 @@ def picked(text: str) -> str | None:
 def objects(text: str) -> bool:
     """It says that the last answer did not hold."""
     return bool(_OBJECTION.search(text[:200]))
+
+
+def has_reservation(text: str) -> bool:
+    """It opens with "but" or "sure, but", and states something rather than asks."""
+    return bool(_RESERVATION.match(text)) and not only_asks(sentences(text[:_OPENING])[0])

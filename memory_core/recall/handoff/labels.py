@@ -4,6 +4,7 @@ import re
 from typing import Literal, NamedTuple
 
 from memory_core.base.text import first_few, line
+from memory_core.history import work
 from memory_core.projects.fates import Fate
 from memory_core.projects.notes import mentions
 from memory_core.projects.notes.store import Note
@@ -111,7 +112,7 @@ def of_test(run: Run, before: list[str], after: list[str], workspace: Workspace 
     if names := list(dict.fromkeys(after + [name for name in changed or () if name not in same])):
         if other_branch:
             return Label("stale", away)
-        code = [name for name in names if not name.lower().endswith(".md")]
+        code = [name for name in names if not work.is_document(name)]
         if workspace and not code:  # A written file hides those that were moved or deleted.
             code = workspace.changed_after(run.ended, once_there, but={*names, *same}) or []
         # A test may read Markdown too, so the run is not verified either.
