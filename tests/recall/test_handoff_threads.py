@@ -118,3 +118,13 @@ def test_the_latest_session_shows_however_little_was_said(user, shop):
     git(shop, "switch", "-q", "main")
     user.codex(shop, now(), pace=0).ask("Add tips").say("Done.").save()
     assert re.search(r"“Add tips” \[turn \d+\]", user.cli("resume"))
+
+
+def test_a_decision_that_ends_in_a_question_shows_if_the_agent_acted_on_it(user, shop):
+    session = user.claude(shop, now() - timedelta(hours=1)).ask("Build coupons for the checkout page").say("Built.")
+    session.ask("Let's drop the expiry timer. Any doubts?").edit("coupons.py").say("The timer is gone.")
+    session.ask("Let's rename the voucher table. Any doubts?").say("That would break the reports.")
+    log = "No coupon matched the basket.\n" + "The basket was read again.\n" * 12
+    session.ask(log).edit("coupons.py").say("Coupons match now.").save()
+    decided = user.cli("resume").partition("## The user decided\n")[2].partition("##")[0]
+    assert re.findall("“(.*)”", decided) == ["Let's drop the expiry timer. Any doubts?"]

@@ -186,6 +186,7 @@ def _decisions(piece: list[Round]) -> Iterator[Decision]:
     for each in piece:
         for turn in filter(None, [each.request, *each.choices]):
             if turn.role == "user" and (decision := _decision(turn, before.get(each.session.id))):
+                decision.acted_on = bool(_changed(each))
                 yield decision
         before[each.session.id] = each.answers[-1].text if each.answers else ""
 

@@ -24,6 +24,8 @@ class Decision(Said):
     """The question, proposal, command or file that it answers, where the words need it."""
     standing: bool = False
     """It is worded to hold beyond the task at hand."""
+    acted_on: bool = False
+    """The agent changed the project in reply."""
 
 
 class Thread(Struct, kw_only=True):

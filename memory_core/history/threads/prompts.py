@@ -62,7 +62,7 @@ _QUESTION = re.compile(
     re.I,
 )
 _VOICE = re.compile(
-    rf"\b(?:i|we|you|let'?s|please|my|our)\b|{_START}(?:don'?t|do not|never|always|use|keep|leave|skip|only|no)\b",
+    rf"\b(?:i|we|you|let'?s|please|my|our)\b|{_START}(?:don'?t|do not|never|always|use|keep|leave|skip|only|no(?! \w))\b",
     re.I,
 )
 _REPORT = re.compile(r"\*\*\w|\]\(|^#+ |^(?:error|fatal|panic|warning|traceback)\b[: ]|\b(?:FAIL|ERROR|WARN)\b", re.M)

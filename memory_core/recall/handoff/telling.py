@@ -126,8 +126,12 @@ def _left_a_trace(thread: Thread) -> bool:
 
 
 def _last_decisions(thread: Thread) -> list[Decision]:
-    """Without those that end in a question, or are too long to keep whole."""
-    told = [d for d in thread.decisions if d.standing or d.kind in _DELIBERATE or not d.text.endswith(("?", "…"))]
+    """Words that end in a question, or are too long to keep whole, decided something only if the agent acted on them."""
+    told = [
+        each
+        for each in thread.decisions
+        if each.standing or each.acted_on or each.kind in _DELIBERATE or not each.text.endswith(("?", "…"))
+    ]
     return told[-_DECISIONS:]
 
 
