@@ -14,7 +14,7 @@ from memory_core.store.transaction import Tx, ints
 
 UNATTENDED = """coalesce(
     (SELECT false FROM turns WHERE session_id = s.id AND (role = 'user' OR approved) LIMIT 1),
-    (SELECT true FROM turns WHERE session_id = s.id AND role = 'machine' LIMIT 1), false)"""
+    (SELECT true FROM turns WHERE session_id = s.id AND role IN ('machine', 'brief') LIMIT 1), false)"""
 """Whether only programs prompted session `s`."""
 OUTPUT_TOKENS = "CASE WHEN bool_or(placeholder) THEN NULL ELSE coalesce(sum(output), 0) END"
 """The output of some rows of `usage`, or null if a client did not record all of it."""

@@ -7,6 +7,7 @@ import pytest
 from tests.support.harness import MONDAY
 
 DAY = timedelta(days=1)
+APPROVED = "User has approved your plan."
 
 
 def threads(user, period="latest"):
@@ -234,3 +235,31 @@ def test_the_outcome_is_the_fix_and_not_its_documentation_or_a_like_change_elsew
     session.ask("Bring the manual up to date").edit("manual.md").say("The manual tells of VAT on shipping.")
     session.ask("Sort the list").edit("list.py").say("Orders are sorted.").save()
     assert "Outcome: “Orders now carry VAT on shipping.”" in user.cli("card")
+
+
+def test_the_commit_with_the_most_edits_titles_the_thread(user):
+    session = user.claude(branch="vat").ask("Get going").edit("mail.py").commit("abc1234", "Mend a typo")
+    session.edit("vat.py").edit("cart.py").commit("bcd2345", "Tax shipping").save()
+    assert threads(user)[0]["title"] == "Tax shipping"
+
+
+def test_work_without_a_request_is_titled_by_what_else_is_known(user):
+    user.claude(branch="main").ask("commit").say("Books are exempt from VAT.").save()
+    user.claude(at=MONDAY + timedelta(hours=3), branch="main").ask("go on").edit("vat.py").save()
+    script = user.claude(at=MONDAY + timedelta(hours=6), branch="main")
+    script.record("user", entrypoint="sdk-cli", message={"role": "user", "content": "Sort the orders"})
+    script.edit("list.py").save()
+    assert [thread["title"] for thread in threads(user)] == [
+        "Books are exempt from VAT.",
+        "Changes to vat.py",
+        "A program asked: Sort the orders",
+    ]
+
+
+def test_a_commit_on_the_next_day_is_titled_by_the_plan(user):
+    session = (
+        user.claude(branch="main").ask("yes").tool("ExitPlanMode", {"plan": "# Tax shipping\n\nEdit it."}, APPROVED)
+    )
+    session.at += DAY
+    session.ask("commit").say("Committed.").save()
+    assert threads(user, "2026-03-03")[0]["title"] == "Tax shipping"

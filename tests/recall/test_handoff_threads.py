@@ -128,3 +128,15 @@ def test_a_decision_that_ends_in_a_question_shows_if_the_agent_acted_on_it(user,
     session.ask(log).edit("coupons.py").say("Coupons match now.").save()
     decided = user.cli("resume").partition("## The user decided\n")[2].partition("##")[0]
     assert re.findall("“(.*)”", decided) == ["Let's drop the expiry timer. Any doubts?"]
+
+
+@pytest.mark.parametrize(
+    ("planned", "title"), [("Coupons for members", "Coupons for members"), ("Mail", "Add coupons")]
+)
+def test_a_long_branch_keeps_its_first_title_while_the_work_is_the_same(user, shop, planned, title):
+    first = user.claude(shop, now() - timedelta(days=2), branch="coupons").ask("Make a plan")
+    first.tool("ExitPlanMode", {"plan": f"# {planned}\n\nBuild it."}, "User has approved your plan.").save()
+    for hours in range(1, 9):
+        user.claude(shop, now() - timedelta(hours=hours), branch="coupons").ask("go on").say("Done.").save()
+    on_branch(user, shop, "coupons")
+    assert f"## This branch: “{title}”" in user.cli("resume")

@@ -81,7 +81,8 @@ def substance(answer: str, limit: int) -> str:
     said = [each for each in _statements(answer) if not each.text.endswith("?")]
     said = [each for each in said if not any(_OFFER.match(part.text) for part in _with_leads(each))]
     said = said[:1] + [each for each in said[1:] if not _LEFT.search(each.text)]  # A later turn may have done it.
-    verdicts = [place for place, each in enumerate(said) if _VERDICT.search(_joined([each]))][:1]
+    judging = {part for part in {part for each in said for part in (*each.leads, each)} if gives_verdict(part.text)}
+    verdicts = [place for place, each in enumerate(said) if judging & {*each.leads, each}][:1]
     verdicts += [place + 1 for place in verdicts if said[place].text.endswith(":")]
     chosen: set[int] = set()
     quoted: set[Sentence] = set()

@@ -7,12 +7,12 @@ from datetime import datetime
 from memory_core.base.text import line
 from memory_core.history import exchanges, outcomes, reading, work
 from memory_core.history.rows import CallRow
-from memory_core.history.threads import answers, grouping, prompts, rounds
+from memory_core.history.threads import answers, grouping, prompts, rounds, titles
 from memory_core.history.threads.model import Decision, Said, Thread
 from memory_core.history.threads.rounds import Round, Spoken
 from memory_core.store.transaction import Tx, ints
 
-_QUOTED, _CONCLUSION, _FINDING, _TITLE = 300, 440, 360, 90
+_QUOTED, _CONCLUSION, _FINDING = 300, 440, 360
 _FINDINGS = 8
 _RETRACTIONS = 20
 """How many of the next retractions an answer is held against, which keeps the work linear."""
@@ -21,7 +21,9 @@ _RETRACTIONS = 20
 def of_sessions(tx: Tx, ids: Collection[int], until: datetime | None = None) -> list[Thread]:
     """The threads of these sessions and their subagents, as they stood at `until`."""
     scope = "r.session_id = ANY(%(ids)s::int[]) AND r.at <= coalesce(%(until)s::timestamptz, 'infinity')"
-    return of_rounds(tx, rounds.read(tx, scope, ids=ints(reading.owners(tx, ids)), until=until))
+    threads = of_rounds(tx, rounds.read(tx, scope, ids=ints(reading.owners(tx, ids)), until=until))
+    titles.keep_earlier(tx, threads)
+    return threads
 
 
 def of_rounds(tx: Tx, read: list[Round]) -> list[Thread]:
@@ -80,9 +82,9 @@ def _thread(
         unanswered=_said(waiting, waiting.text) if waiting else None,
         loose_ends=[_said(turn, text) for turn in last.answers[-1:] for text in answers.loose_ends(turn.text)],
     )
-    name = next(filter(None, _names(thread, piece)), "")
-    thread.conclusion, thread.findings = _results([each for each in piece if each not in overturned], name)
-    thread.title = line(name or next(filter(None, _titles(tx, thread, piece, openers)), "Untitled work"), _TITLE)
+    standing = [each for each in piece if each not in overturned]
+    thread.conclusion, thread.findings = _results(standing, titles.name(thread, piece))
+    thread.title = titles.title(tx, thread, piece, openers)
     return thread
 
 
@@ -113,13 +115,13 @@ def _results(standing: list[Round], name: str) -> tuple[Said | None, list[Said]]
     if not answered:
         return None, []
     reports = [pair for pair in answered if _changed(pair[0])]
-    named = [pair for pair in reports if _is_about(prompts.subject(name), prompts.subject(pair[1].text))]
+    named = [pair for pair in reports if prompts.is_about(prompts.subject(name), prompts.subject(pair[1].text))]
     candidates = named or reports or answered
     changed, report = ([pair for pair in candidates if not _only_documents(pair[0])] or candidates)[-1]
     about, files = prompts.subject(report.text), _changed(changed)
 
     def goes_on(each: Round, answer: Spoken) -> bool:
-        if not _is_about(prompts.subject(answer.text[:_QUOTED]), about):
+        if not prompts.is_about(prompts.subject(answer.text[:_QUOTED]), about):
             return False
         edited = _changed(each)
         return not edited or bool(edited & files)
@@ -137,10 +139,6 @@ def _changed(each: Round) -> set[str]:
 def _only_documents(each: Round) -> bool:
     files = _changed(each)
     return bool(files) and all(map(work.is_document, files))
-
-
-def _is_about(claim: set[str], subject: set[str]) -> bool:
-    return 4 * len(claim & subject) >= len(claim) > 0
 
 
 def _findings(answered: list[tuple[Round, Spoken]], last: Spoken) -> list[Said]:
@@ -169,7 +167,7 @@ def _overturned(read: list[Round]) -> set[Round]:
         text = each.answers[-1].text
         claim = prompts.subject(text[:300]) if doubts else set()
         objected = after and after.request and _objects(after.request.text, text)
-        if objected or any(_is_about(claim, doubt) for doubt in doubts):
+        if objected or any(prompts.is_about(claim, doubt) for doubt in doubts):
             found.add(each)
         if taken_back := answers.retraction(text):
             doubts.append(prompts.subject(taken_back))
@@ -237,24 +235,3 @@ def _open_steps(tx: Tx, read: list[Round]) -> dict[Round, list[work.OpenStep]]:
         for session, calls in earlier.items():
             plans[session][:0] = calls
     return {planner[session]: work.open_steps(calls) for session, calls in plans.items()}
-
-
-def _names(thread: Thread, piece: list[Round]) -> Iterator[str | None]:
-    """What the work was called in so many words, the best first."""
-    yield from (event.title for event in thread.pull_requests if event.action == "opened")
-    for plan in (plan for each in piece for plan in each.plans if plan.approved is not False):
-        if plan.text.startswith("#"):
-            yield plan.text.partition("\n")[0].lstrip("# ").removeprefix("Plan: ")
-    yield from (commit.subject for commit in thread.commits if not (commit.merges or commit.reset or commit.repository))
-
-
-def _titles(tx: Tx, thread: Thread, piece: list[Round], openers: set[Round]) -> Iterator[str | None]:
-    """For work that has no name, the best first."""
-    yield from (each.session.title for each in piece if each in openers)
-    yield from (event.title for event in thread.pull_requests)
-    if thread.asked:
-        yield max(thread.asked[:3], key=lambda said: min(len(prompts.subject(said.text[:_TITLE])), 4)).text
-    yield from map(prompts.own_words, filter(prompts.is_request, rounds.asked_before(tx, piece[0])))
-    yield thread.branch if thread.own_branch else None
-    yield from (each.request.text for each in piece if each.request)
-    yield thread.conclusion.text if thread.conclusion else None

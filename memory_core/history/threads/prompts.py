@@ -83,6 +83,11 @@ def subject(text: str) -> set[str]:
     return {word[:7] for word in _WORD.findall(opening) if word not in _EMPTY} | set(_IDEOGRAPH.findall(opening))
 
 
+def is_about(claim: set[str], words: set[str]) -> bool:
+    """At least a quarter of a subject is among the words."""
+    return 4 * len(claim & words) >= len(claim) > 0
+
+
 def says_something(text: str) -> bool:
     return len(subject(text)) >= 2
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from memory_core.history import outcomes, work
+from memory_core.history import outcomes, reading, work
 from memory_core.history.rows import CallRow
 from memory_core.store.transaction import Tx, ints
 
@@ -40,6 +40,7 @@ class Origin(NamedTuple):
     checkout: str
     title: str | None
     first_at: datetime | None
+    unattended: bool
 
 
 @dataclass(eq=False)
@@ -86,19 +87,36 @@ def read(tx: Tx, scope: str, **params: Any) -> list[Round]:
     return sorted((each for rounds in of_session.values() for each in rounds), key=lambda each: each.started)
 
 
-def asked_before(tx: Tx, each: Round) -> list[str]:
-    """The last prompts before it in its session and on its branch, latest first. They may be of the day before."""
-    return tx.values(
-        f"""SELECT left(t.text, {_HEAD}) FROM turns here JOIN turns t USING (session_id)
-            WHERE here.id = %(id)s AND t.seq < here.seq AND t.role = 'user' AND NOT t.undone
+def asked_before(tx: Tx, each: Round) -> list[tuple[bool, str]]:
+    """The last prompts and plans before it in its session and on its branch, latest first, each with whether it is a plan.
+
+    They may be of the day before.
+    """
+    rows = tx.tuples(
+        f"""SELECT t.kind, left(t.text, {_HEAD}) FROM turns here JOIN turns t USING (session_id)
+            WHERE here.id = %(id)s AND t.seq < here.seq AND NOT t.undone
+              AND (t.role = 'user' OR t.kind = 'plan' AND t.approved IS NOT FALSE)
               AND t.branch IS NOT DISTINCT FROM here.branch ORDER BY t.seq DESC LIMIT 10""",
         id=each.turn,
     )
+    return [(kind == "plan", text) for kind, text in rows]
+
+
+def program_prompt(tx: Tx, turn: int | None) -> str | None:
+    """The prompt that the turn is or follows, if a script or another agent wrote it."""
+    row = tx.row(
+        """SELECT t.role, left(t.text, 1000) AS text FROM turns here JOIN turns t USING (session_id)
+           WHERE here.id = %(id)s AND t.seq <= here.seq AND t.role <> 'assistant' AND NOT t.undone
+             AND coalesce(t.kind, '') <> ALL(%(in_passing)s::text[]) ORDER BY t.seq DESC LIMIT 1""",
+        id=turn,
+        in_passing=list(_IN_PASSING),
+    )
+    return row.text if row and row.role in ("machine", "brief") else None
 
 
 def _origins(tx: Tx, ids: set[int]) -> dict[int, Origin]:
     rows = tx.tuples(
-        """SELECT c.id, s.id, s.project_id, s.checkout, s.title, s.first_at FROM sessions c
+        f"""SELECT c.id, s.id, s.project_id, s.checkout, s.title, s.first_at, {reading.UNATTENDED} FROM sessions c
            LEFT JOIN sessions p ON (p.name, p.source) = (c.parent, c.source) JOIN sessions s ON s.id = coalesce(p.id, c.id)
            WHERE c.id = ANY(%(ids)s::int[])""",
         ids=ints(ids),
@@ -141,7 +159,7 @@ def _keep_in_order(rounds: list[Round]) -> None:
 
 def _place(call: CallRow, rounds: list[Round], origin: Origin) -> None:
     if not rounds:
-        rounds.append(Round(origin, call.at, call.at, call.turn_id))
+        rounds.append(Round(origin, call.at, call.at, call.turn_id, by_program=origin.unattended))
     owner = rounds[max(bisect_right(rounds, call.at, key=lambda each: each.started) - 1, 0)]
     owner.calls.append(call)
     owner.ended = max(owner.ended, call.at)

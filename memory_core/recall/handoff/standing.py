@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from memory_core.history.outcomes import MadeCommit
-from memory_core.history.threads import build
+from memory_core.history.threads import build, rounds
 from memory_core.history.threads.model import Thread
 from memory_core.history.work import OpenStep
 from memory_core.projects.fates import Branches, Fate, Fates, Made, judge
@@ -65,8 +65,7 @@ def pieces(tx: Tx, sessions: list[RecentSession], workspace: Workspace | None, u
             piece.uncommitted = [file.path for file in piece.thread.files if file.path in dirty and piece.is_here]
             dirty -= set(piece.uncommitted)
         if piece.session.scripted:
-            first = "SELECT left(text, 1000) FROM turns WHERE id = %(id)s AND role = 'machine'"
-            piece.script_prompt = next(iter(tx.values(first, id=piece.thread.turn)), None)
+            piece.script_prompt = rounds.program_prompt(tx, piece.thread.turn)
     if workspace and status and status.head:
         _ask_git(found, workspace.root, status.head)
     else:
