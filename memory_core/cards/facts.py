@@ -21,6 +21,8 @@ class Stretch(Struct):
 
     start: datetime
     end: datetime
+    headless: bool = False
+    """Only sessions that programs prompted were at work."""
 
     @property
     def seconds(self) -> float:

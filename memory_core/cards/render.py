@@ -6,7 +6,7 @@ from ingest.sources.known import SOURCES
 from memory_core.base.days import Calendar
 from memory_core.base.text import count, duration, line, listing, quote
 from memory_core.cards import telling
-from memory_core.cards.facts import Facts, ProjectFacts
+from memory_core.cards.facts import Facts, ProjectFacts, Stretch
 from memory_core.cards.narrative import Narrative, Point
 from memory_core.cards.phrases import cite
 from memory_core.cards.store import Card
@@ -47,16 +47,28 @@ def narrative_rows(narrative: Narrative | None, calendar: Calendar, *, full: boo
 
 
 def overview(facts: Facts, calendar: Calendar) -> str:
+    """Headless runs are not the user's time, and are told of only where the user had none."""
     if not facts.stretches:
         return "Everything here was undone."
-    first, last = (calendar.local(at) for at in (facts.stretches[0].start, facts.stretches[-1].end))
+    own = [stretch for stretch in facts.stretches if not stretch.headless]
+    if not own:
+        return f"Only headless runs worked on {_where(facts.projects)}, {_when(facts.stretches, calendar)}."
+    attended = [p for p in facts.projects if any(not each.headless for s in p.sessions for each in s.stretches)]
+    spent = duration(sum(stretch.seconds for stretch in own))
+    return f"You spent {spent} on {_where(attended or facts.projects)}, {_when(own, calendar)}."
+
+
+def _when(stretches: list[Stretch], calendar: Calendar) -> str:
+    first, last = (calendar.local(at) for at in (stretches[0].start, stretches[-1].end))
     form = "%H:%M" if first.date() == last.date() else "%Y-%m-%d %H:%M"
-    when = (
+    return (
         f"at {first:{form}}" if f"{first:{form}}" == f"{last:{form}}" else f"between {first:{form}} and {last:{form}}"
     )
-    names = [line(project.name, 60) for project in facts.projects]
-    where = listing(names) if len(names) <= 4 else f"{', '.join(names[:3])} and {len(names) - 3} other projects"
-    return f"You spent {duration(facts.seconds)} on {where}, {when}."
+
+
+def _where(projects: list[ProjectFacts]) -> str:
+    names = [line(project.name, 60) for project in projects]
+    return listing(names) if len(names) <= 4 else f"{', '.join(names[:3])} and {len(names) - 3} other projects"
 
 
 def body(facts: Facts, calendar: Calendar, form: telling.Form) -> list[str]:

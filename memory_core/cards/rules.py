@@ -1,5 +1,6 @@
 """The rules that make a card's facts from all the turns and calls of a time span or a session."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
@@ -27,6 +28,11 @@ class _Turn(NamedTuple):
     at: datetime
     role: str
     branch: str | None
+
+
+class _Moment(NamedTuple):
+    at: datetime
+    headless: bool
 
 
 def of_span(tx: Tx, starts: datetime, ends: datetime) -> Facts:
@@ -60,9 +66,7 @@ def _facts(tx: Tx, scope: str, **params: Any) -> Facts:
             LEFT JOIN turns t ON t.id = r.turn_id WHERE {scope} AND t.undone IS NOT TRUE""",
         **params,
     )
-    moments: dict[int, list[datetime]] = defaultdict(list)
-    for session_id, at in [(turn.session_id, turn.at) for turn in turns] + [row[:2] for row in used]:
-        moments[session_id].append(at)
+    moments = _moments(tx, [(turn.session_id, turn.at) for turn in turns] + [row[:2] for row in used])
     sessions = tx.rows(
         """SELECT s.id, s.name, source, parent, checkout, project_id, p.name AS project
            FROM sessions s LEFT JOIN projects p ON p.id = project_id WHERE s.id = ANY(%(ids)s::int[]) ORDER BY first_at, s.name""",
@@ -107,7 +111,7 @@ def _project(
     read: list[Round],
     calls: list[CallRow],
     threads: list[Thread],
-    moments: dict[int, list[datetime]],
+    moments: dict[int, list[_Moment]],
 ) -> ProjectFacts:
     checkouts = {session.id: session.checkout for session in sessions}
     main = [session for session in sessions if session.parent is None]
@@ -177,11 +181,32 @@ def _tested_commits(calls: list[CallRow]) -> int:
     return count
 
 
-def _stretches(moments: Iterable[datetime]) -> list[Stretch]:
+def _moments(tx: Tx, times: list[tuple[int, datetime]]) -> dict[int, list[_Moment]]:
+    """By session. A subagent is headless if its parent is."""
+    origins = rounds.origins_of(tx, {session_id for session_id, _ in times})
+    moments = defaultdict(list)
+    for session_id, at in times:
+        moments[session_id].append(_Moment(at, origins[session_id].unattended))
+    return moments
+
+
+def _stretches(moments: Iterable[_Moment]) -> list[Stretch]:
+    """The user's, and between them those of headless runs, which never lengthen one of the user's."""
+    ordered = sorted(moments)
+    own = _joined(moment for moment in ordered if not moment.headless)
+
+    def is_within_own(at: datetime) -> bool:
+        place = bisect_right(own, at, key=lambda stretch: stretch.start)
+        return place > 0 and at <= own[place - 1].end
+
+    return _joined(moment for moment in ordered if not (moment.headless and is_within_own(moment.at)))
+
+
+def _joined(moments: Iterable[_Moment]) -> list[Stretch]:
     stretches: list[Stretch] = []
-    for at in sorted(moments):
-        if stretches and at - stretches[-1].end <= IDLE:
+    for at, headless in moments:
+        if stretches and stretches[-1].headless == headless and at - stretches[-1].end <= IDLE:
             stretches[-1].end = at
         else:
-            stretches.append(Stretch(at, at))
+            stretches.append(Stretch(at, at, headless))
     return stretches

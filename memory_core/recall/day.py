@@ -9,6 +9,7 @@ from memory_core.cards import rules, store
 from memory_core.cards.narrative import Narrative, day_scope, narrative_of
 from memory_core.cards.store import Card
 from memory_core.core import Core
+from memory_core.history import reading
 from memory_core.memories import queries
 from memory_core.memories.candidates.model import Candidate, first_said_on
 from memory_core.memories.model import Memory
@@ -17,6 +18,10 @@ from memory_core.store.transaction import Tx
 
 _DAWN = time(5)
 _IN_REACH = "(%(project)s::int IS NULL OR session_id IN (SELECT id FROM sessions WHERE project_id = %(project)s))"
+_ATTENDED = f"""session_id NOT IN (
+    SELECT c.id FROM sessions c LEFT JOIN sessions p ON (p.name, p.source) = (c.parent, c.source)
+    JOIN sessions s ON s.id = coalesce(p.id, c.id)
+    WHERE c.first_at < %(next)s AND c.last_at >= %(dawn)s AND {reading.UNATTENDED})"""
 
 
 class Entry(Struct):
@@ -100,9 +105,9 @@ def _latest(tx: Tx, calendar: Calendar, reach: Reach) -> date | None:
 
 
 def _stopped(tx: Tx, calendar: Calendar, day: date, reach: Reach) -> datetime | None:
-    """The last work of the waking day, which runs until five the next morning."""
+    """The user's last work of the waking day, which runs until five the next morning."""
     dawn, next_dawn = (datetime.combine(d, _DAWN, calendar.zone).astimezone() for d in (day, day + DAY))
-    waking = f"at >= %(dawn)s AND at < %(next)s AND {_IN_REACH}"
+    waking = f"at >= %(dawn)s AND at < %(next)s AND {_IN_REACH} AND {_ATTENDED}"
     at: datetime | None = tx.value(
         f"""{store.last_work(waking)} WHERE ({store.first_work(waking)}) < %(midnight)s""",
         dawn=dawn,

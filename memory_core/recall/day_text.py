@@ -38,6 +38,8 @@ def _left_out(entry: Entry) -> list[str]:
 
 
 def lateness(entry: Entry, calendar: Calendar) -> str:
+    if entry.card and all(stretch.headless for stretch in entry.card.facts.stretches):
+        return ""
     if not (entry.stopped and entry.day):
         return "That was the small hours of the night before."
     stopped = calendar.local(entry.stopped)

@@ -133,6 +133,17 @@ def test_a_day_of_headless_questions_counts_what_it_does_not_show(user):
     session.say("There are nine.").save()
     assert "\nNot shown: 1 thread. " in user.cli("card")
     assert "There are nine." in user.cli("card", "--full")
+    assert user.cli("card").strip().splitlines()[-1] == "Only headless runs worked on shop, at 09:00."
+
+
+def test_headless_runs_are_not_the_users_time(user):
+    user.claude(at=MONDAY - DAY).ask("Plan the week").save()
+    user.claude(pace=300).ask("Round the cart total").say("The total is rounded.").save()
+    for minutes in (6, 15, 600):
+        script = user.claude("/home/dev/reports", MONDAY + timedelta(minutes=minutes))
+        script.record("user", entrypoint="sdk-cli", message={"role": "user", "content": "Count the open orders"})
+        script.say("There are nine.").save()
+    assert "You spent 5 min on shop, between 09:05 and 09:10. You stopped at about the same time" in user.cli("card")
 
 
 def test_housekeeping_is_not_what_was_asked(user):

@@ -75,7 +75,7 @@ def read(tx: Tx, scope: str, **params: Any) -> list[Round]:
     )
     turns = [Spoken(*row) for row in rows]
     calls = work.live_calls(tx, f"{scope} AND ({work.NOTABLE} OR {outcomes.RELEVANT})", **params)
-    origins = _origins(tx, {turn.session_id for turn in turns} | {call.session_id for call in calls})
+    origins = origins_of(tx, {turn.session_id for turn in turns} | {call.session_id for call in calls})
     of_session = _of_turns(turns, origins)
     for rounds in of_session.values():
         _keep_in_order(rounds)
@@ -114,7 +114,8 @@ def program_prompt(tx: Tx, turn: int | None) -> str | None:
     return row.text if row and row.role in ("machine", "brief") else None
 
 
-def _origins(tx: Tx, ids: set[int]) -> dict[int, Origin]:
+def origins_of(tx: Tx, ids: set[int]) -> dict[int, Origin]:
+    """For each session: its parent, or else itself."""
     rows = tx.tuples(
         f"""SELECT c.id, s.id, s.project_id, s.checkout, s.title, s.first_at, {reading.UNATTENDED} FROM sessions c
            LEFT JOIN sessions p ON (p.name, p.source) = (c.parent, c.source) JOIN sessions s ON s.id = coalesce(p.id, c.id)
