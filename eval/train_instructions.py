@@ -1,32 +1,37 @@
-"""Fits the classifier of standing instructions: `python -m eval.train_instructions HISTORY...`.
+"""Fits the classifier of standing instructions: `python -m eval.train_instructions HISTORY...`."""
 
-It first leaves each history out in turn, and prints what would be offered on it.
-"""
-
+import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eval.inputs import dataset
-from eval.instruction_labels import Labels
+from eval.instruction_labels import SECOND_OPINION, Labels
 from eval.staged import History
-from memory_core.memories.candidates import classifier, instructions, prose
-from memory_core.memories.candidates.classifier import Setting
+from memory_core.memories.candidates import classifier, instructions, prose, wording, written
+from memory_core.memories.candidates.classifier import Classifier, Setting, Signals
+from memory_core.memories.candidates.instructions import Gist
 
-_PENALTY, _POSITIVE_WEIGHT, _STEPS = 0.3, 3, 300
-
-Weights = NDArray[np.float64]
+MARK = re.compile("[⟦⟧]")
+"""In a marked prompt, each instruction stands between these."""
+_PENALTY = 0.5
+_REAL_INSTRUCTION, _MARKED = 3, 0.1
+"""How much an example counts. Real instructions are few, and the marked prompts are many and tidier than real ones."""
 
 
 class Example(NamedTuple):
     text: str
-    setting: Setting
-    standing: bool
+    standing: float
+    """The share of its labellers who marked it."""
+    weight: float = 1
+    sentence: str = ""
+    setting: Setting = Setting()
+    sessions: int = 1
 
 
 def invented() -> Iterator[Example]:
@@ -40,9 +45,9 @@ def invented() -> Iterator[Example]:
     cases += _framed()
     for text, standing in cases:
         if standing:  # The label does not say which of its sentences is the instruction.
-            yield Example(text, Setting(), True)
+            yield Example(text, 1)
         else:
-            yield from (Example(sentence, setting, False) for sentence, setting in instructions.settings(text, None))
+            yield from (Example(sentence, 0) for sentence in prose.sentences(text))
 
 
 def _framed() -> Iterator[tuple[str, bool]]:
@@ -53,74 +58,87 @@ def _framed() -> Iterator[tuple[str, bool]]:
             yield from ((frame.format(action), False) for frame in group["passing"])
 
 
-def real(turns: list[Any], labels: Labels) -> Iterator[Example]:
+def marked() -> Iterator[Example]:
+    for case in dataset("instructions/marked"):
+        for place, part in enumerate(MARK.split(case["text"])):
+            yield from (Example(each, place % 2, _MARKED) for each in prose.sentences(part.strip(" ,.，。")))
+
+
+def real(history: History) -> list[Example]:
     """Each clause, and each sentence that holds no instruction. A text counts once, however often it was typed."""
-    seen = set()
+    labellers = Labels(history), Labels(history, SECOND_OPINION)
+    with history.ingested() as box, box.core.db.begin() as tx:
+        written_down = written.prompts(tx, "true")
+        turns = tx.rows(
+            "SELECT id, session_id, kind, text FROM turns WHERE role = 'user' AND NOT undone ORDER BY at, key"
+        )
+    examples, sessions = dict[str, Example](), defaultdict(set)
     for turn in turns:
-        for sentence, setting in instructions.settings(turn.text, turn.kind):
+        setting = Setting(turn.kind, turn.id in written_down)
+        for sentence in instructions.typed(turn.text, setting):
             parts = prose.clauses(sentence)
-            if not labels.within(turn.text, sentence):
+            if not any(labels.within(turn.text, sentence) for labels in labellers):
                 parts.append(sentence)
             for part in parts:
-                if part not in seen:
-                    seen.add(part)
-                    yield Example(part, setting, bool(labels.within(turn.text, part)))
+                standing = sum(bool(labels.within(turn.text, part)) for labels in labellers) / len(labellers)
+                examples.setdefault(
+                    part, Example(part, standing, _REAL_INSTRUCTION if standing else 1, sentence, setting)
+                )
+                if (gist := Gist.of(part)).size > 1:
+                    sessions[gist].add(turn.session_id)
+    return [each._replace(sessions=len(sessions[Gist.of(each.text)])) for each in examples.values()]
 
 
-def fit(examples: list[Example]) -> Weights:
-    """By AdaGrad over all examples at once, so the same examples give the same weights."""
-    features = [classifier.features(example.text, example.setting) for example in examples]
-    rows = np.repeat(np.arange(len(examples)), [len(each) for each in features])
-    columns = np.array([index for each in features for index in each])
-    values = np.array([value for each in features for value in each.values()])
-    truth = np.array([example.standing for example in examples])
-    weights, squares = np.zeros(classifier.SIZE), np.full(classifier.SIZE, 1e-6)
-    for _ in range(_STEPS):
-        chances = 1 / (1 + np.exp(-np.bincount(rows, weights[columns] * values)))
-        errors = np.where(truth, _POSITIVE_WEIGHT, 1) * (chances - truth)
-        slope = np.bincount(columns, errors[rows] * values, classifier.SIZE) + _PENALTY * weights
+class Trainer:
+    def __init__(self, histories: Sequence[History]) -> None:
+        self._real = {history.name: real(history) for history in histories}
+        self._invented = [*invented(), *marked()]
+        self._features = cache(wording.features)
+        self._reader = cache(self._fit_wording)
+
+    def fit(self, without: str | None = None) -> Classifier:
+        """The signals are weighed beside each history's scores from a reader that has not seen it, as a user's will be."""
+        names = frozenset(self._real) - {without}
+        rows, truth = [], []
+        for name in sorted(names):
+            reader = self._reader(names - {name})
+            for each in self._real[name]:
+                given = classifier.signals(
+                    reader.read(each.text), reader.read(each.sentence), each.setting, each.sessions
+                )
+                rows.append(dict(enumerate(given)))
+                truth.append(each.standing)
+        weights = regress(rows, truth, [1] * len(rows), size=len(Signals._fields), steps=2_000)
+        return Classifier(self._reader(names).of_wording, Signals(*weights))
+
+    def _fit_wording(self, names: frozenset[str]) -> Classifier:
+        examples = [*self._invented, *(each for name in sorted(names) for each in self._real[name])]
+        weights = regress(
+            [self._features(each.text) for each in examples],
+            [each.standing for each in examples],
+            [each.weight for each in examples],
+            size=wording.SIZE,
+            steps=150,
+        )
+        return Classifier(weights, Signals(0, 0, 0, 0, 0, 0))
+
+
+def regress(
+    rows: Sequence[Mapping[int, float]], truth: Sequence[float], counts: Sequence[float], *, size: int, steps: int
+) -> list[float]:
+    """Logistic regression, by AdaGrad over all rows at once, so the same rows give the same weights."""
+    row = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
+    column = np.array([index for each in rows for index in each])
+    values = np.array([value for each in rows for value in each.values()], float)
+    wanted, count = np.array(truth), np.array(counts)
+    weights, squares = np.zeros(size), np.full(size, 1e-6)
+    for _ in range(steps):
+        chances = 1 / (1 + np.exp(-np.bincount(row, weights[column] * values)))
+        slope = np.bincount(column, (count * (chances - wanted))[row] * values, size) + _PENALTY * weights
         squares += slope**2
         weights -= 0.5 * slope / np.sqrt(squares)
-    return weights
-
-
-def offered(turns: list[Any], labels: Labels, weights: Weights) -> list[tuple[float, str, bool]]:
-    """Strength, wording and whether it is right, best first. Unlike the product, it groups only equal gists."""
-
-    def score(text: str, setting: Setting) -> float:
-        return float(sum(weights[index] * value for index, value in classifier.features(text, setting).items()))
-
-    groups = defaultdict(list)
-    for turn in turns:
-        for found in instructions.find(turn.text, turn.kind, score):
-            groups[instructions.Gist.of(found.text)].append((found, turn))
-    offers = []
-    for times in groups.values():
-        best, turn = max(times, key=lambda time: time[0].score)
-        strength = instructions.strength(best.score, len({turn.session_id for _, turn in times}))
-        if strength >= instructions.ENOUGH:
-            offers.append((strength, best.text, bool(labels.within(turn.text, best.text))))
-    return sorted(offers, reverse=True)
-
-
-def user_turns(history: History) -> list[Any]:
-    with history.ingested() as box:
-        return box.rows("SELECT session_id, kind, text FROM turns WHERE role = 'user' AND NOT undone ORDER BY at, key")
-
-
-def main(homes: list[str]) -> None:
-    histories = [History(Path(home).resolve()) for home in homes]
-    labelled = {history.name: (user_turns(history), Labels(history)) for history in histories}
-    examples = {name: list(real(turns, labels)) for name, (turns, labels) in labelled.items()}
-    examples["invented"] = list(invented())
-    for name, (turns, labels) in labelled.items():
-        others = [example for other, each in examples.items() if other != name for example in each]
-        print(f"Without {name}:")
-        for strength, text, right in offered(turns, labels, fit(others)):
-            print(f"  {strength:4.1f} {'right' if right else 'wrong'} {text[:100]}")
-    weights = fit([example for each in examples.values() for example in each])
-    np.save(classifier.WEIGHTS, weights.astype(np.float16))
+    return list(weights.tolist())
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    Trainer([History(Path(home).resolve()) for home in sys.argv[1:]]).fit().save()

@@ -9,6 +9,8 @@ from tests.support.chats import tell
 from tests.support.harness import MONDAY
 from tests.support.memories import holding
 
+ROUTINE = ["Run the tests", "commit and push", "run lint", "rebase on main", "сделай коммит", "跑一下测试"]
+
 
 def pending(user):
     return [candidate["description"] for candidate in user.json("candidates", "list")]
@@ -49,6 +51,8 @@ def pending(user):
         ("Why this?\n```\n# always use a lock here\n```", None),
         ("Here is their guide:\nAlways use tabs.\nNever use spaces.", None),
         ("> Never commit secrets", None),
+        ("Is this right?\n  12 +Always run the linter before a commit.", None),
+        ("❯ always use the staging key for tests", None),
         ("登录以后页面是空白的", None),
     ],
 )
@@ -91,19 +95,53 @@ def say_in_sessions(user, hours, *prompts, folder="/home/dev/shop"):
 
 
 def test_a_plain_instruction_needs_several_sessions_and_a_routine_request_never_counts(user):
-    say_in_sessions(user, [0], *["Keep the summary short", "Run the tests", "commit and push"] * 3)
+    say_in_sessions(user, [0], *["Keep commits small", *ROUTINE] * 3)
     assert pending(user) == []
-    say_in_sessions(
-        user, range(1, 8), "Add a button to the cart, keep the summary short", "Run the tests", "commit and push"
-    )
+    say_in_sessions(user, range(1, 8), "Add a button to the cart, keep commits small", *ROUTINE)
     [candidate] = user.json("candidates", "list")
-    assert (candidate["description"].lower(), len(candidate["evidence"])) == ("keep the summary short", 10)
+    assert (candidate["description"].lower(), len(candidate["evidence"])) == ("keep commits small", 10)
 
 
 def test_sessions_of_different_projects_do_not_add_up(user):
     for number in range(8):
-        say_in_sessions(user, [number], "Keep the summary short", folder=f"/home/dev/app{number}")
+        say_in_sessions(user, [number], "Keep commits small", folder=f"/home/dev/app{number}")
     assert pending(user) == []
+
+
+@pytest.mark.parametrize("file", ["AGENTS.md", "api/CLAUDE.md", "CLAUDE.local.md", ".claude/rules/git.md"])
+def test_a_plain_statement_is_offered_if_the_agent_wrote_it_down(user, file):
+    user.claude().ask("we squash merge").edit(file).save()
+    assert pending(user) == ["we squash merge"]
+
+
+@pytest.mark.parametrize("files", [[], ["README.md"], ["NOT_AGENTS.md"], ["merge.py", "AGENTS.md"]])
+def test_other_edits_do_not_make_it_an_instruction(user, files):
+    chat = user.claude().ask("we squash merge")
+    for file in files:
+        chat.edit(file)
+    chat.save()
+    assert pending(user) == []
+
+
+def test_an_edit_counts_when_it_comes_after_the_prompt_was_read(user):
+    chat = user.claude().ask("we squash merge").save()
+    assert pending(user) == []
+    chat.edit("AGENTS.md").save()
+    assert pending(user) == ["we squash merge"]
+
+
+@pytest.mark.parametrize("pointer", ["add that to AGENTS.md", "yes please", "I'd like to update CLAUDE.md"])
+def test_a_prompt_that_only_points_stands_for_the_one_before(user, pointer):
+    user.claude().ask("we squash merge").say("Understood.").ask(pointer).edit("AGENTS.md").save()
+    assert pending(user) == ["we squash merge"]
+
+
+def test_a_plain_statement_is_offered_if_it_interrupts_the_agent(user):
+    refused = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n"
+    chat = user.claude().ask("Keep commits small").save()
+    assert pending(user) == []
+    chat.tool("Bash", {"command": "git commit -a"}, refused + "Keep commits small", failed=True).save()
+    assert pending(user) == ["Keep commits small"]
 
 
 def test_the_surest_comes_first_however_old(user):
@@ -117,7 +155,7 @@ def test_what_only_an_earlier_method_suggested_goes_away(user):
     ids = {candidate["description"]: candidate["id"] for candidate in user.json("candidates", "list")}
     user.cli("candidates", "reject", ids["Always write docstrings."])
     user.sql("UPDATE candidates SET description = 'I like Option C', key = 1 WHERE id = 1 RETURNING id")
-    user.sql("UPDATE facts SET name = 'suggested up to' WHERE name = 'classified up to' RETURNING name")
+    user.sql("UPDATE facts SET name = 'suggested up to' WHERE name = 'weighed up to' RETURNING name")
     after = {candidate["description"]: candidate["id"] for candidate in user.json("candidates", "list")}
     assert after.keys() == {"Always use uv.", "Never push to main."}
     assert after["Never push to main."] == ids["Never push to main."]

@@ -1,87 +1,72 @@
-"""Scores how likely a statement is a standing instruction: logistic regression over hashed words, letters and signals.
+"""Gives the odds that a statement is a standing instruction, as a logarithm, by two logistic regressions.
 
-`python -m eval.train_instructions` fits the weights.
+The first scores a wording. The second weighs that score with what the store knows of the prompt. They are apart because
+invented prompts can teach only the first. `python -m eval.train_instructions` fits both.
 """
 
 import math
-import re
-import zlib
+from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from memory_core.memories.candidates import prose
+from memory_core.memories.candidates import wording
 
-WEIGHTS = Path(__file__).with_name("weights.npy")
-SIZE = 1 << 17
-
-_TOKEN = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+|[?？\":：,，/@]")
-_CODE = re.compile(r"[a-z][A-Z_]|\w\(|\d")
-_STEM = 5
-_KIN = {
-    "lasting": r"\b(?:always|never|ever|from (?:now|here) on|going forward|future|next time|whenever|every time|by default"
-    r"|всегда|никогда|впредь|отныне|на будущее|в следующий раз|каждый раз)\b|(?:^|[，。\s])以后|今后|永远|从现在|下次|一律|始终|每次",
-    "written down": r"\b(?:(?:claude|agents)\.md|remember|rules?|conventions?|запомни|правил\w+|принято)\b|记住|记一下|规矩|约定",
-    "record": r"\b(?:add|put|note|write|document|update|mention|record|save)\b.{0,60}(?:(?:claude|agents)\.md|memory)",
-    "reproach": r"\b(?:i (?:told|said|asked|did not|didnt)|you (?:forgot|keep|should|shouldnt|need|must|dont)|dont forget)\b",
-    "passing": r"\b(?:for now|this (?:time|once|one)|yet|today|пока|сейчас|сегодня)\b|这次|暂时|先不|先别|今天",
-    "forbids": r"\b(?:dont|do not|never|avoid|stop|should not|shouldnt|не|хватит)\b|不要|别|禁止",
-    "workflow": r"\b(?:commits?|committing|branch|push|prs?|tests?|lint\w*|changelog|worktrees?|review|comments?|docs"
-    r"|коммит\w*|тест\w*|ветк\w+|линтер\w*)\b|提交|测试|分支|注释",
-    "product": r"\b(?:display\w*|show\w*|appear\w*|button|page|users?|кнопк\w+|пользовател\w+)\b|按钮|页面|用户",
-    "unsure": r"[?？]|\b(?:i think|maybe|wonder|seems?|looks like|может)\b|是不是",
-    "asks": r"\b(?:(?:can|could) (?:you|we)|можешь)\b|帮我",
-    "occasion": r"\b(?:(?:before|after|when) (?:you|each|every|\w+ing)|unless|every|each|перед|кажд\w+)\b|之前|都要",
-    "contrast": r"\b(?:instead of|rather than|prefer|вместо|а не|предпочитаю)\b|, not |，不要",
-    "describes": r"\b(?:is|are|was|were|has|had|did|didnt|doesnt|will|since|because|\w{2,}[аеия]л[аои]?)\b|了",
-    "here": r"\b(?:in (?:this|our) (?:repo|project|codebase)|we (?:use|always|never|prefer)|у нас|в этом проекте)\b|我们|项目",
-    "points": r"\b(?:this|that|these|those|it|эт\w+)\b|这|那",
-    "reported": r"\b(?:says?|said|wrote|написано|говорит|пишет)\b|说|写着",
-}
-"""Words that mean alike share a feature, so that what is learned of one holds for the rare ones, in each language."""
-_KIN_PATTERNS = {name: re.compile(words) for name, words in _KIN.items()}
+WEIGHTS = Path(__file__).with_name("weights.npz")
+MOST_SESSIONS = 4
+"""Further sessions add nothing: what is said in each of many is as often a routine request."""
 
 
 class Setting(NamedTuple):
-    """What is known of the turn that a statement is in."""
+    """What is known of the prompt that a statement is in."""
 
     kind: str | None = None
-    """Whether it interrupts the agent, refuses a tool or answers a question."""
-    sentences: int = 1
+    written_down: bool = False
+    """The agent answered by editing an instruction file, such as AGENTS.md."""
 
 
-def features(statement: str, setting: Setting) -> dict[int, float]:
-    text = prose.unquoted(statement).casefold().replace("'", "")
-    tokens = _TOKEN.findall(text)
-    stems = [token[:_STEM] for token in tokens]
-    endings = [f"-{token[-2:]}" for token in tokens if len(token) > 3]
-    words = {*stems, *endings, *map(" ".join, pairwise(["^", *stems, "$"]))}
-    values = dict.fromkeys(words, 2.4 / math.sqrt(len(words) + 16))
-    for name, pattern in _KIN_PATTERNS.items():
-        if found := pattern.search(text):
-            values[f"{name} {'within' if found.start() else 'opens'}"] = 1
-    values |= {"always on": 3, f"kind: {setting.kind}": 0.5, "sentence count": math.log(setting.sentences) / 2}
-    values["names code"] = bool(_CODE.search(statement))
-    values["word count"] = math.log(max(len(tokens) / 8, 1))
-    return _runs(text) | {zlib.crc32(name.encode(errors="replace")) % SIZE: value for name, value in values.items()}
+class Signals(NamedTuple):
+    clause: float
+    sentence: float
+    """The scores of the statement's wording, and of the whole sentence's."""
+    interrupts: float
+    written_down: float
+    doublings: float
+    """Of the number of sessions in which it was said."""
+    constant: float = 1
 
 
-def _runs(text: str) -> dict[int, float]:
-    """Each four characters in a row. Most of them survive a typo or another form of a word."""
-    data = text.encode("utf-16-le", errors="replace")
-    runs = {zlib.crc32(data[start : start + 8]) % SIZE for start in range(0, len(data) - 7, 2)}
-    return dict.fromkeys(runs, 2 / math.sqrt(len(runs) + 30))
+def signals(clause: float, sentence: float, setting: Setting, sessions: int = 1) -> Signals:
+    interrupts = setting.kind in ("interjection", "refusal")
+    return Signals(clause, sentence, interrupts, setting.written_down, _doublings(sessions))
 
 
-def score(statement: str, setting: Setting) -> float:
-    """The logarithm of the odds."""
-    weights = _weights()
-    return sum(weights[index] * value for index, value in features(statement, setting).items())
+def _doublings(sessions: int) -> float:
+    return math.log2(min(max(sessions, 1), MOST_SESSIONS))
+
+
+@dataclass(frozen=True)
+class Classifier:
+    of_wording: list[float]
+    of_signals: Signals
+
+    def read(self, text: str) -> float:
+        return sum(self.of_wording[index] * value for index, value in wording.features(text).items())
+
+    def weigh(self, given: Signals) -> float:
+        return sum(weight * value for weight, value in zip(self.of_signals, given, strict=True))
+
+    def repeated(self, score: float, sessions: int) -> float:
+        """The score of a statement said once, raised by its coming back."""
+        return score + self.of_signals.doublings * _doublings(sessions)
+
+    def save(self) -> None:
+        np.savez_compressed(WEIGHTS, wording=np.array(self.of_wording, np.float16), signals=np.array(self.of_signals))
 
 
 @cache
-def _weights() -> list[float]:
-    return list(np.load(WEIGHTS).tolist())
+def fitted() -> Classifier:
+    with np.load(WEIGHTS) as stored:
+        return Classifier(stored["wording"].tolist(), Signals(*stored["signals"].tolist()))

@@ -13,9 +13,12 @@ NEGATION = _any(
 )
 FILLER = _any(
     r"^\W*(?:no|nope|нет|不对|不)\b[,.，]|\b(?:from (?:now|here) on|going forward|in (?:the )?future|always|please|pls|remember|ever|again|anymore|also|actually|btw|ok(?:ay)?)\b",
-    r"\b(?:us(?:e|es|ing)|prefer|make(?: sure)?|want|need|must|told|everywhere|instead(?! of)|yes|let'?s|as well)\b",
+    r"\b(?:us(?:e|es|ing)|prefer|make(?: sure)?|want|(?:i'd|would) like|need|must|told|everywhere|instead(?! of)|yes|let'?s|as well)\b",
     r"以后|今后|从现在(?:开始|起)|记住|记得|一律|统一|始终|总是|永远|我们|咱们|请|都|使用|(?<!不)用",
     r"\b(?:всегда|никогда|впредь|отныне|на будущее|запомни|больше|пожалуйста|использу\w+)\b",
+    # Where to write it down.
+    r"\b(?:(?:can|could) (?:you|we) )?(?:add|put|note|write|document|update|mention|record|save)(?: (?:this|that|it|a note|a rule))?"
+    r"(?: down)?(?: (?:to|in|into))? (?:the |our |your )?@?(?:claude|agents|gemini)\.md\b",
     # Where it applies.
     r"\b(?:here|(?:in|for|on|across) (?:this|our) (?:repo|repository|project|codebase|code ?base|team|monorepo|org|company|shop))\b",
     r"\bthis (?:repo|project|codebase)\b",

@@ -1,26 +1,18 @@
 """Finds, in a prompt, the statements in which the user says how they want things done."""
 
-import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 from memory_core.index.analysis import query_terms
 from memory_core.memories.candidates import classifier, cues, prose
-from memory_core.memories.candidates.classifier import Setting
+from memory_core.memories.candidates.classifier import MOST_SESSIONS, Setting
 
 EXTRA_TERMS = 2
-ENOUGH = 1.75
-"""The strength at which an instruction is offered."""
-MOST_SESSIONS = 4
-"""Further sessions add no strength: what is said in each of many is as often a routine request."""
-_PER_DOUBLING = 1.25
+ENOUGH = -0.4
+"""The score at which an instruction is offered: odds of two to three."""
 _MAX_IN_ONE_PROMPT = 4
-
-
-def strength(score: float, sessions: int) -> float:
-    """The classifier's score, raised by coming back in other sessions."""
-    return score + _PER_DOUBLING * math.log2(min(max(sessions, 1), MOST_SESSIONS))
+_PLAIN = Setting()
 
 
 class Instruction(NamedTuple):
@@ -48,6 +40,10 @@ class Gist(NamedTuple):
             unwanted += query_terms(" ".join(after))
         return cls(tuple(wanted), tuple(unwanted))
 
+    @property
+    def size(self) -> int:
+        return len(self.wanted) + len(self.unwanted)
+
     def clashes_with(self, other: Self) -> bool:
         return bool(set(self.wanted) & set(other.unwanted) - set(self.unwanted) - set(other.wanted)) or bool(
             set(other.wanted) & set(self.unwanted) - set(other.unwanted) - set(self.wanted)
@@ -70,34 +66,35 @@ def _extends(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
     return len(long) - len(short) <= EXTRA_TERMS and all(term in remaining for term in short)
 
 
-def find(
-    prompt: str, kind: str | None = None, score: Callable[[str, Setting], float] = classifier.score
-) -> list[Instruction]:
+def find(prompt: str, setting: Setting = _PLAIN) -> list[Instruction]:
     """The sentences that are standing instructions, and the clauses of the others that may prove to be."""
-    found = []
-    for sentence, setting in settings(prompt, kind):
-        whole = Instruction(sentence, score(sentence, setting))
-        clauses = [
-            whole if text == sentence else Instruction(text, score(text, setting)) for text in prose.clauses(sentence)
-        ]
-        # What follows an instruction may limit it, but the requests in a list before it are no part of it.
-        leads = len(clauses) <= 2 or clauses[0].score == max(clause.score for clause in clauses)
-        found += [whole] if whole.standing and leads else clauses
-    found = [each for each in found if strength(each.score, MOST_SESSIONS) >= ENOUGH and _says_something(each)]
+    model = classifier.fitted()
+    found = [each for sentence in typed(prompt, setting) for each in _in_sentence(sentence, setting)]
+    found = [each for each in found if model.repeated(each.score, MOST_SESSIONS) >= ENOUGH and _says_something(each)]
     # A text full of rules is a pasted document or a task's specification.
     return found if sum(each.standing for each in found) <= _MAX_IN_ONE_PROMPT else []
 
 
-def settings(prompt: str, kind: str | None) -> Iterator[tuple[str, Setting]]:
-    typed = prompt.partition(" ")[2] if kind == "command" else prompt  # Without the slash command's name.
-    sentences = list(prose.sentences(typed))
-    for sentence in sentences:
-        yield sentence, Setting(kind, len(sentences))
+def typed(prompt: str, setting: Setting) -> Iterator[str]:
+    """The user's own sentences, without a slash command's name."""
+    return prose.sentences(prompt.partition(" ")[2] if setting.kind == "command" else prompt)
+
+
+def _in_sentence(sentence: str, setting: Setting) -> list[Instruction]:
+    model, parts = classifier.fitted(), prose.clauses(sentence)
+    read = {text: model.read(text) for text in {sentence, *parts}}
+    whole, *clauses = (
+        Instruction(text, model.weigh(classifier.signals(read[text], read[sentence], setting)))
+        for text in (sentence, *parts)
+    )
+    # What follows an instruction may limit it, but the requests in a list before it are no part of it.
+    leads = len(clauses) <= 2 or clauses[0].score == max(clause.score for clause in clauses)
+    return [whole] if whole.standing and leads else clauses
 
 
 def _says_something(found: Instruction) -> bool:
     """One word that keeps coming back, such as "commit", is a request."""
-    terms = sum(map(len, Gist.of(found.text)))
+    terms = Gist.of(found.text).size
     return bool(terms or "`" in found.text) if found.standing else terms > 1
 
 

@@ -10,9 +10,10 @@ from memory_core.core import Core
 from memory_core.history import texts
 from memory_core.index import vectors
 from memory_core.memories import queries
-from memory_core.memories.candidates import classifier, instructions, model
+from memory_core.memories.candidates import classifier, instructions, model, written
+from memory_core.memories.candidates.classifier import MOST_SESSIONS, Setting
 from memory_core.memories.candidates.gists import Gists
-from memory_core.memories.candidates.instructions import ENOUGH, MOST_SESSIONS, Gist, strength
+from memory_core.memories.candidates.instructions import ENOUGH, Gist
 from memory_core.memories.candidates.model import Candidate, Evidence
 from memory_core.memories.candidates.offers import MAX_EVIDENCE, Offer, offer, withdraw
 from memory_core.memories.relevance import matches
@@ -21,11 +22,19 @@ from memory_core.store.transaction import Tx, ints
 
 SOURCE = "rule"
 
-_PROGRESS = "classified up to"
+_PROGRESS = "weighed up to"
 """Under a new name, a store starts over, and so loses what only an earlier method would suggest."""
 _SLICE = 500
 _PROMPTS = "FROM turns t JOIN sessions s ON s.id = session_id WHERE role = 'user' AND NOT undone"
 _REMARKED = "t.id IN (SELECT turn_id FROM remarks WHERE subject = %(subject)s)"
+
+
+class _Position(NamedTuple):
+    """The highest ids."""
+
+    turn: int = 0
+    memory: int = 0
+    call: int = 0
 
 
 class _Said(NamedTuple):
@@ -33,12 +42,12 @@ class _Said(NamedTuple):
     session: int
     project: int | None
     at: datetime
-    kind: str | None
+    setting: Setting
     text: str
     score: float = 0
 
     def instructions(self) -> list[Self]:
-        return [self._replace(text=text, score=score) for text, score in instructions.find(self.text, self.kind)]
+        return [self._replace(text=text, score=score) for text, score in instructions.find(self.text, self.setting)]
 
 
 def refresh(core: Core) -> None:
@@ -46,7 +55,7 @@ def refresh(core: Core) -> None:
     known = _Known()
     for number in count():
         with core.db.begin() as tx:
-            if tx.fact(_PROGRESS) == _position(tx):
+            if _progress(tx) == _position(tx):
                 return
             tx.lock("history", "memories")
             if number == 0:
@@ -57,23 +66,28 @@ def refresh(core: Core) -> None:
 def refresh_day(core: Core, day: date) -> None:
     """The same, but after a large ingest it looks at one day only, so that a review need not wait for the rest."""
     with core.db.begin() as tx:
-        if tx.fact(_PROGRESS) == _position(tx):
+        if _progress(tx) == _position(tx):
             return
         tx.lock("history", "memories")
         _drop_undone(tx)
         (suggester := _Suggester(tx, core, _Known())).advance()
         starts, ends = core.calendar.bounds(day)
-        after = int(str(tx.fact(_PROGRESS)).split()[0])
-        suggester.look("at >= %(starts)s AND at < %(ends)s ORDER BY t.id", after, starts=starts, ends=ends)
+        later = "t.id > %(after)s AND at >= %(starts)s AND at < %(ends)s ORDER BY t.id"
+        suggester.look(later, after=_progress(tx).turn, starts=starts, ends=ends)
 
 
 def is_far_behind(tx: Tx) -> bool:
     """Whether `refresh` would take long, as after the first ingest of a large history."""
-    return int(_position(tx).split()[0]) - int((tx.fact(_PROGRESS) or "0").split()[0]) > 4 * _SLICE
+    return _position(tx).turn - _progress(tx).turn > 4 * _SLICE
 
 
-def _position(tx: Tx) -> str:
-    return str(tx.value("SELECT concat_ws(' ', coalesce(max(id), 0), (SELECT max(id) FROM memories)) FROM turns"))
+def _position(tx: Tx) -> _Position:
+    highest = (f"(SELECT coalesce(max(id), 0) FROM {table})" for table in ("turns", "memories", "calls"))
+    return _Position(*tx.tuples(f"SELECT {', '.join(highest)}")[0])
+
+
+def _progress(tx: Tx) -> _Position:
+    return _Position(*map(int, (tx.fact(_PROGRESS) or "").split()))
 
 
 def _drop_undone(tx: Tx) -> None:
@@ -114,23 +128,26 @@ class _Suggester:
     def __init__(self, tx: Tx, core: Core, known: _Known) -> None:
         self.tx, self.core, self.known = tx, core, known
         self._sessions: dict[int, set[int]] = {}
+        self._written: dict[int, set[int]] = {}
         self._weighed: set[tuple[Gist, int | None]] = set()
 
     def advance(self) -> None:
         if self.tx.fact(_PROGRESS) is None:
             _start_over(self.tx)
-        turn, *memory = map(int, (self.tx.fact(_PROGRESS) or "0").split())
-        self._drop_remembered(memory[0] if memory else 0)
-        looked_at = self.look(f"true ORDER BY t.id LIMIT {_SLICE}", turn)
-        position = _position(self.tx).split()
-        self.tx.set_fact(
-            _PROGRESS, " ".join([str(looked_at[-1]), *position[1:]] if len(looked_at) == _SLICE else position)
-        )
+        done, position = _progress(self.tx), _position(self.tx)
+        self._drop_remembered(done.memory)
+        # A prompt is often read before the agent has answered it.
+        if since_written := written.prompts(self.tx, "c.id > %(call)s", call=done.call):
+            self.look("t.id = ANY(%(ids)s::int[]) AND t.id <= %(seen)s", ids=ints(since_written), seen=done.turn)
+        looked_at = self.look(f"t.id > %(after)s ORDER BY t.id LIMIT {_SLICE}", after=done.turn)
+        if len(looked_at) == _SLICE:
+            position = position._replace(turn=looked_at[-1])
+        self.tx.set_fact(_PROGRESS, " ".join(map(str, position)))
 
-    def look(self, condition: str, after: int, **params: object) -> list[int]:
+    def look(self, condition: str, **params: object) -> list[int]:
         """Returns the ids of the prompts."""
         turns = []
-        for said in self._prompts(f"t.id > %(after)s AND {condition}", after=after, **params):
+        for said in self._prompts(condition, **params):
             turns.append(said.turn)
             for found in said.instructions():
                 self._consider(found)
@@ -139,7 +156,14 @@ class _Suggester:
     def _prompts(self, condition: str, **params: object) -> Iterator[_Said]:
         query = f"SELECT t.id, session_id, project_id, at, kind, {texts.UNLESS_LONG} {_PROMPTS} AND {condition}"
         for turn, session, project, at, kind, text in self.tx.tuples(query, **params):
-            yield _Said(turn, session, project, at, kind, texts.whole(self.tx, turn, text))
+            yield _Said(
+                turn, session, project, at, self._setting(turn, session, kind), texts.whole(self.tx, turn, text)
+            )
+
+    def _setting(self, turn: int, session: int, kind: str | None) -> Setting:
+        if session not in self._written:
+            self._written[session] = written.prompts(self.tx, "c.session_id = %(id)s", id=session)
+        return Setting(kind, turn in self._written[session])
 
     def _drop_remembered(self, last_memory: int) -> None:
         """Withdraw what a new memory now says."""
@@ -169,7 +193,8 @@ class _Suggester:
             self._sessions[subject] = set(self.tx.values(query, subject=subject))
         self._sessions[subject].add(said.session)
         # What was weighed and made no candidate is in a memory already, or was forgotten.
-        if strength(said.score, len(self._sessions[subject])) < ENOUGH or (gist, said.project) in self._weighed:
+        score = classifier.fitted().repeated(said.score, len(self._sessions[subject]))
+        if score < ENOUGH or (gist, said.project) in self._weighed:
             return []
         self._weighed.add((gist, said.project))
         earlier = [
@@ -211,8 +236,9 @@ class _Suggester:
             self._rank(candidate)
 
     def _rank(self, candidate: Candidate) -> None:
-        """By strength. That is far below any rank by date, so what an agent or the user put forward comes first."""
-        query = "SELECT count(DISTINCT session_id) FROM turns WHERE id = ANY(%(turns)s::int[])"
-        sessions = self.tx.value(query, turns=ints(candidate.turns))
-        rank = strength(classifier.score(candidate.description, classifier.Setting()), sessions)
+        """By score. That is far below any rank by date, so what an agent or the user put forward comes first."""
+        query = "SELECT id, session_id, kind FROM turns WHERE id = ANY(%(turns)s::int[])"
+        rows, scorer = self.tx.tuples(query, turns=ints(candidate.turns)), classifier.fitted()
+        read, sessions = scorer.read(candidate.description), len({session for _, session, _ in rows})
+        rank = max(scorer.weigh(classifier.signals(read, read, self._setting(*row), sessions)) for row in rows)
         self.tx.run("UPDATE candidates SET rank = %(rank)s WHERE id = %(id)s", rank=rank, id=candidate.id)
