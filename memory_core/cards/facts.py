@@ -35,6 +35,10 @@ class SessionSpan(Struct):
     source: str
     stretches: list[Stretch]
 
+    @property
+    def headless(self) -> bool:
+        return all(stretch.headless for stretch in self.stretches)
+
 
 class ProjectFacts(Struct):
     project_id: int | None
@@ -74,3 +78,8 @@ class Facts(Struct):
     @property
     def seconds(self) -> float:
         return sum(stretch.seconds for stretch in self.stretches)
+
+    @property
+    def own_stretches(self) -> list[Stretch]:
+        """The user's time, without that of headless runs."""
+        return [stretch for stretch in self.stretches if not stretch.headless]

@@ -50,10 +50,10 @@ def overview(facts: Facts, calendar: Calendar) -> str:
     """Headless runs are not the user's time, and are told of only where the user had none."""
     if not facts.stretches:
         return "Everything here was undone."
-    own = [stretch for stretch in facts.stretches if not stretch.headless]
+    own = facts.own_stretches
     if not own:
         return f"Only headless runs worked on {_where(facts.projects)}, {_when(facts.stretches, calendar)}."
-    attended = [p for p in facts.projects if any(not each.headless for s in p.sessions for each in s.stretches)]
+    attended = [p for p in facts.projects if not all(session.headless for session in p.sessions)]
     spent = duration(sum(stretch.seconds for stretch in own))
     return f"You spent {spent} on {_where(attended or facts.projects)}, {_when(own, calendar)}."
 

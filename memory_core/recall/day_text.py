@@ -38,7 +38,7 @@ def _left_out(entry: Entry) -> list[str]:
 
 
 def lateness(entry: Entry, calendar: Calendar) -> str:
-    if entry.card and all(stretch.headless for stretch in entry.card.facts.stretches):
+    if entry.card and not entry.card.facts.own_stretches:
         return ""
     if not (entry.stopped and entry.day):
         return "That was the small hours of the night before."

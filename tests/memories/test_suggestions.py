@@ -213,6 +213,20 @@ def test_planted_habits_are_found_with_the_days_against_them(user, habit):
     assert holding(user) == []
 
 
+def test_a_nightly_script_is_no_habit_of_the_users(user):
+    for number in range(1, 31):
+        midnight = (MONDAY - timedelta(days=number)).replace(hour=0)
+        user.codex(at=midnight + timedelta(hours=9)).ask("Round the cart total").say("Done.").save()
+        for minutes in (20, 30):
+            script = user.claude(at=midnight + timedelta(hours=23, minutes=minutes))
+            script.record("user", entrypoint="sdk-cli", message={"role": "user", "content": "Count the orders"})
+            script.say("There are nine.").save()
+    assert {candidate["description"].partition(" (")[0] for candidate in user.json("candidates", "discover")} == {
+        "You usually start work between 08:15 and 09:45",
+        "You usually stop work between 08:15 and 09:45",
+    }
+
+
 def test_a_confirmed_pattern_that_stops_holding_is_asked_about(user):
     write_days(user.claude_home, user.codex_home, 1, "early start", range(-90, -30))
     user.now = MONDAY - timedelta(days=31)

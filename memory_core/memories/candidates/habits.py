@@ -68,9 +68,10 @@ class Habit:
 
 
 def days_of(cards: list[Card], calendar: Calendar) -> list[Day]:
-    days = {card.day: Day(card.day, card.citation, card.facts, []) for card in cards if card.day}
+    """Those on which the user worked, and not only their scripts."""
+    days = {c.day: Day(c.day, c.citation, c.facts, []) for c in cards if c.day and c.facts.own_stretches}
     for day in days.values():
-        for stretch in day.facts.stretches:
+        for stretch in day.facts.own_stretches:
             start, end = (
                 calendar.local(at).replace(tzinfo=None) - datetime.combine(day.date, time())
                 for at in (stretch.start, stretch.end)
@@ -133,9 +134,13 @@ def _tested() -> Habit:
     return Habit("tested", "You run the tests before you commit", "days with commits", 0.7, test)
 
 
+def _sources(day: Day) -> list[str]:
+    return [session.source for project in day.facts.projects for session in project.sessions if not session.headless]
+
+
 def _client(source: str) -> Habit:
     def test(day: Day) -> Seen | None:
-        sources = [session.source for project in day.facts.projects for session in project.sessions]
+        sources = _sources(day)
         used = sources.count(source)
         summary = f"{used} of {count(len(sources), 'session')} in {SOURCES[source].label}"
         return Seen(day, used > len(sources) / 2, summary, 0.65) if sources else None
@@ -189,7 +194,7 @@ def worth_testing(days: list[Day]) -> Iterator[Habit]:
             yield _hours(edge, str(15 * round(statistics.median(times) / 15)))
     yield from (_late(), _tested(), _switching())
     yield from (_late(weekday) for weekday in {f"{day.date:%A}" for day in days})
-    sources = {session.source for day in days for project in day.facts.projects for session in project.sessions}
+    sources = {source for day in days for source in _sources(day)}
     yield from map(_client, sources if len(sources) > 1 else ())
     tools = Counter(
         tool for day in days for tool in day.facts.tools if tool not in _EVERYDAY_TOOLS and "memcore" not in tool
