@@ -115,7 +115,8 @@ def _rows(thread: Thread, form: Form, calendar: Calendar) -> Iterator[_Row]:
     behind = 0 if thread.worked or thread.decisions else 1
     yield _Row(behind, _heading(thread, form, calendar))
     if thread.conclusion:
-        yield _Row(1 + behind, f"- Outcome: {quote(thread.conclusion.text, form.quoted)}{cite(thread.conclusion)}")
+        said = thread.conclusion
+        yield _Row(1 + behind, f"- {thread.conclusion_label}: {quote(said.text, form.quoted)}{cite(said)}")
     if thread.commits:
         committed = f"- Committed {some(thread.commits, form.commits, describe_commit)}."
         yield _Row(2 + behind, committed, mark=f" ({count(len(thread.commits), 'commit')})")

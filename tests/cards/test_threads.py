@@ -146,6 +146,17 @@ def test_headless_runs_are_not_the_users_time(user):
     assert "You spent 5 min on shop, between 09:05 and 09:10. You stopped at about the same time" in user.cli("card")
 
 
+@pytest.mark.parametrize("command", [("card",), ("resume", "--project", "shop")])
+def test_a_report_is_no_outcome_while_a_later_request_is_being_worked_on(user, command):
+    chat = user.claude().ask("Set the cart timeout").edit("cart.py").say("The cart timeout is now 30 seconds.").save()
+    assert "Outcome: “The cart timeout is now 30 seconds.”" in user.cli(*command)
+    chat.ask("Make the cart timeout 60").say("Changing it.", final=False).edit("cart.py").save()
+    told = user.cli(*command)
+    assert "Last report: “The cart timeout is now 30 seconds.”" in told
+    assert "no final answer" in told
+    assert "Outcome" not in told
+
+
 def test_housekeeping_is_not_what_was_asked(user):
     session = user.claude(branch="vat").ask("can you write a short PR description?").say("Shipping carries VAT.")
     session.ask("Exempt the printed books").say("Books are exempt.").save()

@@ -45,6 +45,7 @@ CHECKS = {
         ("sessions show 00000018", ["clearance"], []),
         ("sessions show 00000019", ["triaxial", "approved plan"], []),
         ("resume", [], ["no final answer"]),
+        ("card latest", ["shelf plan"], ["no final answer"]),
     ],
     "question-answer-lost": [
         ("sessions show 00000003", ["studio nas", "logs live"], []),

@@ -47,6 +47,11 @@ def _awaits_answer(each: Round) -> bool:
     return bool(each.request and exchanges.awaits_answer(each.request.role, each.request.text))
 
 
+def _is_answered(each: Round) -> bool:
+    """A plan that waits for the user's approval is an answer too."""
+    return bool(each.answers) or any(plan.approved is None for plan in each.plans[-1:])
+
+
 def _thread(
     tx: Tx, piece: list[Round], overturned: set[Round], steps: dict[Round, list[work.OpenStep]], openers: set[Round]
 ) -> Thread:
@@ -54,7 +59,7 @@ def _thread(
     last = max(reversed(piece), key=lambda each: each.ended)
     calls = sorted((call for each in piece for call in each.calls), key=lambda call: call.at)
     checkouts = {call.session_id: each.session.checkout for each in piece for call in each.calls}
-    waiting = last.request if _awaits_answer(last) and not last.answers else None
+    waiting = last.request if _awaits_answer(last) and not _is_answered(last) else None
     thread = Thread(
         project_id=last.session.project_id,
         title="",

@@ -69,6 +69,12 @@ class Thread(Struct, kw_only=True):
         pulls = [event for event in self.tickets if event.kind == "pull request"]
         return list({event.url or event.number or event.at: event for event in pulls}.values())
 
+    @property
+    def conclusion_label(self) -> str:
+        """Work on a request that got no final answer may have overtaken it."""
+        changes = [each.at for each in self.files] + [each.at for each in self.commits]
+        return "Last report" if self.unanswered and any(at > self.unanswered.at for at in changes) else "Outcome"
+
     def timing(self, finding: Said) -> str:
         return "Later" if self.conclusion and finding.at > self.conclusion.at else "Earlier"
 

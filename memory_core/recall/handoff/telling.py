@@ -60,9 +60,9 @@ def in_full(piece: Piece, calendar: Calendar, *, is_first: bool) -> Iterator[Ite
         return _item(piece, "request", f"{lead}: {quote(said.text, _WHOLE)}", said, calendar, heading)
 
     if thread.conclusion:
-        yield told("Outcome", thread.conclusion)
+        yield told(thread.conclusion_label, thread.conclusion)
     if thread.unanswered:
-        yield told("Asked last, and the session ended before a reply", thread.unanswered)
+        yield told("Asked last, with no final answer", thread.unanswered)
     if piece.state not in ("merged", "dropped"):
         concluded = thread.conclusion.text if thread.conclusion else ""
         yield from (told("Left open", said) for said in thread.loose_ends if said.text not in concluded)
