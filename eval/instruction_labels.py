@@ -36,6 +36,8 @@ class Labels:
     def within(self, turn: str, part: str) -> list[Label]:
         """The labels that share with this part of a turn at least half of the shorter of the two."""
         turn, part = turn.replace(self._home, "~"), part.replace(self._home, "~")  # Wherever it is staged.
+        while part not in turn and ": " in part:  # A list item is given with its lead-in.
+            part = part.partition(": ")[2]
         key, start = digest(turn), turn.find(part)
         if start < 0:
             return []

@@ -20,8 +20,8 @@ from memory_core.memories.candidates.instructions import Gist
 MARK = re.compile("[⟦⟧]")
 """In a marked prompt, each instruction stands between these."""
 _PENALTY = 0.5
-_REAL_INSTRUCTION, _MARKED = 3, 0.1
-"""How much an example counts. Real instructions are few, and the marked prompts are many and tidier than real ones."""
+_REAL_INSTRUCTION, _FRAMED, _MARKED = 3, 4, 0.1
+"""How much an example counts. Real instructions and frames are few; the marked prompts are many, and tidier than real ones."""
 
 
 class Example(NamedTuple):
@@ -42,7 +42,6 @@ def invented() -> Iterator[Example]:
         for case in dataset(f"instructions/{name}")
     ]
     cases += [(case["prompt"], case["preference"]) for case in dataset("prompts") if case["lang"] == "en"]
-    cases += _framed()
     for text, standing in cases:
         if standing:  # The label does not say which of its sentences is the instruction.
             yield Example(text, 1)
@@ -50,12 +49,12 @@ def invented() -> Iterator[Example]:
             yield from (Example(sentence, 0) for sentence in prose.sentences(text))
 
 
-def _framed() -> Iterator[tuple[str, bool]]:
+def framed() -> Iterator[Example]:
     """Each action in each frame, so that the frame decides and the topic does not."""
     for group in dataset("instructions/frames"):
         for action in group["actions"]:
-            yield from ((frame.format(action), True) for frame in group["standing"])
-            yield from ((frame.format(action), False) for frame in group["passing"])
+            yield from (Example(frame.format(action), 1, _FRAMED) for frame in group["standing"])
+            yield from (Example(frame.format(action), 0, _FRAMED) for frame in group["passing"])
 
 
 def marked() -> Iterator[Example]:
@@ -92,7 +91,7 @@ def real(history: History) -> list[Example]:
 class Trainer:
     def __init__(self, histories: Sequence[History]) -> None:
         self._real = {history.name: real(history) for history in histories}
-        self._invented = [*invented(), *marked()]
+        self._invented = [*invented(), *framed(), *marked()]
         self._features = cache(wording.features)
         self._reader = cache(self._fit_wording)
 

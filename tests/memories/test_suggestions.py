@@ -40,6 +40,9 @@ def pending(user):
             "When you add a table, always write a migration, and test it too",
             "When you add a table, always write a migration, and test it too",
         ),
+        ("I prefer tabs over spaces.", "I prefer tabs over spaces."),
+        ("For this PR only, never touch the lockfile.", None),
+        ("Delete these rules, they are obsolete:\n- Always use yarn.\n- Never use async in handlers.", None),
         ("Wait here.", None),
         ("I like Option C", None),
         ("Let me know if you agree.", None),
@@ -58,6 +61,61 @@ def pending(user):
 )
 def test_only_standing_instructions_in_the_users_own_words_are_found(prompt, sentence):
     assert [found.text for found in instructions.find(prompt) if found.standing] == [sentence] * bool(sentence)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "From now on, never:\n- commit directly to main\n- use emojis in commit messages",
+        "Fix the cart. From now on, never:\r\n\r\n1. use emojis in commit messages\r\n",
+        "Never do any of this\n* use emojis in commit messages",
+        "## Never\n- use emojis in commit messages",
+        "**Never:**\n- use emojis in commit messages\n```\ngit commit\n```",
+        "Never skip the linter, use emojis in commit messages, or squash without asking",
+    ],
+)
+def test_a_prohibition_is_never_cut_off_what_it_forbids(user, prompt):
+    tell(user, prompt)
+    [offered] = [text for text in pending(user) if "emojis" in text]
+    assert re.search("(?i)never.*use emojis in commit messages", offered)
+
+
+def test_the_last_item_of_a_long_list_is_not_offered_alone(user):
+    tell(user, "Never:\n" + "- touch the cart\n" * 200 + "- use emojis in commit messages")
+    assert pending(user) == []
+
+
+@pytest.mark.parametrize(
+    ("prompt", "rules"),
+    [
+        ("add this to AGENTS.md: migrations go in db/changes", {"migrations go in db/changes"}),
+        ("never touch generated files, add that to CLAUDE.md", {"never touch generated files"}),
+        ("can you add to CLAUDE.md that we squash merge?", {"we squash merge"}),
+        ("add these to AGENTS.md:\n- use uv\n- never push to main", {"use uv", "never push to main"}),
+        ("запиши в AGENTS.md: миграции лежат в db/changes", {"миграции лежат в db/changes"}),
+        ("把这条加到 AGENTS.md：迁移文件放在 db/changes", {"迁移文件放在 db/changes"}),
+        ("always update AGENTS.md when a command changes", {"always update AGENTS.md when a command changes"}),
+        ("fix the typo in AGENTS.md.", set()),
+        ("create an AGENTS.md for this repo", set()),
+        ("почини опечатку в AGENTS.md", set()),
+    ],
+)
+def test_the_rule_is_offered_and_not_the_request_to_edit_the_file(user, prompt, rules):
+    user.claude().ask(prompt).edit("AGENTS.md").save()
+    assert set(pending(user)) == rules
+
+
+@pytest.mark.parametrize(
+    "prompt", ["In all my projects, never push to main.", "Во всех проектах никогда не коммить в master."]
+)
+def test_an_instruction_that_says_it_holds_everywhere_is_offered_once_for_all_projects(user, prompt):
+    say_in_sessions(user, [0], prompt)
+    say_in_sessions(user, [1], prompt, folder="/home/dev/blog")
+    assert "for all projects" in user.cli("candidates", "list")
+    [candidate] = user.json("candidates", "list")
+    user.cli("candidates", "confirm", candidate["id"])
+    say_in_sessions(user, [2], prompt, folder="/home/dev/wiki")
+    assert ([memory["project"] for memory in user.json("memory", "list")], pending(user)) == ([None], [])
 
 
 def test_a_suggestion_leaves_out_the_slash_command_that_carried_it(user):

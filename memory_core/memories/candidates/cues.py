@@ -1,4 +1,4 @@
-"""The English, Chinese and Russian words that negate an instruction, pad it or give its category."""
+"""The English, Chinese and Russian words that negate an instruction, pad it, or give its scope or its category."""
 
 import re
 
@@ -7,6 +7,21 @@ def _any(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(f"(?:{pattern})" for pattern in patterns), re.IGNORECASE)
 
 
+_FILE = r"(?:the |our |your )?@?(?:claude|agents|gemini)\.md(?![a-z])"
+_WRITE = r"\b(?:please |(?:can|could) (?:you|we) )?(?:add|put|note|write|document|update|mention|record|save)"
+WRITE_DOWN = (
+    rf"(?:{_WRITE}(?: (?:this|that|it|these|a note|a rule))?(?: down)?(?: (?:to|in|into))? "
+    rf"|\b(?:запиши|добавь)(?: это)? в |(?:把\w{{1,4}})?[加写记][到入进] ?){_FILE}"
+)
+AROUND_THE_RULE = _any(
+    rf"^{WRITE_DOWN}(?:\s*[:：]\s*| that (?!is|was))",
+    rf"(?:,| and) (?:and )?{_WRITE} (?:this|that|it)(?: down)? (?:to|in|into) {_FILE}\W*$",
+)
+"""A request to write down the rule that stands beside it."""
+EVERYWHERE = _any(
+    r"\b(?:in|for|across) (?:all (?:of )?(?:my |our )?(?:projects|repos|repositories)|(?:every|any) (?:project|repo))\b",
+    r"\bво всех (?:моих )?(?:проектах|репозиториях)|所有项目",
+)
 NEGATION = _any(
     r"\b(?:not|never|don'?t|no|stop|avoid|instead of|rather than|over|hate|dislike|не|вместо|хватит|без)\b",
     r"不要|不用|不是|不许|别|禁止",
@@ -16,9 +31,7 @@ FILLER = _any(
     r"\b(?:us(?:e|es|ing)|prefer|make(?: sure)?|want|(?:i'd|would) like|need|must|told|everywhere|instead(?! of)|yes|let'?s|as well)\b",
     r"以后|今后|从现在(?:开始|起)|记住|记得|一律|统一|始终|总是|永远|我们|咱们|请|都|使用|(?<!不)用",
     r"\b(?:всегда|никогда|впредь|отныне|на будущее|запомни|больше|пожалуйста|использу\w+)\b",
-    # Where to write it down.
-    r"\b(?:(?:can|could) (?:you|we) )?(?:add|put|note|write|document|update|mention|record|save)(?: (?:this|that|it|a note|a rule))?"
-    r"(?: down)?(?: (?:to|in|into))? (?:the |our |your )?@?(?:claude|agents|gemini)\.md\b",
+    WRITE_DOWN,
     # Where it applies.
     r"\b(?:here|(?:in|for|on|across) (?:this|our) (?:repo|repository|project|codebase|code ?base|team|monorepo|org|company|shop))\b",
     r"\bthis (?:repo|project|codebase)\b",

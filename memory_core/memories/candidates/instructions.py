@@ -84,12 +84,18 @@ def _in_sentence(sentence: str, setting: Setting) -> list[Instruction]:
     model, parts = classifier.fitted(), prose.clauses(sentence)
     read = {text: model.read(text) for text in {sentence, *parts}}
     whole, *clauses = (
-        Instruction(text, model.weigh(classifier.signals(read[text], read[sentence], setting)))
+        Instruction(_bare(text), model.weigh(classifier.signals(read[text], read[sentence], setting)))
         for text in (sentence, *parts)
     )
     # What follows an instruction may limit it, but the requests in a list before it are no part of it.
-    leads = len(clauses) <= 2 or clauses[0].score == max(clause.score for clause in clauses)
+    leads = len(clauses) <= 2 or clauses[0].standing or clauses[0].score == max(clause.score for clause in clauses)
     return [whole] if whole.standing and leads else clauses
+
+
+def _bare(text: str) -> str:
+    """Without the request to write it down."""
+    rule = cues.AROUND_THE_RULE.sub("", text)
+    return text if rule == text else rule.rstrip("?")
 
 
 def _says_something(found: Instruction) -> bool:

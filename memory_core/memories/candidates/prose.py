@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from memory_core.memories.candidates import cues
+
 _MAX_SENTENCE = 300
 _LONG_PROMPT = 2_500
 
@@ -19,25 +21,29 @@ _NOT_PROSE = re.compile(
 )
 _INTRODUCES_A_PASTE = re.compile(r"(?:[:：]|\b(?:below|following)\W*)\s*$")
 _OWN_LIST = re.compile(
-    r"\b(?:rules?|preferences?|conventions?|remember|from now on|going forward|правил\w*|запомни)\b|以后|规矩|记住",
+    r"\b(?:rules?|preferences?|conventions?|remember|from now on|going forward|always|never|правил\w*|запомни|никогда)\b"
+    rf"|以后|规矩|记住|{cues.WRITE_DOWN}",
     re.IGNORECASE,
 )
+_BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+")
 # An exception belongs to its rule.
 _SENTENCE_END = re.compile(
     r"(?:(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)\s++|(?<=[。！？]))"
     r"(?!(?:except|unless|only (?:if|when|for)|other than|apart from|кроме|за исключением|если только)\b|除非|除了)",
     re.IGNORECASE,
 )
-_RULES_FOR_OTHERS = re.compile(
+_NOT_THE_USERS_RULES = re.compile(
     r"(?:please |(?:can|could) you )?(?:write|draft|create|generate) (?:me )?(?:an?|the|some) (?:\w+ ){0,2}"
     r"(?:prompt|persona|policy|guidelines|instructions|handbook)\b"
-    r"|напиши (?:\w+ )?(?:промпт|инструкци)|(?:请|帮我)*写一?[个份段].{0,10}提示词",
+    r"|напиши (?:\w+ )?(?:промпт|инструкци)|(?:请|帮我)*写一?[个份段].{0,10}提示词"
+    r"|(?:please |(?:can|could) you )?(?:delete|remove|drop|удали|убери|删).*[:：]\s*$",
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[\u3400-\u9fff]{1,2}|[^\s\u3400-\u9fff]+")
 _CONDITION = re.compile(
     r"(?:when(?:ever)?|if|before|after|for|in|from|если|когда|перед|после|для|в)\b|如果|每次|以后", re.IGNORECASE
 )
+_GOVERNS = re.compile(r"\b(?:never|avoid|никогда)\b|^(?:please )?(?:don'?t|do not|не)\b|不要|: |：", re.IGNORECASE)
 _CLAUSE_END = re.compile(
     r"(?:[,;]\s+(?:(?:and|but|then|и|а потом|потом) )*|[，；]|\s(?:and|then)\s(?:then )?)"
     r"(?!(?:not|never|except|unless|if|when|but|and|then|не|а|кроме|если)\b|不|别|除)",
@@ -47,17 +53,22 @@ _CLAUSE_END = re.compile(
 
 def sentences(prompt: str) -> Iterator[str]:
     for line in _lines(prompt):
-        edges = [0, *(found.end() for found in _SENTENCE_END.finditer(_masked(line))), len(line)]
-        for start, end in pairwise(edges):
-            if 4 <= len(sentence := line[start:end].strip()) <= _MAX_SENTENCE:
-                yield sentence
+        yield from (sentence for sentence in _split(line) if 4 <= len(sentence) <= _MAX_SENTENCE)
+
+
+def _split(line: str) -> list[str]:
+    edges = [0, *(found.end() for found in _SENTENCE_END.finditer(_masked(line))), len(line)]
+    return [line[start:end].strip() for start, end in pairwise(edges)]
 
 
 def clauses(sentence: str) -> list[str]:
-    """A contrast or a condition stays with the clause that it limits, and so do a word or two."""
+    """A contrast or a condition stays with the clause that it limits, and so do a word or two.
+
+    So does all that follows a prohibition or a colon, which alone might say the opposite.
+    """
     found, start = [], 0
     for end in _CLAUSE_END.finditer(_masked(sentence)):
-        if _CONDITION.match(sentence, start):
+        if _CONDITION.match(sentence, start) or _GOVERNS.search(sentence[start : end.start()]):
             break
         if _is_clause(sentence[start : end.start()]) and _is_clause(sentence[end.end() :]):
             found.append(sentence[start : end.start()])
@@ -85,24 +96,37 @@ def _lines(prompt: str) -> Iterator[str]:
         lines = _first_and_last_lines([part for part in parts if part and not part.isspace()])
     else:
         lines = [line for part in parts for line in part.split("\n") if line.strip()]
-    for line in lines:
-        if _TAGGED.match(line) or _RULES_FOR_OTHERS.match(line):
+    lead_in = ""
+    for line, following in pairwise([*lines, ""]):
+        if _TAGGED.match(line) or _NOT_THE_USERS_RULES.match(line):
             return
+        if bullet := _BULLET.match(line):
+            text = lead_in + line[bullet.end() :]
+        else:
+            text, lead_in = _without_lead_in(line) if _BULLET.match(following) else (line, "")
         if len(line) <= _LONG_PROMPT and not _NOT_PROSE.search(_QUOTED.sub("", line)):
-            yield re.sub(r"^\s*(?:[-*•]|\d+[.)])\s+", "", line.strip())
+            yield text
         if _INTRODUCES_A_PASTE.search(line[-40:]) and not _OWN_LIST.search(line) and "```" not in prompt:
             return
 
 
+def _without_lead_in(line: str) -> tuple[str, str]:
+    """The rest of the line above a list, and the words that its items need, such as "From now on, never: "."""
+    *rest, last = _split(line.strip("#* \t\r"))
+    if last.endswith((":", "：")) or (cues.NEGATION.search(last) and last[-1] not in ".!?"):
+        return " ".join(rest), last.rstrip(":：* ") + ": "
+    return line, ""
+
+
 def _first_and_last_lines(parts: list[str]) -> list[str]:
-    """Those that are not blank, found without splitting what lies between."""
+    """Those that are not blank, found without splitting what lies between. An item is nothing without its lead-in."""
     if not parts:
         return []
     first, last = (
         _line_at(parts[0], len(parts[0]) - len(parts[0].lstrip())),
         _line_at(parts[-1], len(parts[-1].rstrip())),
     )
-    return list(dict.fromkeys([first, last]))
+    return [first] if last == first or _BULLET.match(last) else [first, last]
 
 
 def _line_at(text: str, place: int) -> str:

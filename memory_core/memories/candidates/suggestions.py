@@ -10,7 +10,7 @@ from memory_core.core import Core
 from memory_core.history import texts
 from memory_core.index import vectors
 from memory_core.memories import queries
-from memory_core.memories.candidates import classifier, instructions, model, written
+from memory_core.memories.candidates import classifier, cues, instructions, model, written
 from memory_core.memories.candidates.classifier import MOST_SESSIONS, Setting
 from memory_core.memories.candidates.gists import Gists
 from memory_core.memories.candidates.instructions import ENOUGH, Gist
@@ -47,7 +47,11 @@ class _Said(NamedTuple):
     score: float = 0
 
     def instructions(self) -> list[Self]:
-        return [self._replace(text=text, score=score) for text, score in instructions.find(self.text, self.setting)]
+        """Each belongs to the prompt's project, unless its own words widen it."""
+        return [
+            self._replace(text=text, score=score, project=None if cues.EVERYWHERE.search(text) else self.project)
+            for text, score in instructions.find(self.text, self.setting)
+        ]
 
 
 def refresh(core: Core) -> None:

@@ -18,7 +18,7 @@ _KIN = {
     "written down": r"\b(?:(?:claude|agents)\.md|remember|rules?|conventions?|запомни|правил\w+|принято)\b|记住|记一下|规矩|约定",
     "record": r"\b(?:add|put|note|write|document|update|mention|record|save)\b.{0,60}(?:(?:claude|agents)\.md|memory)",
     "reproach": r"\b(?:i (?:told|said|asked|did not|didnt)|you (?:forgot|keep|should|shouldnt|need|must|dont)|dont forget)\b",
-    "passing": r"\b(?:for now|this (?:time|once|one)|yet|today|пока|сейчас|сегодня)\b|这次|暂时|先不|先别|今天",
+    "passing": r"\b(?:for now|this (?:time|once|one|pr|task|session)|yet|today|пока|сейчас|сегодня)\b|这次|暂时|先不|先别|今天",
     "forbids": r"\b(?:dont|do not|never|avoid|stop|should not|shouldnt|не|хватит)\b|不要|别|禁止",
     "workflow": r"\b(?:commits?|committing|branch|push|prs?|tests?|lint\w*|changelog|worktrees?|review|comments?|docs"
     r"|коммит\w*|тест\w*|ветк\w+|линтер\w*)\b|提交|测试|分支|注释",
