@@ -21,6 +21,7 @@ from memory_core.history.indexing import stored_documents
 from memory_core.index import postings, upkeep, versions
 from memory_core.index.documents import EMBEDDED, TABLE_OF, Kind
 from memory_core.index.versions import Mark
+from memory_core.memories.candidates import suggestions
 from memory_core.store.tables import TABLES
 from memory_core.store.transaction import Tx
 from memory_core.upkeep import remasking
@@ -109,6 +110,9 @@ def _steps(core: Core) -> Iterator[tuple[int, int]]:
             tx.lock("history")
             tx.set_fact(REWRITE_DUE, "yes")
         capture.read_again(core, files[start : start + _FILES])
+        if start + _FILES >= len(files):
+            with core.db.begin() as tx:
+                suggestions.look_again(tx)
         done += _ROWS
         yield min(done, total), total
 

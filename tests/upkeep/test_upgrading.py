@@ -99,6 +99,14 @@ def test_after_an_upgrade_the_store_equals_a_fresh_one_and_keeps_its_ids(new_use
     assert upgrading.left(user.core) == upgrading.Left()
 
 
+def test_prompts_are_weighed_again_once_they_have_been_read_again(user):
+    user.claude().ask("Never push to main.").save()
+    with old_reader(lambda record: [structs.replace(record, text="garbled") if isinstance(record, Turn) else record]):
+        assert user.json("candidates", "list") == []
+    user.cli("ingest")
+    assert [candidate["description"] for candidate in user.json("candidates", "list")] == ["Never push to main."]
+
+
 def test_a_turn_that_the_client_has_dropped_from_its_file_outlives_an_upgrade(user):
     path = user.claude().ask("First").ask("Dropped").ask("Last").save().path
     with old_reader(lambda record: [record]):

@@ -80,6 +80,13 @@ def refresh_day(core: Core, day: date) -> None:
         suggester.look(later, after=_progress(tx).turn, starts=starts, ends=ends)
 
 
+def look_again(tx: Tx) -> None:
+    """Have the next `refresh` go through all prompts, as when a newer reader has corrected them."""
+    tx.lock("history", "memories")
+    if tx.fact(_PROGRESS):
+        _set_progress(tx, _Position())
+
+
 def is_far_behind(tx: Tx) -> bool:
     """Whether `refresh` would take long, as after the first ingest of a large history."""
     return _position(tx).turn - _progress(tx).turn > 4 * _SLICE
@@ -92,6 +99,10 @@ def _position(tx: Tx) -> _Position:
 
 def _progress(tx: Tx) -> _Position:
     return _Position(*map(int, (tx.fact(_PROGRESS) or "").split()))
+
+
+def _set_progress(tx: Tx, position: _Position) -> None:
+    tx.set_fact(_PROGRESS, " ".join(map(str, position)))
 
 
 def _drop_undone(tx: Tx) -> None:
@@ -146,7 +157,7 @@ class _Suggester:
         looked_at = self.look(f"t.id > %(after)s ORDER BY t.id LIMIT {_SLICE}", after=done.turn)
         if len(looked_at) == _SLICE:
             position = position._replace(turn=looked_at[-1])
-        self.tx.set_fact(_PROGRESS, " ".join(map(str, position)))
+        _set_progress(self.tx, position)
 
     def look(self, condition: str, **params: object) -> list[int]:
         """Returns the ids of the prompts."""
