@@ -178,3 +178,10 @@ def test_on_macos_a_commit_reaches_the_drive(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     files.configure(18)
     assert "wal_sync_method = 'fsync_writethrough'" in (files.data / "postgresql.conf").read_text(encoding="utf-8")
+
+
+def test_a_command_ends_quietly_when_its_reader_has_gone(user):
+    user.env["PYTHONUNBUFFERED"] = ""
+    child = user.start("status")
+    child.stdout.close()
+    assert child.communicate(timeout=60)[1] == ""

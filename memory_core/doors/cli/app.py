@@ -56,7 +56,7 @@ def command(only: str | None = None) -> Any:
 def run(arguments: list[str], only: str | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
+            stream.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)  # So Typer sees a closed pipe.
     try:
         with deadlines.limited(wait=deadlines.JOB_WAIT if _JOBS.intersection(arguments[:1]) else deadlines.WRITE_WAIT):
             invoke(command(only), arguments)
