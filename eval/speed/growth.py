@@ -79,7 +79,7 @@ def _test_runs(box: Sandbox, count: int) -> Job:
 
     def job() -> None:
         box.cli("ingest")
-        assert f"and {count - 5} more" in box.cli("card", str(START.date()))
+        assert box.cli("card", "--full", str(START.date())).count("3 passed") == count
 
     return job
 

@@ -3,9 +3,9 @@ from datetime import date, timedelta
 
 import pytest
 
-from memory_core.index import upkeep, vectors
+from memory_core.index import packing, upkeep, vectors
 from memory_core.index.embedding.model import Model
-from memory_core.recall.search import dates
+from memory_core.recall.search import dates, passages
 from tests.support.chats import tell
 from tests.support.harness import MONDAY, repository
 from tests.support.recorded import install
@@ -337,3 +337,16 @@ def test_a_turn_is_read_with_what_it_went_on_to_do(user):
     assert all(
         part in text for part in ("`make docs`: “error: no sphinx”", "Changed cart.py", "abc1234 “Fix the cart”")
     )
+
+
+@pytest.mark.parametrize(
+    ("query", "line"),
+    [("zeppelin", "The Zeppelin crashed"), ("retries", "One retry was left"), ("cafe", "The café closed")],
+)
+def test_the_passage_is_found_in_the_unnumbered_rest_of_a_huge_log(user, monkeypatch, query, line):
+    for module in (packing, passages):
+        monkeypatch.setattr(module, "LAST_CHUNK", 3)
+    monkeypatch.setattr(passages, "_ANALYSED", 2)
+    noise = "".join(f"worker {number} took a while\n" for number in range(300))
+    tell(user, f"{noise}{line}\n{noise}")
+    assert line in user.cli("search", query)

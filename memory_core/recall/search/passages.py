@@ -21,6 +21,7 @@ _ASSENT = re.compile(
     r"(?i)\W*(?:y(?:es|eah|ep|up)?|no(?:pe)?|ok(?:ay)?|sure|agreed?|go (?:ahead|on)|do (?:it|that)|sounds good)\b"
 )
 _ENDING = 200
+_ANALYSED = 1_000
 
 
 class Passage(NamedTuple):
@@ -80,10 +81,21 @@ def answered(proposal: str, answer: str) -> str:
 
 
 def _fittest(passages: Iterator[Passage], query: Query) -> Passage | None:
+    """Analysing all of a pasted log takes seconds, so it begins with the passages that spell out most of the terms."""
     terms = set(map(term_id, query.terms))
-    return max(
-        passages, key=lambda p: len(terms.intersection(memoryview(packed_terms(p.text)).cast("I"))), default=None
-    )
+    spellings = [term.removesuffix("i") or term for term in query.terms]  # "Retry" is stemmed to "retri".
+
+    def spelled(passage: Passage) -> int:
+        return sum(map(passage.text.casefold().__contains__, spellings))
+
+    def held(passage: Passage) -> int:
+        return len(terms.intersection(memoryview(packed_terms(passage.text)).cast("I")))
+
+    likeliest = sorted(passages, key=spelled, reverse=True)
+    for start in range(0, len(likeliest), _ANALYSED):
+        if held(best := max(likeliest[start : start + _ANALYSED], key=held)):
+            return best
+    return likeliest[0] if likeliest else None
 
 
 def flat(text: str) -> str:
