@@ -388,6 +388,7 @@ Table(
     required("created_at", Timestamp),
     optional("undone", JSONB, info=USER_TEXT),
     UniqueConstraint("key", name="one_candidate_per_subject"),
+    Index("candidates_by_wording", "description", postgresql_using="hash"),
     CheckConstraint("status IN ('pending', 'confirmed', 'edited', 'rejected')", name="known_status"),
     info=merged(
         _SAME_KEY,

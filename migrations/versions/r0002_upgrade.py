@@ -46,6 +46,7 @@ CREATE TABLE exceptions (
 );
 ALTER TABLE candidates ADD undone jsonb;
 ALTER TABLE candidates ALTER undone SET STATISTICS 0;
+CREATE INDEX candidates_by_wording ON candidates USING hash (description);
 
 -- What release 0.1 stored is of version 1. A new store gets no marks here, and so has nothing to redo.
 INSERT INTO facts SELECT work || ' of ' || name, '1' FROM (VALUES

@@ -68,7 +68,8 @@ def test_only_standing_instructions_in_the_users_own_words_are_found(prompt, sen
     [
         "From now on, never:\n- commit directly to main\n- use emojis in commit messages",
         "Fix the cart. From now on, never:\r\n\r\n1. use emojis in commit messages\r\n",
-        "Never do any of this\n* use emojis in commit messages",
+        "Never:\n- commit directly to main or\n  to a release branch\n- use emojis in commit messages",
+        "- Never:\n  - use emojis in commit messages\n- fix the cart",
         "## Never\n- use emojis in commit messages",
         "**Never:**\n- use emojis in commit messages\n```\ngit commit\n```",
         "Never skip the linter, use emojis in commit messages, or squash without asking",
@@ -80,9 +81,17 @@ def test_a_prohibition_is_never_cut_off_what_it_forbids(user, prompt):
     assert re.search("(?i)never.*use emojis in commit messages", offered)
 
 
-def test_the_last_item_of_a_long_list_is_not_offered_alone(user):
-    tell(user, "Never:\n" + "- touch the cart\n" * 200 + "- use emojis in commit messages")
-    assert pending(user) == []
+@pytest.mark.parametrize(
+    "lead_in", ["Never:\n" + "- touch the cart\n" * 200 + "- ", "Never do any of this\n* ", "Never:\n"]
+)
+def test_an_item_is_left_out_if_it_is_unclear_what_governs_it(user, lead_in):
+    tell(user, lead_in + "use emojis in commit messages")
+    assert not [text for text in pending(user) if "emojis" in text]
+
+
+def test_a_lead_in_ends_with_its_list(user):
+    tell(user, "- Never:\n  - push to main\n- always write docstrings", "Never:\n- amend commits\nAlways use uv.")
+    assert {"always write docstrings", "Always use uv."} <= set(pending(user))
 
 
 @pytest.mark.parametrize(
@@ -95,6 +104,7 @@ def test_the_last_item_of_a_long_list_is_not_offered_alone(user):
         ("запиши в AGENTS.md: миграции лежат в db/changes", {"миграции лежат в db/changes"}),
         ("把这条加到 AGENTS.md：迁移文件放在 db/changes", {"迁移文件放在 db/changes"}),
         ("always update AGENTS.md when a command changes", {"always update AGENTS.md when a command changes"}),
+        ("whenever you learn a command, add it to AGENTS.md", {"whenever you learn a command, add it to AGENTS.md"}),
         ("fix the typo in AGENTS.md.", set()),
         ("create an AGENTS.md for this repo", set()),
         ("почини опечатку в AGENTS.md", set()),
@@ -116,6 +126,12 @@ def test_an_instruction_that_says_it_holds_everywhere_is_offered_once_for_all_pr
     user.cli("candidates", "confirm", candidate["id"])
     say_in_sessions(user, [2], prompt, folder="/home/dev/wiki")
     assert ([memory["project"] for memory in user.json("memory", "list")], pending(user)) == ([None], [])
+
+
+def test_an_instruction_that_says_it_does_not_hold_everywhere_stays_in_its_project(user):
+    tell(user, "Always use uv here, not in all projects.")
+    user.cli("candidates", "confirm", *[candidate["id"] for candidate in user.json("candidates", "list")])
+    assert [memory["project"] for memory in user.json("memory", "list")] == ["shop"]
 
 
 def test_a_suggestion_leaves_out_the_slash_command_that_carried_it(user):

@@ -12,10 +12,10 @@ from tests.support.stores import fill, tables
 
 def test_five_first_commands_at_once_share_one_server_and_one_migration(new_user):
     user = new_user("embedded", "Application Support/记忆")
-    user.claude().ask("one").say("two").save()
+    user.claude().ask("Round the cart total").say("Done.").save()
     children = [user.start("review") for _ in range(5)]
     outputs = [child.communicate(timeout=120) for child in children]
-    assert all("“one” [turn 1]" in out for out, _ in outputs), outputs
+    assert all("“Round the cart total” [turn 1]" in out for out, _ in outputs), outputs
     assert user.json("status")["turns"] == 2
     assert stat.S_IMODE(user.home.stat().st_mode) == 0o700
     assert "Stopped" in user.cli("stop")

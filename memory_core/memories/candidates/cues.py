@@ -14,14 +14,16 @@ WRITE_DOWN = (
     rf"|\b(?:запиши|добавь)(?: это)? в |(?:把\w{{1,4}})?[加写记][到入进] ?){_FILE}"
 )
 AROUND_THE_RULE = _any(
-    rf"^{WRITE_DOWN}(?:\s*[:：]\s*| that (?!is|was))",
+    rf"^{WRITE_DOWN}\s*[:：]\s*",
+    rf"^{_WRITE}(?: a note| a rule)? (?:to|in|into) {_FILE} that ",
     rf"(?:,| and) (?:and )?{_WRITE} (?:this|that|it)(?: down)? (?:to|in|into) {_FILE}\W*$",
 )
 """A request to write down the rule that stands beside it."""
 EVERYWHERE = _any(
-    r"\b(?:in|for|across) (?:all (?:of )?(?:my |our )?(?:projects|repos|repositories)|(?:every|any) (?:project|repo))\b",
-    r"\bво всех (?:моих )?(?:проектах|репозиториях)|所有项目",
+    r"(?<!not )\b(?:in|for|across) (?:all (?:of )?(?:my |our )?(?:projects|repos|repositories)|(?:every|any) (?:project|repo))\b",
+    r"(?<!не )\bво всех (?:моих )?(?:проектах|репозиториях)|(?<!不是)所有项目",
 )
+PROHIBITION = _any(r"\b(?:never|avoid|никогда)\b|^(?:please )?(?:don'?ts?|do not|не)\b|不要")
 NEGATION = _any(
     r"\b(?:not|never|don'?t|no|stop|avoid|instead of|rather than|over|hate|dislike|не|вместо|хватит|без)\b",
     r"不要|不用|不是|不许|别|禁止",

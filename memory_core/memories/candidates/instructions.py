@@ -93,9 +93,9 @@ def _in_sentence(sentence: str, setting: Setting) -> list[Instruction]:
 
 
 def _bare(text: str) -> str:
-    """Without the request to write it down."""
+    """Without the request to write it down. After a condition, that request is the rule."""
     rule = cues.AROUND_THE_RULE.sub("", text)
-    return text if rule == text else rule.rstrip("?")
+    return text if rule == text or prose.CONDITION.match(text) else rule.rstrip("?")
 
 
 def _says_something(found: Instruction) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from memory_core.memories.candidates import cues
+from memory_core.memories.candidates import cues, lists
 
 _MAX_SENTENCE = 300
 _LONG_PROMPT = 2_500
@@ -25,7 +25,6 @@ _OWN_LIST = re.compile(
     rf"|以后|规矩|记住|{cues.WRITE_DOWN}",
     re.IGNORECASE,
 )
-_BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+")
 # An exception belongs to its rule.
 _SENTENCE_END = re.compile(
     r"(?:(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)\s++|(?<=[。！？]))"
@@ -40,10 +39,10 @@ _NOT_THE_USERS_RULES = re.compile(
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[\u3400-\u9fff]{1,2}|[^\s\u3400-\u9fff]+")
-_CONDITION = re.compile(
+CONDITION = re.compile(
     r"(?:when(?:ever)?|if|before|after|for|in|from|если|когда|перед|после|для|в)\b|如果|每次|以后", re.IGNORECASE
 )
-_GOVERNS = re.compile(r"\b(?:never|avoid|никогда)\b|^(?:please )?(?:don'?t|do not|не)\b|不要|: |：", re.IGNORECASE)
+_GOVERNS = re.compile(rf"{cues.PROHIBITION.pattern}|: |：", re.IGNORECASE)
 _CLAUSE_END = re.compile(
     r"(?:[,;]\s+(?:(?:and|but|then|и|а потом|потом) )*|[，；]|\s(?:and|then)\s(?:then )?)"
     r"(?!(?:not|never|except|unless|if|when|but|and|then|не|а|кроме|если)\b|不|别|除)",
@@ -68,7 +67,7 @@ def clauses(sentence: str) -> list[str]:
     """
     found, start = [], 0
     for end in _CLAUSE_END.finditer(_masked(sentence)):
-        if _CONDITION.match(sentence, start) or _GOVERNS.search(sentence[start : end.start()]):
+        if CONDITION.match(sentence, start) or _GOVERNS.search(sentence[start : end.start()]):
             break
         if _is_clause(sentence[start : end.start()]) and _is_clause(sentence[end.end() :]):
             found.append(sentence[start : end.start()])
@@ -96,26 +95,13 @@ def _lines(prompt: str) -> Iterator[str]:
         lines = _first_and_last_lines([part for part in parts if part and not part.isspace()])
     else:
         lines = [line for part in parts for line in part.split("\n") if line.strip()]
-    lead_in = ""
-    for line, following in pairwise([*lines, ""]):
+    for line, text in lists.joined(lines, _split):
         if _TAGGED.match(line) or _NOT_THE_USERS_RULES.match(line):
             return
-        if bullet := _BULLET.match(line):
-            text = lead_in + line[bullet.end() :]
-        else:
-            text, lead_in = _without_lead_in(line) if _BULLET.match(following) else (line, "")
         if len(line) <= _LONG_PROMPT and not _NOT_PROSE.search(_QUOTED.sub("", line)):
             yield text
         if _INTRODUCES_A_PASTE.search(line[-40:]) and not _OWN_LIST.search(line) and "```" not in prompt:
             return
-
-
-def _without_lead_in(line: str) -> tuple[str, str]:
-    """The rest of the line above a list, and the words that its items need, such as "From now on, never: "."""
-    *rest, last = _split(line.strip("#* \t\r"))
-    if last.endswith((":", "：")) or (cues.NEGATION.search(last) and last[-1] not in ".!?"):
-        return " ".join(rest), last.rstrip(":：* ") + ": "
-    return line, ""
 
 
 def _first_and_last_lines(parts: list[str]) -> list[str]:
@@ -126,7 +112,7 @@ def _first_and_last_lines(parts: list[str]) -> list[str]:
         _line_at(parts[0], len(parts[0]) - len(parts[0].lstrip())),
         _line_at(parts[-1], len(parts[-1].rstrip())),
     )
-    return [first] if last == first or _BULLET.match(last) else [first, last]
+    return [first] if last == first or lists.BULLET.match(last) else [first, last]
 
 
 def _line_at(text: str, place: int) -> str:
