@@ -58,15 +58,15 @@ def earlier_than(tx: Tx, new: Offer, keys: Keys) -> Candidate | None:
     found = model.where(
         tx,
         """c.key = %(key)s OR project_id = %(project)s AND kind = %(kind)s
-               AND (c.key = %(unplaced)s OR kind = 'preference' AND description = %(description)s)
-           ORDER BY c.id DESC LIMIT 1""",
+               AND (c.key = %(unplaced)s OR kind = 'preference' AND description = %(description)s)""",
         key=keys.own,
         unplaced=keys.unplaced,
         project=new.project_id,
         kind=new.kind,
         description=new.description,
     )
-    return found[0] if found else None
+    # With ORDER BY and LIMIT, Postgres would walk all candidates.
+    return max(found, key=lambda candidate: candidate.id, default=None)
 
 
 def _said_since_it_ended(tx: Tx, confirmed: Candidate, new: Offer) -> list[Evidence]:
