@@ -93,33 +93,30 @@ class Trainer:
         self._real = {history.name: real(history) for history in histories}
         self._invented = [*invented(), *framed(), *marked()]
         self._features = cache(wording.features)
-        self._reader = cache(self._fit_wording)
+        self._wording = cache(self._fit_wording)
 
     def fit(self, without: str | None = None) -> Classifier:
-        """The signals are weighed beside each history's scores from a reader that has not seen it, as a user's will be."""
+        """The signals are weighed beside each history's scores from weights not fitted to it, as a user's will be."""
         names = frozenset(self._real) - {without}
         rows, truth = [], []
         for name in sorted(names):
-            reader = self._reader(names - {name})
+            unseen = self._wording(names - {name})
             for each in self._real[name]:
-                given = classifier.signals(
-                    reader.read(each.text), reader.read(each.sentence), each.setting, each.sessions
-                )
-                rows.append(dict(enumerate(given)))
+                clause, sentence = (wording.score(unseen, self._features(text)) for text in (each.text, each.sentence))
+                rows.append(dict(enumerate(classifier.signals(clause, sentence, each.setting, each.sessions))))
                 truth.append(each.standing)
         weights = regress(rows, truth, [1] * len(rows), size=len(Signals._fields), steps=2_000)
-        return Classifier(self._reader(names).of_wording, Signals(*weights))
+        return Classifier(self._wording(names), Signals(*weights))
 
-    def _fit_wording(self, names: frozenset[str]) -> Classifier:
+    def _fit_wording(self, names: frozenset[str]) -> list[float]:
         examples = [*self._invented, *(each for name in sorted(names) for each in self._real[name])]
-        weights = regress(
+        return regress(
             [self._features(each.text) for each in examples],
             [each.standing for each in examples],
             [each.weight for each in examples],
             size=wording.SIZE,
             steps=150,
         )
-        return Classifier(weights, Signals(0, 0, 0, 0, 0, 0))
 
 
 def regress(

@@ -16,6 +16,9 @@ UNATTENDED = """coalesce(
     (SELECT false FROM turns WHERE session_id = s.id AND (role = 'user' OR approved) LIMIT 1),
     (SELECT true FROM turns WHERE session_id = s.id AND role IN ('machine', 'brief') LIMIT 1), false)"""
 """Whether only programs prompted session `s`."""
+WITH_ORIGINS = """sessions c LEFT JOIN sessions p ON (p.name, p.source) = (c.parent, c.source)
+    JOIN sessions s ON s.id = coalesce(p.id, c.id)"""
+"""Each session `c` with `s`: its parent, or else itself."""
 OUTPUT_TOKENS = "CASE WHEN bool_or(placeholder) THEN NULL ELSE coalesce(sum(output), 0) END"
 """The output of some rows of `usage`, or null if a client did not record all of it."""
 INPUT_TOKENS = ", ".join(

@@ -19,8 +19,7 @@ from memory_core.store.transaction import Tx
 _DAWN = time(5)
 _IN_REACH = "(%(project)s::int IS NULL OR session_id IN (SELECT id FROM sessions WHERE project_id = %(project)s))"
 _ATTENDED = f"""session_id NOT IN (
-    SELECT c.id FROM sessions c LEFT JOIN sessions p ON (p.name, p.source) = (c.parent, c.source)
-    JOIN sessions s ON s.id = coalesce(p.id, c.id)
+    SELECT c.id FROM {reading.WITH_ORIGINS}
     WHERE c.first_at < %(next)s AND c.last_at >= %(dawn)s AND {reading.UNATTENDED})"""
 
 

@@ -87,9 +87,9 @@ def _thread(
         unanswered=_said(waiting, waiting.text) if waiting else None,
         loose_ends=[_said(turn, text) for turn in last.answers[-1:] for text in answers.loose_ends(turn.text)],
     )
-    standing = [each for each in piece if each not in overturned]
-    thread.conclusion, thread.findings = _results(standing, titles.name(thread, piece))
-    thread.title = titles.title(tx, thread, piece, openers)
+    name = titles.name(thread, piece)
+    thread.conclusion, thread.findings = _results([each for each in piece if each not in overturned], name)
+    thread.title = line(name or titles.description(tx, thread, piece, openers), titles.LENGTH)
     return thread
 
 

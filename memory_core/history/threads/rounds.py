@@ -117,9 +117,8 @@ def program_prompt(tx: Tx, turn: int | None) -> str | None:
 def origins_of(tx: Tx, ids: set[int]) -> dict[int, Origin]:
     """For each session: its parent, or else itself."""
     rows = tx.tuples(
-        f"""SELECT c.id, s.id, s.project_id, s.checkout, s.title, s.first_at, {reading.UNATTENDED} FROM sessions c
-           LEFT JOIN sessions p ON (p.name, p.source) = (c.parent, c.source) JOIN sessions s ON s.id = coalesce(p.id, c.id)
-           WHERE c.id = ANY(%(ids)s::int[])""",
+        f"""SELECT c.id, s.id, s.project_id, s.checkout, s.title, s.first_at, {reading.UNATTENDED}
+            FROM {reading.WITH_ORIGINS} WHERE c.id = ANY(%(ids)s::int[])""",
         ids=ints(ids),
     )
     return {row[0]: Origin(*row[1:]) for row in rows}

@@ -10,7 +10,7 @@ from memory_core.history.threads.model import Thread
 from memory_core.history.threads.rounds import Round
 from memory_core.store.transaction import Tx, ints
 
-_LENGTH = 90
+LENGTH = 90
 
 
 def name(thread: Thread, piece: list[Round]) -> str:
@@ -19,10 +19,9 @@ def name(thread: Thread, piece: list[Round]) -> str:
     return _declared(thread.tickets, plans) or _main_commit(thread, piece)
 
 
-def title(tx: Tx, thread: Thread, piece: list[Round], openers: set[Round]) -> str:
-    return line(
-        name(thread, piece) or next(filter(None, _descriptions(tx, thread, piece, openers)), "Untitled work"), _LENGTH
-    )
+def description(tx: Tx, thread: Thread, piece: list[Round], openers: set[Round]) -> str:
+    """For work that has no name."""
+    return next(filter(None, _descriptions(tx, thread, piece, openers)), "Untitled work")
 
 
 def _declared(tickets: Iterable[outcomes.TicketEvent], plans: Iterable[str]) -> str:
@@ -47,11 +46,11 @@ def _main_commit(thread: Thread, piece: list[Round]) -> str:
 
 
 def _descriptions(tx: Tx, thread: Thread, piece: list[Round], openers: set[Round]) -> Iterator[str | None]:
-    """For work that has no name, the best first."""
+    """The best first."""
     yield from (each.session.title for each in piece if each in openers)
     yield from (event.title for event in thread.pull_requests)
     if thread.asked:
-        yield max(thread.asked[:3], key=lambda said: min(len(prompts.subject(said.text[:_LENGTH])), 4)).text
+        yield max(thread.asked[:3], key=lambda said: min(len(prompts.subject(said.text[:LENGTH])), 4)).text
     for is_plan, text in rounds.asked_before(tx, piece[0]):
         if is_plan:
             yield _heading(text)
@@ -64,7 +63,7 @@ def _descriptions(tx: Tx, thread: Thread, piece: list[Round], openers: set[Round
         yield f"A program asked: {prompt}"
     yield thread.conclusion.text if thread.conclusion else None
     if files := work.in_project(thread.files):
-        yield f"Changes to {first_few([file.path for file in files], 2, _LENGTH)}"
+        yield f"Changes to {first_few([file.path for file in files], 2, LENGTH)}"
     yield from requests
 
 
@@ -103,4 +102,4 @@ def _earlier(tx: Tx, thread: Thread, sessions: set[int]) -> str | None:
     found = _declared(tickets, plans)
     said = [thread.title, *(each.text for each in thread.asked), *(each.subject for each in thread.commits)]
     words = {word for text in said for word in prompts.subject(text)}
-    return line(found, _LENGTH) if prompts.is_about(prompts.subject(found), words) else None
+    return line(found, LENGTH) if prompts.is_about(prompts.subject(found), words) else None

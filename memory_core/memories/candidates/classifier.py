@@ -53,7 +53,7 @@ class Classifier:
     of_signals: Signals
 
     def read(self, text: str) -> float:
-        return sum(self.of_wording[index] * value for index, value in wording.features(text).items())
+        return wording.score(self.of_wording, wording.features(text))
 
     def weigh(self, given: Signals) -> float:
         return sum(weight * value for weight, value in zip(self.of_signals, given, strict=True))

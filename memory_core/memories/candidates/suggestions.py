@@ -152,7 +152,7 @@ class _Suggester:
         done, position = _progress(self.tx), _position(self.tx)
         self._drop_remembered(done.memory)
         # A prompt is often read before the agent has answered it.
-        if since_written := written.prompts(self.tx, "c.id > %(call)s", call=done.call):
+        if done.turn and (since_written := written.prompts(self.tx, "c.id > %(call)s", call=done.call)):
             self.look("t.id = ANY(%(ids)s::int[]) AND t.id <= %(seen)s", ids=ints(since_written), seen=done.turn)
         looked_at = self.look(f"t.id > %(after)s ORDER BY t.id LIMIT {_SLICE}", after=done.turn)
         if len(looked_at) == _SLICE:

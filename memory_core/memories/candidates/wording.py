@@ -52,6 +52,10 @@ def features(statement: str) -> dict[int, float]:
     return _runs(text) | {zlib.crc32(name.encode(errors="replace")) % SIZE: value for name, value in values.items()}
 
 
+def score(weights: list[float], given: dict[int, float]) -> float:
+    return sum(weights[index] * value for index, value in given.items())
+
+
 def _runs(text: str) -> dict[int, float]:
     """Each four characters in a row. Most of them survive a typo or another form of a word."""
     data = text.encode("utf-16-le", errors="replace")
