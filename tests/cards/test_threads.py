@@ -217,6 +217,7 @@ def test_a_quoted_item_keeps_what_it_stands_under(user):
         ),
         "Here is what I rejected:\n\n**Caches**\n- Redis\n  - too costly": "What I rejected: Caches: Redis: too costly",
         "Here's a summary of the changes:\n\n## Summary\n- Prices are exact": "Prices are exact",
+        'Prices are exact.\n\n::git-stage{cwd="/shop"} ::git-push{cwd="/shop" branch="cart"}': "Prices are exact.",
         "Prices are exact.\n\nIf you want, I can:\n- Drop the ledger": "Prices are exact.",
         "Prices are exact.\n\nNot yet written:\n- The refund path": "Prices are exact. Not yet written: The refund path",
         f"Prices drift. {filler}\n\nUnlikely guesses:\n- It is caused by the cache": (

@@ -10,6 +10,8 @@ from memory_core.history.threads.prompts import sentences
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
 _BULLET = re.compile(r"^(?:>\s*)?(?:[-*•]|\d+[.)])(?:\s+|$)")
 _TICK = re.compile(r"[✅🎉✓]\s*")
+_UNSAID = re.compile(r"---|::[a-z-]+\{")
+"""A rule, or a directive such as `::git-push{…}`, which is addressed to Codex's app."""
 _HEADING = re.compile(r"(#{1,6}) +|(?=\*\*[^*]+[^*.!]\*\*:?$)")
 _BOLD, _PROSE, _ITEM = 7, 8, 9
 """Depths below the six of `#` headings. An item's indent adds to its depth."""
@@ -65,7 +67,7 @@ def _rows(answer: str) -> Iterator[_Row]:
         if text.startswith("…"):
             after_cut = True  # What the next items stand under went with the middle of the text.
             yield _Row(0, "")
-        elif text and not text.startswith("---") and not (after_cut and depth >= _ITEM):
+        elif text and not _UNSAID.match(text) and not (after_cut and depth >= _ITEM):
             after_cut = False
             yield _Row(depth, text)
 
